@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "sys/clock.hpp"
+
+namespace gpuden::sys {
+
+// Work that must go on while this process waits for something else.
+struct Chore {
+  int fd = -1;
+  std::function<void()> on_ready;
+};
+
+// Runs `work` in a child that has none of our descriptors, and returns its text. Nothing if it crashes,
+// throws or overruns `limit`. Vendor libraries run here, where they cannot hang gpuden or leak a GPU
+// descriptor.
+std::optional<std::string> ask_child(const std::function<std::string()>& work, Duration limit,
+                                     const Chore& meanwhile = {});
+
+}  // namespace gpuden::sys

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <ctime>
+#include <optional>
+
+namespace gpuden::sys {
+
+// Time since boot: the same for every process on the host, and unmoved when someone sets the date.
+struct Clock {
+  using duration = std::chrono::nanoseconds;
+  using time_point = std::chrono::time_point<Clock, duration>;
+
+  static time_point now() {
+    timespec time{};
+    clock_gettime(CLOCK_BOOTTIME, &time);
+    return time_point(std::chrono::seconds(time.tv_sec) + duration(time.tv_nsec));
+  }
+};
+
+using Duration = Clock::duration;
+using Time = Clock::time_point;
+// Nothing means never.
+using Deadline = std::optional<Time>;
+
+inline Deadline earliest(Deadline left, Deadline right) {
+  return left && right ? std::min(left, right) : (left ? left : right);
+}
+
+inline bool passed(Deadline deadline) { return deadline && Clock::now() >= *deadline; }
+
+inline timespec to_timespec(Duration span) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(span);
+  return {.tv_sec = seconds.count(), .tv_nsec = (span - seconds).count()};
+}
+
+}  // namespace gpuden::sys

@@ -1,0 +1,74 @@
+#include "sys/fd.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::sys {
+
+void Fd::reset(int number) {
+  if (number_ >= 0) close(number_);
+  number_ = number;
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  return {.read = Fd(ends[0]), .write = Fd(ends[1])};
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const auto written = write(fd, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd writable{.fd = fd, .events = POLLOUT, .revents = 0};
+      wait_for({&writable, 1}, std::nullopt);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool wait_for(std::span<pollfd> fds, Deadline deadline) {
+  while (true) {
+    const auto left = to_timespec(deadline ? std::max(*deadline - Clock::now(), Duration{}) : Duration{});
+    const int ready = ppoll(fds.data(), fds.size(), deadline ? &left : nullptr, nullptr);
+    if (ready >= 0 || errno != EINTR) return checked(ready, "wait for events") > 0;
+  }
+}
+
+bool is_readable(int fd) {
+  auto watched = readable(fd);
+  return wait_for({&watched, 1}, Clock::now());
+}
+
+void close_all_except(std::vector<int> kept) {
+  constexpr long kCloseRange = 436;  // on every architecture, from Linux 5.9
+  std::sort(kept.begin(), kept.end());
+  unsigned first = 0;
+  for (const unsigned fd : kept) {
+    if (fd > first) syscall(kCloseRange, first, fd - 1, 0);
+    first = fd + 1;
+  }
+  if (syscall(kCloseRange, first, ~0U, 0) == 0) return;
+  for (const auto& name : list_directory("/proc/self/fd")) {
+    const auto fd = to_number<int>(name);
+    if (fd && !contains(kept, *fd)) close(*fd);
+  }
+}
+
+void reserve_standard_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) checked(open("/", O_PATH | O_CLOEXEC), "reserve a closed descriptor");
+  }
+}
+
+}  // namespace gpuden::sys

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <poll.h>
+
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "sys/clock.hpp"
+
+namespace gpuden::sys {
+
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int number) : number_(number) {}
+  Fd(Fd&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    reset(std::exchange(other.number_, -1));
+    return *this;
+  }
+  Fd(const Fd&) = delete;
+  Fd& operator=(const Fd&) = delete;
+  ~Fd() { reset(); }
+
+  [[nodiscard]] int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+  void reset(int number = -1);
+
+ private:
+  int number_ = -1;
+};
+
+struct Pipe {
+  Fd read;
+  Fd write;
+};
+Pipe make_pipe();
+
+bool write_all(int fd, std::string_view bytes);
+inline pollfd readable(int fd) { return {.fd = fd, .events = POLLIN, .revents = 0}; }
+// Sleeps until one of `fds` is ready, which it reports, or the deadline passes.
+bool wait_for(std::span<pollfd> fds, Deadline deadline);
+bool is_readable(int fd);
+void close_all_except(std::vector<int> kept);
+// Occupies closed standard descriptors, close-on-exec, so that nothing of ours is mistaken for one.
+void reserve_standard_descriptors();
+
+}  // namespace gpuden::sys

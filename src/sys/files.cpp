@@ -1,0 +1,136 @@
+#include "sys/files.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <memory>
+
+#include "sys/error.hpp"
+#include "sys/fd.hpp"
+
+namespace gpuden::sys {
+namespace {
+
+constexpr std::size_t kLargestFile = 1 << 20;
+
+// Appends what one read gives, and returns its size.
+ssize_t read_more(int fd, std::string& text) {
+  std::array<char, 4096> buffer;
+  const auto size = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
+  if (size > 0) text.append(buffer.data(), size);
+  return size;
+}
+
+// O_NONBLOCK keeps a FIFO from hanging the open.
+Fd open_to_read(const std::string& path) {
+  return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+}
+
+struct DirectoryCloser {
+  void operator()(DIR* directory) const { closedir(directory); }
+};
+
+}  // namespace
+
+std::optional<std::string> read_all(int fd, std::size_t limit) {
+  std::string text;
+  while (text.size() <= limit) {
+    const auto size = read_more(fd, text);
+    if (size < 0) return std::nullopt;
+    if (size == 0) return text;
+  }
+  errno = EFBIG;
+  return std::nullopt;
+}
+
+std::optional<std::string> read_value(const std::string& path) {
+  const Fd file = open_to_read(path);
+  std::string text;
+  return file && read_more(file.get(), text) >= 0 ? std::optional(std::move(text)) : std::nullopt;
+}
+
+std::optional<std::string> read_file(const std::string& path) {
+  const Fd file = open_to_read(path);
+  return file ? read_all(file.get(), 16 * kLargestFile) : std::nullopt;
+}
+
+std::optional<std::string> read_user_file(const std::string& path) {
+  const Fd file = open_to_read(path);
+  struct stat status {};
+  if (!file) {
+    const int reason = errno;
+    // A folder that cannot be entered, such as another user's home after `su`, has no file of ours.
+    if (stat(path.c_str(), &status) != 0) return std::nullopt;
+    throw_errno("read " + path, reason);
+  }
+  checked(fstat(file.get(), &status), "inspect " + path);
+  if (read_link(path) == "/dev/null") return "";
+  if (!S_ISREG(status.st_mode)) throw Error(path + " is not a regular file");
+  auto text = read_all(file.get(), kLargestFile);
+  if (!text && errno == EFBIG) throw Error(path + " is larger than the limit of 1 MiB");
+  if (!text) throw_errno("read " + path);
+  if (text->starts_with("\xff\xfe") || text->starts_with("\xfe\xff") ||
+      text->find('\0') != std::string::npos) {
+    throw Error(path + " is UTF-16 or binary", "save it as UTF-8 text");
+  }
+  if (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
+  return text;
+}
+
+void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit) {
+  const Fd file = open_to_read(path);
+  const std::string action = "read " + path;
+  if (!file) throw_errno(action);
+  std::string pending;
+  while (checked(read_more(file.get(), pending), action) > 0) {
+    std::size_t start = 0;
+    for (std::size_t end = 0; (end = pending.find('\n', start)) != std::string::npos; start = end + 1) {
+      visit(std::string_view(pending).substr(start, end - start));
+    }
+    pending.erase(0, start);
+  }
+  if (!pending.empty()) visit(pending);
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+  if (!file || !write_all(file.get(), content)) throw_errno("write " + path);
+}
+
+std::optional<std::string> read_link(const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const auto size = readlink(path.c_str(), target.data(), target.size());
+  if (size < 0) return std::nullopt;
+  return std::string(target.data(), size);
+}
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::vector<DirectoryEntry> read_directory(int base, const std::string& path) {
+  std::vector<DirectoryEntry> entries;
+  const int fd = openat(base, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const std::unique_ptr<DIR, DirectoryCloser> directory(fd < 0 ? nullptr : fdopendir(fd));
+  if (!directory) return entries;
+  while (const dirent* entry = readdir(directory.get())) {
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    struct stat status {};
+    const bool ask =
+        entry->d_type == DT_UNKNOWN && fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    entries.push_back(
+        {std::string(name), ask ? static_cast<unsigned char>(IFTODT(status.st_mode)) : entry->d_type});
+  }
+  return entries;
+}
+
+std::vector<std::string> list_directory(const std::string& path) {
+  std::vector<std::string> names;
+  for (auto& entry : read_directory(AT_FDCWD, path)) names.push_back(std::move(entry.name));
+  return names;
+}
+
+}  // namespace gpuden::sys

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuden::sys {
+
+// Reads to the end. Nothing, with errno set, on failure; EFBIG beyond `limit` bytes.
+std::optional<std::string> read_all(int fd, std::size_t limit);
+// For the kernel's files, where absent and unreadable both mean unknown.
+std::optional<std::string> read_file(const std::string& path);
+// The same in one read, for those that the kernel makes whole and under 4 KiB.
+std::optional<std::string> read_value(const std::string& path);
+// For files that people write: nothing if absent, and an error for anything but a small, readable file.
+std::optional<std::string> read_user_file(const std::string& path);
+// Calls `visit` for each line without holding the file in memory.
+void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit);
+void write_file(const std::string& path, std::string_view content);
+std::optional<std::string> read_link(const std::string& path);
+bool exists(const std::string& path);
+
+struct DirectoryEntry {
+  std::string name;
+  unsigned char type;  // DT_DIR, DT_LNK and so on
+};
+std::vector<DirectoryEntry> read_directory(int base, const std::string& path = ".");
+// Empty if the folder cannot be read.
+std::vector<std::string> list_directory(const std::string& path);
+
+}  // namespace gpuden::sys

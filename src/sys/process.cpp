@@ -1,0 +1,115 @@
+#include "sys/process.hpp"
+
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <map>
+
+#include "sys/files.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::sys {
+
+namespace {
+
+char* arguments_end = nullptr;
+
+// glibc hands main's arguments to constructors too.
+[[gnu::constructor]] void note_arguments(int argc, char** argv) {
+  if (argc > 0) arguments_end = argv[argc - 1] + std::strlen(argv[argc - 1]) + 1;
+}
+
+}  // namespace
+
+std::optional<Process> find_process(pid_t pid) {
+  if (pid <= 0) return std::nullopt;
+  const std::string stat = read_value("/proc/" + std::to_string(pid) + "/stat").value_or("");
+  const auto open = stat.find('(');
+  const auto close = stat.rfind(')');
+  if (open == std::string::npos || close == std::string::npos || close + 2 > stat.size()) return std::nullopt;
+  const auto fields = split(std::string_view(stat).substr(close + 2), ' ');
+  constexpr std::size_t kThreads = 17;
+  if (fields.size() <= kThreads) return std::nullopt;
+  // A process whose main thread has ended also shows as Z while its other threads run.
+  return Process{.pid = pid,
+                 .parent = to_number<pid_t>(fields[1]).value_or(0),
+                 .name = stat.substr(open + 1, close - open - 1),
+                 .zombie = fields[0] == "Z" && fields[kThreads] == "1"};
+}
+
+std::vector<Process> ancestors() {
+  constexpr std::size_t kDeepest = 256;
+  std::vector<Process> chain;
+  for (auto process = find_process(getppid()); process && chain.size() < kDeepest;
+       process = find_process(process->parent)) {
+    chain.push_back(*process);
+  }
+  return chain;
+}
+
+std::vector<Process> descendants() {
+  std::multimap<pid_t, Process> by_parent;
+  for (const auto& name : list_directory("/proc")) {
+    const auto pid = to_number<pid_t>(name);
+    if (const auto process = pid ? find_process(*pid) : std::nullopt)
+      by_parent.emplace(process->parent, *process);
+  }
+  std::vector<Process> found;
+  for (std::vector<pid_t> parents{getpid()}; !parents.empty();) {
+    const pid_t parent = parents.back();
+    parents.pop_back();
+    while (const auto child = by_parent.extract(parent)) {
+      parents.push_back(child.mapped().pid);
+      if (!child.mapped().zombie) found.push_back(child.mapped());
+    }
+  }
+  return found;
+}
+
+void set_process_title(const std::string& title) {
+  prctl(PR_SET_NAME, title.c_str());
+  // The kernel shows the memory from argv[0], where this glibc variable points.
+  char* const start = program_invocation_name;
+  if (arguments_end <= start) return;
+  std::memset(start, 0, arguments_end - start);
+  title.copy(start, arguments_end - start - 1);
+}
+
+std::optional<uid_t> process_owner(pid_t pid) {
+  struct stat status {};
+  if (stat(("/proc/" + std::to_string(pid)).c_str(), &status) != 0) return std::nullopt;
+  return unless_unmapped(status.st_uid);
+}
+
+std::optional<uid_t> unless_unmapped(uid_t uid) {
+  static const std::optional<uid_t> placeholder = []() -> std::optional<uid_t> {
+    const std::string map = read_file("/proc/self/uid_map").value_or("");
+    if (map.empty() || contains(words(map), "4294967295")) return std::nullopt;
+    return to_number<uid_t>(trim(read_file("/proc/sys/kernel/overflowuid").value_or("65534")));
+  }();
+  return uid == placeholder && uid != geteuid() ? std::nullopt : std::optional(uid);
+}
+
+std::string user_name(uid_t uid) {
+  // A lookup can be a network request, and a long queue has few owners.
+  static std::map<uid_t, std::string> known;
+  const auto [entry, fresh] = known.try_emplace(uid);
+  if (fresh) {
+    const passwd* account = getpwuid(uid);
+    entry->second = account != nullptr ? printable(account->pw_name) : std::to_string(uid);
+  }
+  return entry->second;
+}
+
+std::string host_name() {
+  utsname names{};
+  uname(&names);
+  return names.nodename;
+}
+
+}  // namespace gpuden::sys

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+
+#include "sys/clock.hpp"
+#include "sys/fd.hpp"
+
+namespace gpuden::sys {
+
+struct Signal {
+  int number = 0;
+  pid_t sender = 0;  // 0 for the kernel
+};
+
+void block_all_signals();
+
+// Delivers the blocked signals as data. Wake-ups by Waker and continue_on_close() are left out.
+class SignalReader {
+ public:
+  SignalReader();
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  std::optional<Signal> next();
+
+ private:
+  Fd fd_;
+};
+
+// Has the kernel send this process SIGCONT from `first` on, four times a second, so that SIGSTOP cannot
+// keep it from finishing something that others wait for. A forked child does not inherit it.
+class Waker {
+ public:
+  explicit Waker(Time first = Clock::now() + kPeriod);
+  Waker(const Waker&) = delete;
+  Waker& operator=(const Waker&) = delete;
+  ~Waker();
+
+  static constexpr Duration kPeriod = std::chrono::milliseconds(250);
+
+ private:
+  std::optional<timer_t> timer_;
+};
+
+// Has the kernel send this process SIGCONT when the pipe's last writer closes it.
+void continue_on_close(int pipe_read_end);
+
+// Lets a blocked, pending signal take its default action, and blocks it again if the process survives.
+void take_default_action(int signal);
+
+// Ends this process the way `signal` ended another, without a core dump of its own.
+[[noreturn]] void die_of(int signal);
+
+}  // namespace gpuden::sys

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuden::sys {
+
+std::string_view trim(std::string_view text);
+// Keeps empty parts; the empty text has no parts.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::vector<std::string_view> words(std::string_view text);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string lower(std::string_view text);
+bool contains_ignoring_case(std::string_view text, std::string_view part);
+std::string_view base_name(std::string_view path);
+// "1 GPU", "2 GPUs".
+std::string counted(std::size_t count, std::string_view noun);
+// Valid UTF-8 without control or direction characters, so that it cannot drive a terminal.
+std::string printable(std::string_view text);
+// The candidate that the fewest edits turn `word` into.
+std::string_view nearest(std::string_view word, const std::vector<std::string_view>& candidates);
+
+// The whole text as a number, or nothing.
+template <typename Number>
+std::optional<Number> to_number(std::string_view text, int base = 10) {
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+template <typename Range, typename Value>
+bool contains(const Range& range, const Value& value) {
+  return std::find(range.begin(), range.end(), value) != range.end();
+}
+
+}  // namespace gpuden::sys
