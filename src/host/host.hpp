@@ -1,0 +1,92 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/selector.hpp"
+#include "config/units.hpp"
+#include "sys/pci_address.hpp"
+
+namespace gpuden::host {
+
+using config::Bytes;
+using config::GpuIndex;
+
+struct GpuProcess {
+  pid_t pid = 0;
+  std::optional<Bytes> memory;
+};
+
+// What a GPU is doing at one moment.
+struct Usage {
+  std::optional<Bytes> memory;
+  std::optional<int> load_percent;
+  std::optional<std::vector<GpuProcess>> computing;
+  bool drawing = false;  // a graphics process has it open
+};
+
+// Where a GPU sits in the machine.
+struct Placement {
+  std::vector<std::string> bridges;  // from the PCI root down
+  std::optional<int> numa_node;
+  std::vector<int> near_cpus;
+  std::map<sys::PciAddress, int> nvlinks;  // how many lead to each GPU or switch
+};
+
+struct Gpu {
+  GpuIndex index{};
+  std::string vendor;
+  sys::PciAddress pci;
+  std::optional<std::string> uuid;
+  std::optional<std::string> model;
+  std::optional<std::string> node;  // its device file
+  std::optional<Bytes> memory;
+  std::optional<bool> display;
+  bool boot_display = false;
+  // Whether the caller's CUDA would count it. A counted GPU can still be unusable.
+  bool reachable = true;
+  std::optional<std::string> unusable_because;
+  Usage usage;
+  Placement placement;
+
+  [[nodiscard]] std::string name() const { return model.value_or("unknown model"); }
+  [[nodiscard]] bool drives_display() const { return display.value_or(usage.drawing || boot_display); }
+  // For a GPU without a lease: whether someone works on it anyway.
+  [[nodiscard]] bool in_use() const;
+  [[nodiscard]] bool matches(const config::Selector& selector) const;
+};
+
+struct Cpus {
+  std::vector<int> allowed;  // the caller's affinity
+  int online = 1;
+  std::optional<int> quota;  // the cgroup's, rounded up
+  std::map<int, int> core;   // a CPU's lowest-numbered sibling
+
+  [[nodiscard]] int usable() const;
+};
+
+struct Host {
+  std::vector<Gpu> gpus;                // in index order
+  std::vector<std::string> open_nodes;  // every GPU device file that the caller can open
+  // GPU hardware that no working driver serves, in words.
+  std::optional<std::string> driver_problem;
+  // Why CUDA may count these GPUs differently from their PCI order.
+  std::optional<std::string> numbering_doubt;
+  // Why memory, load and use outside gpuden are unknown.
+  std::optional<std::string> usage_problem;
+  bool mps = false;
+  Cpus cpus;
+
+  [[nodiscard]] const Gpu& at(GpuIndex index) const { return gpus.at(config::number(index)); }
+  [[nodiscard]] const Gpu* find(sys::PciAddress pci) const;
+  [[nodiscard]] std::vector<GpuIndex> reachable() const;
+};
+
+// "0,2,3"
+std::string list_indices(const std::vector<GpuIndex>& indices);
+
+}  // namespace gpuden::host

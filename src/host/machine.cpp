@@ -1,0 +1,35 @@
+#include "host/machine.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "host/cuda_probe.hpp"
+#include "host/nvml_probe.hpp"
+#include "sys/affinity.hpp"
+#include "sys/files.hpp"
+#include "sys/library.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::host {
+
+std::optional<std::string> LiveMachine::read(const std::string& path) { return sys::read_file(path); }
+std::vector<std::string> LiveMachine::list(const std::string& path) { return sys::list_directory(path); }
+std::optional<std::string> LiveMachine::link(const std::string& path) { return sys::read_link(path); }
+std::vector<int> LiveMachine::allowed_cpus() { return sys::allowed_cpus(); }
+
+Access LiveMachine::access(const std::string& path) {
+  if (::access(path.c_str(), R_OK | W_OK) == 0) return Access::granted;
+  return errno == ENOENT || errno == ENOTDIR ? Access::absent : Access::denied;
+}
+
+std::optional<std::string> LiveMachine::ask(Probe probe, const std::string& argument) {
+  using namespace std::chrono_literals;
+  if (probe == Probe::nvml && !sys::Library::installed(kNvmlLibrary)) return kNvmlAbsent;
+  // Without persistence mode, each GPU must first be started.
+  const auto gpus = static_cast<int>(argument.empty() ? 8 : sys::words(argument).size());
+  const auto work = [&] { return probe == Probe::nvml ? probe_nvml(argument) : probe_cuda_order(); };
+  return sys::ask_child(work, 3s + gpus * 500ms, chore_);
+}
+
+}  // namespace gpuden::host

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sys/child.hpp"
+
+namespace gpuden::host {
+
+enum class Access { granted, denied, absent };
+
+// Questions that only a vendor's library can answer.
+enum class Probe {
+  nvml,        // argument: PCI addresses, or none for all GPUs
+  cuda_order,  // the PCI addresses in CUDA's default order
+};
+
+// Everything that gpuden learns about a host comes through here.
+class Machine {
+ public:
+  Machine() = default;
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  virtual ~Machine() = default;
+
+  virtual std::optional<std::string> read(const std::string& path) = 0;
+  virtual std::vector<std::string> list(const std::string& path) = 0;
+  virtual std::optional<std::string> link(const std::string& path) = 0;
+  // For reading and writing. It does not open the file, which would wake a GPU.
+  virtual Access access(const std::string& path) = 0;
+  virtual std::vector<int> allowed_cpus() = 0;
+  // Nothing if the library crashed or hung.
+  virtual std::optional<std::string> ask(Probe probe, const std::string& argument) = 0;
+
+  // While one lives, the chore is kept up during slow probes.
+  class Busy {
+   public:
+    Busy(Machine& machine, sys::Chore chore) : machine_(machine) { machine.chore_ = std::move(chore); }
+    Busy(const Busy&) = delete;
+    Busy& operator=(const Busy&) = delete;
+    ~Busy() { machine_.chore_ = {}; }
+
+   private:
+    Machine& machine_;
+  };
+
+ protected:
+  sys::Chore chore_;
+};
+
+class LiveMachine final : public Machine {
+ public:
+  std::optional<std::string> read(const std::string& path) override;
+  std::vector<std::string> list(const std::string& path) override;
+  std::optional<std::string> link(const std::string& path) override;
+  Access access(const std::string& path) override;
+  std::vector<int> allowed_cpus() override;
+  std::optional<std::string> ask(Probe probe, const std::string& argument) override;
+};
+
+}  // namespace gpuden::host

@@ -1,0 +1,179 @@
+#include "host/nvidia.hpp"
+
+#include "host/nvml.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::host {
+namespace {
+
+constexpr std::string_view kNodePrefix = "/dev/nvidia";
+constexpr const char* kControlNode = "/dev/nvidiactl";
+
+void make_unreachable(Gpu& gpu, std::string reason) {
+  gpu.reachable = false;
+  gpu.unusable_because = std::move(reason);
+}
+
+std::optional<sys::PciAddress> parse_bus_location(std::string_view text) {
+  if (const auto pci = sys::PciAddress::parse(text)) return pci;
+  std::string dotted(text);  // "0000:02.00.0"
+  if (const auto dot = dotted.find('.'); dot != std::string::npos) dotted[dot] = ':';
+  return sys::PciAddress::parse(dotted);
+}
+
+void read_procfs(Machine& machine, Host& host) {
+  const std::string folder = "/proc/driver/nvidia/gpus/";
+  for (const auto& name : machine.list(folder)) {
+    auto gpu = parse_information(name, machine.read(folder + name + "/information").value_or(""));
+    if (gpu) host.gpus.push_back(std::move(*gpu));
+  }
+}
+
+// A container's /proc may list only its own GPUs. The others still count towards the host-wide index.
+void add_unlisted_and_number(Machine& machine, Host& host) {
+  for (const auto& name : machine.list("/sys/bus/pci/drivers/nvidia")) {
+    const auto pci = sys::PciAddress::parse(name);
+    if (!pci || host.find(*pci) != nullptr) continue;
+    make_unreachable(host.gpus.emplace_back(Gpu{.vendor = "nvidia", .pci = *pci}),
+                     "the driver does not list it here");
+  }
+  std::sort(host.gpus.begin(), host.gpus.end(),
+            [](const Gpu& left, const Gpu& right) { return left.pci < right.pci; });
+  int rank = 0;
+  for (auto& gpu : host.gpus) gpu.index = GpuIndex{rank++};
+}
+
+void check_access(Machine& machine, Host& host) {
+  for (const auto& name : machine.list("/dev")) {
+    const auto node = name.starts_with("nvidia") ? nvidia_node(name.substr(6)) : std::nullopt;
+    if (node && machine.access(*node) == Access::granted) host.open_nodes.push_back(*node);
+  }
+  std::sort(host.open_nodes.begin(), host.open_nodes.end());
+  const auto refusal = [&](const std::string& node) {
+    return (machine.access(node) == Access::absent ? "there is no " : "you may not open ") + node;
+  };
+  const bool controllable = machine.access(kControlNode) == Access::granted;
+  std::size_t unclaimed_nodes = host.open_nodes.size();
+  std::vector<Gpu*> without_node;
+  for (auto& gpu : host.gpus) {
+    const bool open = gpu.node && sys::contains(host.open_nodes, *gpu.node);
+    if (open && unclaimed_nodes > 0) --unclaimed_nodes;
+    if (!gpu.reachable) continue;
+    if (!controllable) {
+      make_unreachable(gpu, refusal(kControlNode));
+    } else if (!gpu.node) {
+      without_node.push_back(&gpu);
+    } else if (!open) {
+      make_unreachable(gpu, refusal(*gpu.node));
+    }
+  }
+  if (unclaimed_nodes >= without_node.size()) return;
+  for (Gpu* gpu : without_node)
+    make_unreachable(*gpu, "its device file is unknown, and some cannot be opened");
+  if (unclaimed_nodes > 0) host.numbering_doubt = "not every device file can be matched to a GPU";
+}
+
+void check_mig(Machine& machine, Host& host) {
+  if (machine.access("/dev/nvidia-caps") == Access::absent) return;
+  for (auto& gpu : host.gpus) {
+    if (!gpu.reachable || !gpu.node) continue;
+    const auto minor = gpu.node->substr(kNodePrefix.size());
+    for (const auto& name : machine.list(format("/proc/driver/nvidia/capabilities/gpu{}/mig", minor))) {
+      if (name.starts_with("gi")) mark_mig(host, gpu);
+    }
+  }
+}
+
+std::optional<std::string> describe_driverless_hardware(Machine& machine) {
+  auto addresses = machine.list("/sys/bus/pci/devices");
+  std::sort(addresses.begin(), addresses.end());
+  for (const auto& address : addresses) {
+    const std::string device = "/sys/bus/pci/devices/" + address;
+    if (!machine.read(device + "/vendor").value_or("").starts_with("0x10de")) continue;
+    if (!machine.read(device + "/class").value_or("").starts_with("0x03")) continue;
+    const auto driver = machine.link(device + "/driver");
+    if (!driver) return format("the NVIDIA GPU at {} has no driver loaded", address);
+    return format("the NVIDIA GPU at {} is held by the driver '{}'", address, sys::base_name(*driver));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool is_nvidia_uuid(std::string_view text) {
+  return text.starts_with("GPU-") && text.size() > 4 &&
+         text.find_first_not_of("0123456789abcdef-", 4) == std::string_view::npos;
+}
+
+std::optional<std::string> nvidia_node(std::string_view minor) {
+  if (!sys::to_number<unsigned>(minor)) return std::nullopt;
+  return std::string(kNodePrefix) + std::string(minor);
+}
+
+void mark_mig(Host& host, Gpu& gpu) {
+  gpu.unusable_because = "it is in MIG mode, which gpuden does not lease";
+  host.numbering_doubt = "a GPU is in MIG mode";
+}
+
+std::optional<Gpu> parse_information(std::string_view folder, std::string_view text) {
+  Gpu gpu{.vendor = "nvidia"};
+  auto pci = sys::PciAddress::parse(folder);
+  for (const auto line : sys::split(text, '\n')) {
+    const auto colon = line.find(':');
+    const auto key = sys::trim(line.substr(0, colon));
+    const auto value = sys::trim(line.substr(colon + 1));
+    if (key == "Model" && !value.empty() && value != "Unknown") gpu.model = sys::printable(value);
+    if (key == "GPU UUID" && is_nvidia_uuid(value)) gpu.uuid = value;
+    if (key == "Device Minor") gpu.node = nvidia_node(value);
+    if (key == "Bus Location" && !pci) pci = parse_bus_location(value);
+    if ((key == "GPU Excluded" || key == "Blacklisted") && value == "Yes") {
+      make_unreachable(gpu, "the driver is set to exclude it");
+    }
+  }
+  if (!pci) return std::nullopt;
+  gpu.pci = *pci;
+  return gpu;
+}
+
+void discover_nvidia(Machine& machine, Host& host) {
+  read_procfs(machine, host);
+  const bool has_control_node = machine.access(kControlNode) != Access::absent;
+  if (host.gpus.empty() && has_control_node) discover_by_nvml(machine, host);
+  if (host.gpus.empty()) {
+    host.driver_problem = describe_driverless_hardware(machine);
+    return;
+  }
+  add_unlisted_and_number(machine, host);
+
+  // On a headless host that has just booted, it is NVML's start that makes the device files.
+  auto unclear = host.reachable();
+  std::erase_if(unclear, [&](GpuIndex index) {
+    const Gpu& gpu = host.at(index);
+    if (!has_control_node || !gpu.node) return false;
+    return (gpu.uuid && gpu.model) || machine.access(*gpu.node) != Access::granted;
+  });
+  ask_nvml(machine, host, unclear);
+  check_access(machine, host);
+  check_mig(machine, host);
+}
+
+std::optional<std::vector<GpuIndex>> fastest_first(Machine& machine, const Host& host) {
+  const auto reachable = host.reachable();
+  const auto like_the_first = [&](GpuIndex index) {
+    return host.at(index).model == host.at(reachable[0]).model;
+  };
+  if (std::all_of(reachable.begin(), reachable.end(), like_the_first)) return reachable;
+
+  const std::string report = machine.ask(Probe::cuda_order, "").value_or("");
+  std::vector<GpuIndex> order;
+  for (const auto address : sys::words(report)) {
+    const auto pci = sys::PciAddress::parse(address);
+    const Gpu* gpu = pci ? host.find(*pci) : nullptr;
+    if (gpu == nullptr) return std::nullopt;
+    order.push_back(gpu->index);
+  }
+  return order.empty() ? std::nullopt : std::optional(order);
+}
+
+}  // namespace gpuden::host

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "host/host.hpp"
+#include "host/machine.hpp"
+
+namespace gpuden::host {
+
+// Adds what NVML knows now about these GPUs, or sets `usage_problem`. After a failure it does not ask again.
+void ask_nvml(Machine& machine, Host& host, const std::vector<GpuIndex>& gpus);
+// For sandboxes that have the device files but no /proc/driver/nvidia.
+void discover_by_nvml(Machine& machine, Host& host);
+
+}  // namespace gpuden::host

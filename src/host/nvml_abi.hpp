@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+
+// The little of NVML's binary interface that gpuden uses, so that building needs no NVIDIA SDK.
+namespace gpuden::host::nvml {
+
+enum Status {
+  kSuccess = 0,
+  kNoPermission = 4,
+  kInsufficientSize = 7,
+  kDriverNotLoaded = 9,
+  kGpuIsLost = 15,
+  kVersionMismatch = 18,
+};
+
+constexpr unsigned kComputeProhibited = 2;
+constexpr unsigned kMostLinks = 36;
+
+using Device = void*;
+
+struct Memory {
+  unsigned long long total, free, used;
+};
+
+struct Utilization {
+  unsigned gpu, memory;
+};
+
+struct PciInfo {
+  std::array<char, 16> short_id;
+  unsigned domain, bus, device, device_id, subsystem_id;
+  std::array<char, 32> id;
+};
+
+// The unsuffixed calls fill these, and the _v2 calls the longer ones. The size of _v3's has varied.
+struct Process {
+  unsigned pid;
+  unsigned long long memory;
+};
+struct ProcessV2 {
+  unsigned pid;
+  unsigned long long memory;
+  unsigned gpu_instance, compute_instance;
+};
+
+}  // namespace gpuden::host::nvml

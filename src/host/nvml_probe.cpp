@@ -1,0 +1,144 @@
+#include "host/nvml_probe.hpp"
+
+#include "host/nvml_abi.hpp"
+#include "sys/format.hpp"
+#include "sys/library.hpp"
+#include "sys/pci_address.hpp"
+#include "sys/process.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::host {
+namespace {
+
+template <typename Record>
+std::optional<std::vector<nvml::Process>> list_processes(const sys::Library& library, nvml::Device device,
+                                                         const std::string& function) {
+  constexpr unsigned kMost = 1 << 16;
+  for (unsigned room = 64; room <= kMost; room *= 4) {
+    std::vector<Record> records(2 * std::size_t{room});  // spare space, should a driver's records be longer
+    unsigned count = room;
+    const auto status = library.call(function.c_str(), device, &count, records.data());
+    if (status == nvml::kInsufficientSize) continue;
+    if (status != nvml::kSuccess) break;
+    std::vector<nvml::Process> processes;
+    for (unsigned i = 0; i < std::min(count, room); ++i)
+      processes.push_back({records[i].pid, records[i].memory});
+    return processes;
+  }
+  return std::nullopt;
+}
+
+class DeviceReport {
+ public:
+  DeviceReport(const sys::Library& library, nvml::Device device) : library_(library), device_(device) {}
+
+  std::string write() {
+    add_text("uuid", "nvmlDeviceGetUUID");
+    add_text("model", "nvmlDeviceGetName");
+    add_number("minor", "nvmlDeviceGetMinorNumber");
+    add_number("display", "nvmlDeviceGetDisplayActive");
+    add_number("compute_mode", "nvmlDeviceGetComputeMode");
+    if (unsigned mode = 0, pending = 0; library_.succeeds("nvmlDeviceGetMigMode", device_, &mode, &pending)) {
+      text_ += format("mig {}\n", mode);
+    }
+    if (nvml::Memory memory{}; library_.succeeds("nvmlDeviceGetMemoryInfo", device_, &memory)) {
+      text_ += format("memory {}\nmemory_used {}\n", memory.total, memory.used);
+    }
+    if (nvml::Utilization rates{}; library_.succeeds("nvmlDeviceGetUtilizationRates", device_, &rates)) {
+      text_ += format("load {}\n", rates.gpu);
+    }
+    add_processes();
+    add_links();
+    return text_;
+  }
+
+ private:
+  void add_text(const char* key, const char* function) {
+    constexpr unsigned kSize = 96;
+    std::array<char, kSize + 1> value{};
+    if (library_.succeeds(function, device_, value.data(), kSize)) {
+      text_ += format("{} {}\n", key, sys::printable(value.data()));
+    }
+  }
+
+  void add_number(const char* key, const char* function) {
+    if (unsigned value = 0; library_.succeeds(function, device_, &value))
+      text_ += format("{} {}\n", key, value);
+  }
+
+  [[nodiscard]] std::optional<std::vector<nvml::Process>> processes(std::string_view kind) const {
+    const std::string function = format("nvmlDeviceGet{}RunningProcesses", kind);
+    auto found = list_processes<nvml::ProcessV2>(library_, device_, function + "_v2");
+    return found ? found : list_processes<nvml::Process>(library_, device_, function);
+  }
+
+  void add_processes() {
+    if (const auto drawing = processes("Graphics"); drawing && !drawing->empty()) text_ += "drawing 1\n";
+    auto computing = processes("Compute");
+    if (!computing) return;
+    if (const auto clients = processes("MPSCompute")) {
+      // The MPS server stays on the GPU when it has no clients.
+      std::erase_if(*computing, [](const nvml::Process& entry) {
+        const auto process = sys::find_process(static_cast<pid_t>(entry.pid));
+        return process && process->name.starts_with("nvidia-cuda-mps");
+      });
+      computing->insert(computing->end(), clients->begin(), clients->end());
+    }
+    text_ += "computing";
+    for (const auto& [pid, memory] : *computing)
+      text_ += memory == ~0ULL ? format(" {}", pid) : format(" {}:{}", pid, memory);
+    text_ += "\n";
+  }
+
+  void add_links() {
+    for (unsigned link = 0; link < nvml::kMostLinks; ++link) {
+      unsigned active = 0;
+      nvml::PciInfo remote{};
+      if (!library_.succeeds("nvmlDeviceGetNvLinkState", device_, link, &active) || active == 0) continue;
+      if (!library_.succeeds("nvmlDeviceGetNvLinkRemotePciInfo_v2", device_, link, &remote)) continue;
+      text_ += format("nvlink {}\n", sys::PciAddress{remote.domain, remote.bus, remote.device}.text());
+    }
+  }
+
+  const sys::Library& library_;
+  nvml::Device device_;
+  std::string text_;
+};
+
+std::vector<std::string> all_addresses(const sys::Library& library) {
+  std::vector<std::string> addresses;
+  unsigned count = 0;
+  library.call("nvmlDeviceGetCount_v2", &count);
+  for (unsigned i = 0; i < count; ++i) {
+    nvml::Device device = nullptr;
+    nvml::PciInfo pci{};
+    if (library.succeeds("nvmlDeviceGetHandleByIndex_v2", i, &device) &&
+        library.succeeds("nvmlDeviceGetPciInfo_v3", device, &pci)) {
+      addresses.push_back(sys::PciAddress{pci.domain, pci.bus, pci.device}.text());
+    }
+  }
+  return addresses;
+}
+
+}  // namespace
+
+std::string probe_nvml(const std::string& pci_addresses) {
+  const sys::Library library(kNvmlLibrary);
+  const auto started = library.call("nvmlInit_v2");
+  if (!started) return kNvmlAbsent;
+  if (*started != nvml::kSuccess) return format("failed {}\n", *started);
+
+  const auto asked = sys::words(pci_addresses);
+  std::string report;
+  for (const auto& address :
+       asked.empty() ? all_addresses(library) : std::vector<std::string>(asked.begin(), asked.end())) {
+    nvml::Device device = nullptr;
+    const auto status = library.call("nvmlDeviceGetHandleByPciBusId_v2", address.c_str(), &device);
+    report += format("gpu {}\n", address);
+    report += status == nvml::kSuccess ? DeviceReport(library, device).write()
+                                       : format("error {}\n", status.value_or(-1));
+  }
+  return report;
+}
+
+}  // namespace gpuden::host

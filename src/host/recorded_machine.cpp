@@ -1,0 +1,41 @@
+#include "host/recorded_machine.hpp"
+
+#include <set>
+
+namespace gpuden::host {
+namespace {
+
+template <typename Key, typename Value>
+std::optional<Value> answer(const std::map<Key, Value>& answers, const Key& question) {
+  const auto found = answers.find(question);
+  return found == answers.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace
+
+std::optional<std::string> RecordedMachine::read(const std::string& path) { return answer(files, path); }
+std::optional<std::string> RecordedMachine::link(const std::string& path) { return answer(links, path); }
+Access RecordedMachine::access(const std::string& path) {
+  return answer(devices, path).value_or(Access::absent);
+}
+
+std::optional<std::string> RecordedMachine::ask(Probe probe, const std::string& /*argument*/) {
+  return answer(reports, probe);
+}
+
+std::vector<std::string> RecordedMachine::list(const std::string& path) {
+  const std::string folder = path.ends_with('/') ? path : path + "/";
+  std::set<std::string> names;
+  const auto add_names = [&](const auto& answers) {
+    for (const auto& [entry, value] : answers) {
+      if (entry.starts_with(folder))
+        names.insert(entry.substr(folder.size(), entry.find('/', folder.size()) - folder.size()));
+    }
+  };
+  add_names(files);
+  add_names(links);
+  add_names(devices);
+  return {names.begin(), names.end()};
+}
+
+}  // namespace gpuden::host

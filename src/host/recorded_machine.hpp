@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+
+#include "host/machine.hpp"
+
+namespace gpuden::host {
+
+// A machine that exists only as answers. Whatever has no answer is absent.
+class RecordedMachine final : public Machine {
+ public:
+  std::map<std::string, std::string> files;
+  std::map<std::string, std::string> links;
+  std::map<std::string, Access> devices;
+  std::map<Probe, std::string> reports;
+  std::vector<int> cpus{0};
+
+  std::optional<std::string> read(const std::string& path) override;
+  std::vector<std::string> list(const std::string& path) override;
+  std::optional<std::string> link(const std::string& path) override;
+  Access access(const std::string& path) override;
+  std::vector<int> allowed_cpus() override { return cpus; }
+  std::optional<std::string> ask(Probe probe, const std::string& argument) override;
+};
+
+}  // namespace gpuden::host

@@ -1,0 +1,139 @@
+#include "plan/need.hpp"
+
+#include "sys/error.hpp"
+#include "sys/format.hpp"
+#include "sys/ranges.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::plan {
+namespace {
+
+using host::Gpu;
+using host::Host;
+
+std::string list_gpus(const Host& host, const std::map<GpuIndex, std::string>& ruled_out) {
+  std::string list = "this host has:";
+  for (const auto& gpu : host.gpus) {
+    list += format("\n  GPU {}  {}", config::number(gpu.index), gpu.name());
+    if (gpu.memory) list += ", " + config::format_size(*gpu.memory);
+    if (const auto reason = ruled_out.find(gpu.index); reason != ruled_out.end())
+      list += ": " + reason->second;
+  }
+  return list;
+}
+
+std::vector<GpuIndex> resolve_ids(const std::vector<config::Selector>& selectors, const Host& host) {
+  std::vector<GpuIndex> named;
+  for (const auto& selector : selectors) {
+    std::vector<GpuIndex> matches;
+    for (const auto& gpu : host.gpus) {
+      if (gpu.matches(selector)) matches.push_back(gpu.index);
+    }
+    if (matches.empty()) throw sys::Error(format("there is no GPU '{}'", selector.text), list_gpus(host, {}));
+    if (matches.size() > 1) {
+      throw sys::Error(format("'{}' starts the UUIDs of GPUs {}", selector.text, host::list_indices(matches)),
+                       "give more of the UUID; `gpuden status --json` has them in full");
+    }
+    if (!sys::contains(named, matches[0])) named.push_back(matches[0]);
+  }
+  return named;
+}
+
+std::optional<std::string> fails_request(const Gpu& gpu, const Request& request, const Host& host) {
+  if (request.model && !gpu.matches({config::ModelText{*request.model}})) {
+    return format("not the model '{}'", *request.model);
+  }
+  if (request.min_memory && !gpu.memory) {
+    return format("its memory is unknown, since {}", host.usage_problem.value_or("NVML does not report it"));
+  }
+  // A card sold as 24 GB reports a little less, and one with ECC on up to a sixteenth less.
+  if (request.min_memory && *gpu.memory + *gpu.memory / 15 < *request.min_memory) {
+    return format("less memory than {}", config::format_size(*request.min_memory));
+  }
+  if (request.uuids && !gpu.uuid) return "its UUID is unknown, and --uuids needs it";
+  return std::nullopt;
+}
+
+std::optional<std::string> is_forbidden(const Gpu& gpu, const grant::Grant& grant,
+                                        const config::Settings& settings) {
+  if (gpu.unusable_because) return gpu.unusable_because;
+  for (const auto& limit : grant.limits) {
+    if (!sys::contains(limit.gpus, gpu.index)) return "outside " + limit.source;
+  }
+  if (const auto* rule = find_exclusion(gpu, settings)) return format("excluded by {}", rule->file);
+  return std::nullopt;
+}
+
+// A model with too few cards is no use to the job, and so the job must not hold those up in the queue.
+void keep_sufficient_models(Need& need, const Host& host) {
+  const auto sufficient = [&, all = need.candidates](GpuIndex index) {
+    const auto alike = [&](GpuIndex other) { return same_model(host.at(index), host.at(other)); };
+    return std::count_if(all.begin(), all.end(), alike) >= need.gpu_count;
+  };
+  need.one_model = std::any_of(need.candidates.begin(), need.candidates.end(), sufficient);
+  if (!need.one_model) return;
+  std::erase_if(need.candidates, [&](GpuIndex index) {
+    if (sufficient(index)) return false;
+    need.ruled_out[index] = "too few of its model";
+    return true;
+  });
+}
+
+bool asks_for_gpus(const Request& request) {
+  return request.gpu_count > 0 || !request.gpu_ids.empty() || request.model || request.min_memory;
+}
+
+void check_gpuless_host(const Request& request, const Host& host) {
+  if (host.driver_problem) {
+    throw sys::Error(*host.driver_problem,
+                     "an admin must load NVIDIA's driver; -g 0 runs the job without a GPU");
+  }
+  if (asks_for_gpus(request)) {
+    throw sys::Error("this machine has no NVIDIA GPU", "leave out the GPU options to run on CPUs alone");
+  }
+}
+
+}  // namespace
+
+const config::Exclusion* find_exclusion(const Gpu& gpu, const config::Settings& settings) {
+  for (const auto& rule : settings.exclude) {
+    if (gpu.matches(rule.selector)) return &rule;
+  }
+  return nullptr;
+}
+
+Need determine_need(const Request& request, const Host& host, const grant::Grant& grant,
+                    const config::Settings& settings) {
+  Need need{.cpu_count = request.cpu_count.value_or(0)};
+  if (need.cpu_count > std::ssize(host.cpus.allowed)) {
+    throw sys::Error(format("asked for {} CPUs, but this job may use {} (CPUs {})", need.cpu_count,
+                            host.cpus.allowed.size(), sys::format_ranges(host.cpus.allowed)));
+  }
+  if (request.gpu_count == 0) return need;
+  if (host.gpus.empty()) {
+    check_gpuless_host(request, host);
+    return need;
+  }
+  if (grant.gpu_count == 0 && !asks_for_gpus(request)) return need;
+
+  const auto named = resolve_ids(request.gpu_ids, host);
+  for (const auto& gpu : host.gpus) {
+    auto reason = is_forbidden(gpu, grant, settings);
+    if (!reason && !named.empty() && !sys::contains(named, gpu.index)) reason = "not named by -G";
+    if (!reason) reason = fails_request(gpu, request, host);
+    if (reason) need.ruled_out[gpu.index] = *reason;
+    if (!reason) need.candidates.push_back(gpu.index);
+  }
+  const auto suitable = static_cast<int>(need.candidates.size());
+  const int by_default = std::max(1, std::min(grant.gpu_count.value_or(1), suitable));
+  need.gpu_count = request.gpu_count.value_or(named.empty() ? by_default : static_cast<int>(named.size()));
+  if (suitable < need.gpu_count) {
+    throw sys::Error(format("asked for {}, but {} can be had", sys::counted(need.gpu_count, "GPU"),
+                            suitable == 0 ? "none" : format("only {}", suitable)),
+                     list_gpus(host, need.ruled_out));
+  }
+  keep_sufficient_models(need, host);
+  return need;
+}
+
+}  // namespace gpuden::plan

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+
+#include "config/settings.hpp"
+#include "grant/grant.hpp"
+#include "host/host.hpp"
+#include "plan/request.hpp"
+
+namespace gpuden::plan {
+
+using host::GpuIndex;
+
+// A request made concrete for one host: `gpu_count` of `candidates`, and `cpu_count` of the allowed CPUs.
+struct Need {
+  std::vector<GpuIndex> candidates;
+  int gpu_count = 0;
+  bool one_model = true;
+  int cpu_count = 0;
+  std::map<GpuIndex, std::string> ruled_out;  // why each other GPU is no candidate
+};
+
+// Throws if the request can never be met, whatever is free.
+Need determine_need(const Request& request, const host::Host& host, const grant::Grant& grant,
+                    const config::Settings& settings);
+
+const config::Exclusion* find_exclusion(const host::Gpu& gpu, const config::Settings& settings);
+
+// Whether two GPUs are alike enough for one job to spread over.
+inline bool same_model(const host::Gpu& left, const host::Gpu& right) { return left.model == right.model; }
+
+}  // namespace gpuden::plan

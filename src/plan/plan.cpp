@@ -1,0 +1,79 @@
+#include "plan/plan.hpp"
+
+#include "sys/error.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::plan {
+namespace {
+
+void plan_fence(Plan& plan, const Request& request, const host::Host& host) {
+  const auto& gpus = plan.allotment.gpus;
+  if (request.fence == FenceMode::off) {
+    plan.unfenced_because = "--fence off";
+    return;
+  }
+  if (host.open_nodes.size() <= gpus.size()) {
+    plan.unfenced_because = "there is no other GPU to hide";
+    return;
+  }
+  Fence fence{.hidden = host.open_nodes,
+              .masks = fenced_masks(host, gpus, request.uuids),
+              .required = request.fence == FenceMode::require};
+  for (const auto index : gpus) {
+    const auto& node = host.at(index).node;
+    if (!node) {
+      plan.unfenced_because =
+          format("the driver does not say which device file GPU {} has", config::number(index));
+      if (fence.required)
+        throw sys::Error("cannot fence the job: " + plan.unfenced_because, "use --fence auto");
+      plan.notices.push_back(format("no fence, only masks: {}", plan.unfenced_because));
+      return;
+    }
+    std::erase(fence.hidden, *node);
+    fence.kept.push_back(*node);
+  }
+  plan.fence = std::move(fence);
+}
+
+void note_gpu_shortfalls(Plan& plan, const host::Host& host) {
+  const auto& gpus = plan.allotment.gpus;
+  const auto note_first = [&](auto condition, const std::string& notice) {
+    if (std::any_of(gpus.begin(), gpus.end(), [&](GpuIndex index) { return condition(host.at(index)); })) {
+      plan.notices.push_back(notice);
+    }
+  };
+  note_first([](const auto& gpu) { return !gpu.usage.computing; },
+             format("cannot see who uses GPUs outside gpuden: {}",
+                    host.usage_problem.value_or("NVML does not list this GPU's processes")));
+  note_first([](const auto& gpu) { return !gpu.uuid; }, "GPUDEN_UUIDS is empty: the driver gives no UUID");
+  note_first([](const auto& gpu) { return gpu.display.value_or(false); },
+             "the job shares a GPU with a display");
+  note_first([&](const auto& gpu) { return !same_model(gpu, host.at(gpus[0])); },
+             "the job's GPUs are of different models");
+}
+
+}  // namespace
+
+Plan make_plan(const Request& request, const Allotment& allotment, const host::Host& host,
+               const grant::Grant& grant, const sys::Environment& caller) {
+  Plan plan{.allotment = allotment,
+            .budget = budget_threads(request.cpu_count, static_cast<int>(allotment.gpus.size()), host, grant),
+            .masks = open_masks(host, allotment.gpus, request.uuids)};
+  plan.variables = thread_variables(plan.budget, grant, caller);
+  plan.variables["GPUDEN_GPUS"] = host::list_indices(allotment.gpus);
+  plan.variables["GPUDEN_UUIDS"] = list_uuids(host, allotment.gpus).value_or("");
+  plan_fence(plan, request, host);
+
+  note_gpu_shortfalls(plan, host);
+  if (host.gpus.empty() && !request.gpu_count) {
+    plan.notices.emplace_back("this machine has no NVIDIA GPU, so the job gets only CPUs and a temp folder");
+  }
+  if (request.cpu_count > plan.budget.threads) {
+    plan.notices.push_back(
+        format("only {}, because of {}", sys::counted(plan.budget.threads, "thread"), plan.budget.reason));
+  }
+  return plan;
+}
+
+}  // namespace gpuden::plan
