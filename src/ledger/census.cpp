@@ -1,0 +1,67 @@
+#include "ledger/census.hpp"
+
+#include "ledger/board.hpp"
+#include "ledger/lease.hpp"
+#include "sys/process.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::ledger {
+namespace {
+
+constexpr std::string_view kKeeperPrefix = "lease:";
+
+void settle_holder(std::vector<Job>& jobs, const std::string& scope, const std::string& gpu) {
+  const Contact lease = contact(gpu_name(scope, gpu));
+  const Owner holder = lease.owner();
+  bool explained = false;
+  for (auto& [record, owner] : jobs) {
+    if (!record.running || record.gpu_scope != scope || !sys::contains(record.gpus, gpu)) continue;
+    const bool plausible = lease.held && (!lease.connection || owner.uid == holder.uid);
+    if (!plausible || explained) std::erase(record.gpus, gpu);
+    explained = explained || plausible;
+  }
+  if (lease.held && !explained)
+    jobs.push_back({{.running = true, .gpu_scope = scope, .gpus = {gpu}}, holder});
+}
+
+}  // namespace
+
+std::vector<Job> take_census(const std::string& scope, const std::vector<std::string>& gpus, Jobs which) {
+  std::vector<Job> jobs;
+  for_each_posted([&](Posted posted) {
+    if (which == Jobs::running && !posted.record.running) return;
+    // Records come ordered by id, with "running" first. A job that is just starting has both.
+    if (!jobs.empty() && jobs.back().record.id == posted.record.id) return;
+    const Contact poster = contact(posted.name);
+    if (poster.held) jobs.push_back({std::move(posted.record), poster.owner()});
+  });
+  for (const auto& gpu : gpus) settle_holder(jobs, scope, gpu);
+  std::sort(jobs.begin(), jobs.end(), [](const Job& left, const Job& right) {
+    return left.record.running != right.record.running ? left.record.running
+                                                       : comes_before(left.record, right.record);
+  });
+  return jobs;
+}
+
+std::string keeper_title(std::string_view job_id) { return std::string(kKeeperPrefix) + std::string(job_id); }
+
+std::optional<Record> find_outer_job(const sys::Environment& environment) {
+  // Ancestry survives a cleared environment; the variable survives a container or a killed keeper.
+  std::string id = sys::lookup(environment, "GPUDEN_JOB").value_or("");
+  for (const auto& process : sys::ancestors()) {
+    if (!process.name.starts_with(kKeeperPrefix)) continue;
+    id = process.name.substr(kKeeperPrefix.size());
+    break;
+  }
+  std::optional<Record> outer;
+  // A listing can skip a name, and to miss the outer job would be to escape it.
+  for (int reading = 0; reading < 3 && !outer && is_job_id(id); ++reading) {
+    for_each_posted([&](Posted posted) {
+      if (!posted.record.running || posted.record.id != id) return;
+      if (contact(posted.name).held) outer = std::move(posted.record);
+    });
+  }
+  return outer;
+}
+
+}  // namespace gpuden::ledger

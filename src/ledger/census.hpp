@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ledger/record.hpp"
+#include "ledger/socket.hpp"
+#include "sys/environment.hpp"
+
+// Reading the ledger without joining the queue.
+namespace gpuden::ledger {
+
+struct Job {
+  Record record;  // without an id for a holder that publishes none
+  Owner owner;    // from the kernel, not from the record
+};
+
+enum class Jobs { running, all };
+
+// Running jobs, then waiting ones in queue order, of every scope. Which of `gpus` are held in `scope`, and by
+// whom, is asked of the leases themselves: a record that claims otherwise is corrected.
+std::vector<Job> take_census(const std::string& scope, const std::vector<std::string>& gpus, Jobs which);
+
+// The title of the process that keeps a job's lease, by which runs inside the job find it.
+std::string keeper_title(std::string_view job_id);
+// The innermost running job that this process is part of.
+std::optional<Record> find_outer_job(const sys::Environment& environment);
+
+}  // namespace gpuden::ledger

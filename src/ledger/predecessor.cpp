@@ -1,0 +1,48 @@
+#include "ledger/predecessor.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+
+#include "ledger/desk.hpp"
+
+namespace gpuden::ledger {
+
+bool Predecessor::reach() {
+  if (connection_ || gone_) return !gone_;
+  Contact found = contact(name_);
+  connection_ = std::move(found.connection);
+  gone_ = !found.held;
+  silent_ = !connection_;  // a full backlog means that nobody is accepting
+  return !gone_;
+}
+
+void Predecessor::ask() {
+  if (due_ || !reach() || !connection_) return;
+  send(connection_.get(), "?", 1, MSG_NOSIGNAL);
+  due_ = sys::Clock::now() + kPatience;
+}
+
+void Predecessor::listen() {
+  if (!connection_) return;
+  std::array<char, 64> answers{};
+  const auto size = recv(connection_.get(), answers.data(), answers.size(), 0);
+  if (size < 0 && errno == EAGAIN) {
+    silent_ = sys::passed(due_);
+  } else if (size > 0 && due_) {
+    cannot_start_ = answers.at(size - 1) != static_cast<char>(Answer::deciding);
+    silent_ = false;
+    due_.reset();
+  } else {
+    // It has hung up, or speaks unasked and so is no gpuden.
+    gone_ = true;
+    connection_.reset();
+  }
+}
+
+void Predecessor::let_go() {
+  if (!due_) connection_.reset();
+}
+
+}  // namespace gpuden::ledger

@@ -1,0 +1,101 @@
+#include "ledger/record.hpp"
+
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <tuple>
+
+#include "sys/format.hpp"
+#include "sys/ranges.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::ledger {
+namespace {
+
+std::string escape(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool plain = byte > ' ' && byte < 0x7f && letter != '%' && letter != ';' && letter != '@';
+    escaped += plain ? std::string(1, letter) : format("%{:02x}", byte);
+  }
+  return escaped;
+}
+
+std::string unescape(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const auto byte =
+        text[0] == '%' && text.size() >= 3 ? sys::to_number<unsigned>(text.substr(1, 2), 16) : std::nullopt;
+    plain += byte ? static_cast<char>(*byte) : text[0];
+    text.remove_prefix(byte ? 3 : 1);
+  }
+  return sys::printable(plain);
+}
+
+int read_count(std::string_view text) { return sys::to_number<std::uint16_t>(text).value_or(0); }
+
+}  // namespace
+
+std::string new_job_id() {
+  // The kernel gives every program 16 random bytes. Hashing hides them, since they also seed the stack guard.
+  const std::string_view random(reinterpret_cast<const char*>(getauxval(AT_RANDOM)),
+                                16);  // NOLINT(*-int-to-ptr)
+  const auto seed = format("{}{}{}", random, getpid(), sys::Clock::now().time_since_epoch().count());
+  return format("{:08x}", static_cast<std::uint32_t>(std::hash<std::string>{}(seed)));
+}
+
+bool is_job_id(std::string_view text) {
+  return text.size() == 8 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool comes_before(const Record& left, const Record& right) {
+  return std::tie(left.since, left.id) < std::tie(right.since, right.id);
+}
+
+std::string encode(const Record& record) {
+  std::string text;
+  const auto add = [&](char key, std::string_view value) {
+    if (!value.empty()) text += format("{}={};", key, escape(value));
+  };
+  const auto add_count = [&](char key, int count) { add(key, count > 0 ? std::to_string(count) : ""); };
+  add('t', std::to_string(record.since.time_since_epoch().count()));
+  add('s', record.gpu_scope);
+  add('z', record.cpu_scope);
+  add('g', sys::join(record.gpus, ","));
+  add('c', sys::format_ranges(record.cpus));
+  add_count('G', record.gpu_count);
+  add_count('C', record.cpu_count);
+  add_count('T', record.threads);
+  add('p', record.program.substr(0, 64));
+  add('n', record.note.substr(0, kLongestNote));
+  return text;
+}
+
+Record decode(std::string_view text) {
+  Record record;
+  for (const auto field : sys::split(text, ';')) {
+    const auto equals = field.find('=');
+    const auto key = field.substr(0, equals);
+    const std::string value = unescape(field.substr(equals + 1));
+    if (key == "t")
+      record.since = sys::Time(sys::Duration(std::max(sys::to_number<std::int64_t>(value).value_or(0), {})));
+    if (key == "s") record.gpu_scope = value;
+    if (key == "z") record.cpu_scope = value;
+    if (key == "c") record.cpus = sys::parse_ranges(value).value_or(std::vector<int>{});
+    if (key == "G") record.gpu_count = read_count(value);
+    if (key == "C") record.cpu_count = read_count(value);
+    if (key == "T") record.threads = read_count(value);
+    if (key == "p") record.program = value.substr(0, 64);
+    if (key == "n") record.note = value;
+    if (key == "g") {
+      const auto gpus = sys::split(value, ',');
+      record.gpus.assign(gpus.begin(), gpus.end());
+    }
+  }
+  record.program = sys::printable(record.program);
+  return record;
+}
+
+}  // namespace gpuden::ledger

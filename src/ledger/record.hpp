@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sys/clock.hpp"
+
+namespace gpuden::ledger {
+
+constexpr std::size_t kLongestNote = 200;
+
+// What a job tells everyone about itself. Another user's record is a claim, never a proof.
+struct Record {
+  std::string id;
+  bool running = false;
+  sys::Time since;  // of a waiting job, its ticket
+  std::string gpu_scope;
+  std::string cpu_scope;
+  // A running job holds all of these. A waiting job wants a count of them.
+  std::vector<std::string> gpus;
+  std::vector<int> cpus;
+  int gpu_count = 0;
+  int cpu_count = 0;
+  int threads = 0;
+  std::string program;
+  std::string note;
+};
+
+std::string new_job_id();
+bool is_job_id(std::string_view text);
+bool comes_before(const Record& left, const Record& right);
+
+// The text has no spaces or control characters. The id and the state travel beside it.
+std::string encode(const Record& record);
+// Skips fields that it does not know or cannot read: a later release's record is still a record.
+Record decode(std::string_view text);
+
+}  // namespace gpuden::ledger
