@@ -1,0 +1,32 @@
+#pragma once
+
+#include "cli/situation.hpp"
+#include "ledger/queue.hpp"
+#include "plan/plan.hpp"
+
+namespace gpuden::cli {
+
+// Joins the pure choice to the ledger: it says what a request waits for, and what it takes of an offer.
+class Allotter {
+ public:
+  // `identity` has the job's id, program and note. Throws if the request can never be met.
+  Allotter(Situation& situation, const plan::Request& request, ledger::Record identity);
+
+  [[nodiscard]] const plan::Need& need() const { return need_; }
+  [[nodiscard]] ledger::Record waiting() const;
+  // Asks NVML about the offered GPUs first.
+  ledger::Pick pick(const ledger::Offer& offer);
+  // For the last successful pick.
+  plan::Plan take_plan() { return std::move(plan_); }
+
+ private:
+  Situation& situation_;
+  const plan::Request& request_;
+  ledger::Record identity_;
+  plan::Need need_;
+  plan::Plan plan_;
+  std::vector<host::GpuIndex> refused_;
+  sys::Deadline refusal_ends_;
+};
+
+}  // namespace gpuden::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuden::cli {
+
+struct Option {
+  char letter;  // 0 for none
+  const char* name;
+  std::string_view value_name;  // empty for a flag
+  std::string_view help;
+  std::function<void(const std::string&)> apply;
+};
+
+inline Option flag(char letter, const char* name, std::string_view help, bool& target) {
+  return {letter, name, "", help, [&target](const std::string&) { target = true; }};
+}
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  std::string operands;  // as the help shows them; empty if it takes none
+  std::string_view details;
+  std::vector<Option> options;
+  // It ends in another program's command line, and has that program's exit codes.
+  bool wraps_program = false;
+  std::function<int(std::vector<std::string> operands)> run;
+};
+
+Command run_command();
+Command status_command();
+Command demo_command();
+
+}  // namespace gpuden::cli

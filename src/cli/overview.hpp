@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+
+#include "cli/situation.hpp"
+#include "ledger/census.hpp"
+
+namespace gpuden::cli {
+
+// Jobs of the demo lease in a scope that starts with this, and no real view shows them.
+constexpr std::string_view kDemoScope = "demo-";
+
+enum class GpuState { free, leased, unmanaged, excluded, unavailable };
+
+// The host and the ledger side by side, for the situation's scope.
+class Overview {
+ public:
+  Overview(const Situation& situation, ledger::Jobs which);
+
+  [[nodiscard]] const host::Host& host() const { return situation_.host; }
+  [[nodiscard]] const std::vector<ledger::Job>& jobs() const { return jobs_; }
+  [[nodiscard]] const ledger::Job* holder(const host::Gpu& gpu) const;
+  [[nodiscard]] GpuState state(const host::Gpu& gpu) const;
+  // "free", "alice, 2h10m, python", "outside gpuden: bob, pid 4711".
+  [[nodiscard]] std::string describe(const host::Gpu& gpu) const;
+  // The job that this one runs inside.
+  [[nodiscard]] static std::optional<std::string> outer_job(const ledger::Job& job);
+
+ private:
+  const Situation& situation_;
+  std::vector<ledger::Job> jobs_;
+};
+
+std::string owner_name(const ledger::Job& job);
+std::optional<sys::Duration> age(const ledger::Job& job);
+// "GPU 2", "GPUs 0,1", "no GPU".
+std::string name_gpus(const std::vector<host::GpuIndex>& gpus);
+// The model without the vendor's name.
+std::string short_model(const host::Gpu& gpu);
+
+}  // namespace gpuden::cli

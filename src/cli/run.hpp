@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cli/situation.hpp"
+#include "launch/caller_state.hpp"
+#include "plan/request.hpp"
+
+namespace gpuden::cli {
+
+struct RunOptions {
+  plan::Request request;
+  std::vector<std::string> command;
+  std::optional<sys::Duration> longest_wait;
+  std::optional<sys::Duration> time_limit;
+  std::string note;
+  bool wait_all = false;
+  bool quiet = false;
+  bool dry_run = false;
+  bool json = false;
+};
+
+// Queues, runs the job, and ends this process as the job ended.
+[[noreturn]] void run_job(Situation& situation, const RunOptions& options, const launch::CallerState& caller);
+void print_dry_run(Situation& situation, const RunOptions& options);
+
+}  // namespace gpuden::cli

@@ -1,0 +1,111 @@
+#include <memory>
+
+#include "cli/command.hpp"
+#include "cli/run.hpp"
+#include "ledger/record.hpp"
+#include "sys/error.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+using Text = const std::string&;
+
+plan::FenceMode parse_fence_mode(Text text) {
+  if (text == "auto") return plan::FenceMode::automatic;
+  if (text == "require") return plan::FenceMode::require;
+  if (text == "off") return plan::FenceMode::off;
+  throw sys::Error(format("'{}' is not auto, require or off", text));
+}
+
+sys::Duration parse_time_limit(Text text) {
+  const auto limit = config::parse_duration(text);
+  if (limit == sys::Duration{})
+    throw sys::Error(format("'{}' leaves the job no time", text), "for no limit, leave it out");
+  return limit;
+}
+
+std::string parse_model(Text text) {
+  if (sys::trim(text).empty()) throw sys::Error("the model is empty", "give part of its name, such as A100");
+  return std::string(sys::trim(text));
+}
+
+std::string parse_note(Text text) {
+  if (text.size() > ledger::kLongestNote) {
+    throw sys::Error(format("it has {} bytes, and the limit is {}", text.size(), ledger::kLongestNote));
+  }
+  return text;
+}
+
+std::vector<Option> declare_options(RunOptions& options) {
+  plan::Request& request = options.request;
+  return {
+      {'g', "gpus", "N", "How many GPUs (default: all of an outer job's, or 1)",
+       [&](Text text) { request.gpu_count = config::parse_count(text, 0); }},
+      {'G', "gpu-ids", "LIST", "These GPUs: 0,2-3, UUIDs or PCI addresses",
+       [&](Text text) { request.gpu_ids = config::parse_gpu_ids(text); }},
+      {0, "model", "TEXT", "Only GPUs with TEXT in the model's name",
+       [&](Text text) { request.model = parse_model(text); }},
+      {0, "min-mem", "SIZE", "Only GPUs with this much memory, such as 24G",
+       [&](Text text) { request.min_memory = config::parse_size(text); }},
+      {'c', "cpus", "N", "Lease and pin N CPUs near the GPUs",
+       [&](Text text) { request.cpu_count = config::parse_count(text, 1); }},
+      {'w', "wait", "DURATION", "Give up after waiting this long, such as 10m",
+       [&](Text text) { options.longest_wait = config::parse_duration(text); }},
+      {0, "no-wait", "", "Give up unless the job can start now",
+       [&](Text) { options.longest_wait = sys::Duration{}; }},
+      {'t', "time", "DURATION", "End the job after this long, such as 1h30m",
+       [&](Text text) { options.time_limit = parse_time_limit(text); }},
+      flag(0, "wait-all", "Wait for leftover processes instead of ending them", options.wait_all),
+      {'n', "note", "TEXT", "Shown to everyone in `gpuden status`",
+       [&](Text text) { options.note = parse_note(text); }},
+      {0, "fence", "MODE", "Hide other GPUs' device files: auto, require or off",
+       [&](Text text) { request.fence = parse_fence_mode(text); }},
+      flag(0, "uuids", "Put UUIDs in CUDA_VISIBLE_DEVICES", request.uuids),
+      flag(0, "dry-run", "Show what would be applied, and why; run nothing", options.dry_run),
+      flag(0, "json", "With --dry-run: print JSON", options.json),
+      flag('q', "quiet", "Print errors only", options.quiet),
+  };
+}
+
+int run(RunOptions& options) {
+  const plan::Request& request = options.request;
+  if (options.json && !options.dry_run)
+    throw sys::Error("--json needs --dry-run, since stdout belongs to the job");
+  if (request.gpu_count == 0 && (!request.gpu_ids.empty() || request.model || request.min_memory)) {
+    throw sys::Error("-g 0 asks for no GPU, but -G, --model or --min-mem chooses one",
+                     "leave one of them out");
+  }
+  const auto caller = launch::CallerState::take_over();
+  host::LiveMachine machine;
+  Situation situation = observe_host(machine);
+  observe_grant(situation);
+  if (request.gpu_count != 0) observe_mask(situation);
+  if (options.command.empty())
+    options.command = {sys::lookup_filled(situation.environment, "SHELL").value_or("/bin/sh")};
+  if (!options.dry_run) run_job(situation, options, caller);
+  print_dry_run(situation, options);
+  return 0;
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto options = std::make_shared<RunOptions>();
+  return {.name = "run",
+          .summary = "Run a command on its own GPUs, waiting for them if need be",
+          .operands = "[--] [COMMAND...]",
+          .details =
+              "Without a COMMAND it starts your shell.\n"
+              "Exit code: the job's own; 75 busy; 124 time limit; 125 gpuden's own failure;\n"
+              "126 not runnable; 127 not found.",
+          .options = declare_options(*options),
+          .wraps_program = true,
+          .run = [options](std::vector<std::string> command) {
+            options->command = std::move(command);
+            return run(*options);
+          }};
+}
+
+}  // namespace gpuden::cli

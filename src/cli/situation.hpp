@@ -1,0 +1,30 @@
+#pragma once
+
+#include "config/settings.hpp"
+#include "grant/grant.hpp"
+#include "host/machine.hpp"
+#include "sys/environment.hpp"
+
+namespace gpuden::cli {
+
+// What a command has observed before it decides anything.
+struct Situation {
+  host::Machine& machine;
+  sys::Environment environment;
+  config::Settings settings;
+  host::Host host;
+  grant::Grant grant;
+};
+
+// The whole host, as if the caller were in no job and had no mask.
+Situation observe_host(host::Machine& machine);
+// Narrows the grant to the outer job's lease.
+void observe_grant(Situation& situation);
+// Narrows the grant to the caller's mask, which can take a question to libcuda.
+void observe_mask(Situation& situation);
+
+// How the ledger names GPUs, and back. Names that this host does not know are dropped.
+std::vector<std::string> ledger_keys(const host::Host& host, const std::vector<host::GpuIndex>& gpus);
+std::vector<host::GpuIndex> from_ledger_keys(const host::Host& host, const std::vector<std::string>& keys);
+
+}  // namespace gpuden::cli

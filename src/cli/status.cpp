@@ -1,0 +1,108 @@
+#include "cli/status.hpp"
+
+#include <memory>
+
+#include "cli/command.hpp"
+#include "cli/table.hpp"
+#include "host/nvml.hpp"
+#include "sys/format.hpp"
+#include "sys/ranges.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+Colour colour_of(GpuState state) {
+  if (state == GpuState::free) return Colour::green;
+  if (state == GpuState::unmanaged) return Colour::yellow;
+  return state == GpuState::leased ? Colour::none : Colour::dim;
+}
+
+std::string render_gpus(const Overview& overview) {
+  const auto size = [](std::optional<config::Bytes> bytes) {
+    return bytes ? config::format_size(*bytes) : "-";
+  };
+  std::vector<Row> rows;
+  for (const auto& gpu : overview.host().gpus) {
+    rows.push_back(
+        {{std::to_string(config::number(gpu.index)), short_model(gpu),
+          gpu.memory ? format("{}/{}", size(gpu.usage.memory), size(gpu.memory)) : "-",
+          gpu.usage.load_percent ? format("{}%", *gpu.usage.load_percent) : "-", overview.describe(gpu)},
+         colour_of(overview.state(gpu))});
+  }
+  return render_table({{"GPU", 3, true}, {"MODEL", 20}, {"MEMORY", 10, true}, {"LOAD", 4, true}, {"HOLDER"}},
+                      rows);
+}
+
+std::string describe_gpus(const Overview& overview, const ledger::Record& record) {
+  std::vector<int> numbers;
+  for (const auto index : from_ledger_keys(overview.host(), record.gpus))
+    numbers.push_back(config::number(index));
+  const std::string list = numbers.empty() ? "-" : sys::format_ranges(numbers);
+  return record.running || record.gpu_count == std::ssize(record.gpus)
+             ? list
+             : format("{} of {}", record.gpu_count, list);
+}
+
+std::string render_jobs(const Overview& overview) {
+  std::vector<Row> rows;
+  std::map<std::string, int> places;
+  for (const auto& job : overview.jobs()) {
+    const auto& record = job.record;
+    const auto since = age(job);
+    const auto outer = Overview::outer_job(job);
+    rows.push_back({{record.id.empty() ? "-" : record.id, owner_name(job),
+                     job.owner.pid ? std::to_string(*job.owner.pid) : "-",
+                     record.running ? "running" : format("waiting {}", ++places[record.gpu_scope]),
+                     since ? config::format_duration(*since) : "-", describe_gpus(overview, record),
+                     (outer ? format("(in {}) ", *outer) : "") + record.program +
+                         (record.note.empty() ? "" : ": " + record.note)}});
+  }
+  return render_table(
+      {{"JOB", 8}, {"USER", 10}, {"PID", 7, true}, {"STATE", 12}, {"AGE", 7, true}, {"GPUS", 12}, {"WHAT"}},
+      rows);
+}
+
+void say_what_is_unknown(const Situation& situation) {
+  const host::Host& host = situation.host;
+  if (host.driver_problem) say(*host.driver_problem);
+  if (host.usage_problem) say("memory, load and outside use are unknown: " + *host.usage_problem);
+  for (const auto& rule : situation.settings.exclude) {
+    const auto matches = [&](const host::Gpu& gpu) { return gpu.matches(rule.selector); };
+    if (std::none_of(host.gpus.begin(), host.gpus.end(), matches)) {
+      say(format("{} excludes '{}', which matches no GPU here", rule.file, rule.selector.text));
+    }
+  }
+}
+
+int show_status(bool json) {
+  host::LiveMachine machine;
+  Situation situation = observe_host(machine);
+  host::ask_nvml(machine, situation.host, situation.host.reachable());
+  const Overview overview(situation, ledger::Jobs::all);
+  if (json) {
+    print_status_json(overview);
+  } else {
+    print(render_status(overview));
+  }
+  say_what_is_unknown(situation);
+  return 0;
+}
+
+}  // namespace
+
+std::string render_status(const Overview& overview) {
+  const std::string gpus =
+      overview.host().gpus.empty() ? "No usable NVIDIA GPU on this machine.\n" : render_gpus(overview);
+  return gpus + "\n" + (overview.jobs().empty() ? "No jobs.\n" : render_jobs(overview));
+}
+
+Command status_command() {
+  const auto json = std::make_shared<bool>(false);
+  return {.name = "status",
+          .summary = "Show each GPU's holder and load, and the queue",
+          .options = {flag(0, "json", "Print JSON", *json)},
+          .run = [json](const auto& /*operands*/) { return show_status(*json); }};
+}
+
+}  // namespace gpuden::cli

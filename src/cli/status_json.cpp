@@ -1,0 +1,62 @@
+#include <array>
+
+#include "cli/json.hpp"
+#include "cli/status.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json describe(const Overview& overview, const host::Gpu& gpu) {
+  constexpr std::array kStates{"free", "leased", "unmanaged", "excluded", "unavailable"};
+  const ledger::Job* holder = overview.holder(gpu);
+  Json processes = gpu.usage.computing ? Json::array() : Json();
+  for (const auto& process : gpu.usage.computing.value_or(std::vector<host::GpuProcess>{})) {
+    processes.push_back({{"pid", process.pid}, {"memory_bytes", or_null(process.memory)}});
+  }
+  return {{"index", gpu.index},
+          {"vendor", gpu.vendor},
+          {"pci", gpu.pci.text()},
+          {"uuid", or_null(gpu.uuid)},
+          {"model", or_null(gpu.model)},
+          {"state", kStates.at(static_cast<std::size_t>(overview.state(gpu)))},
+          {"reason", or_null(gpu.unusable_because)},
+          {"job", holder != nullptr ? unless_empty(holder->record.id) : Json()},
+          {"memory_total_bytes", or_null(gpu.memory)},
+          {"memory_used_bytes", or_null(gpu.usage.memory)},
+          {"load_percent", or_null(gpu.usage.load_percent)},
+          {"display", or_null(gpu.display)},
+          {"processes", processes}};
+}
+
+Json describe(const Overview& overview, const ledger::Job& job) {
+  const auto& record = job.record;
+  const Json gpus = from_ledger_keys(overview.host(), record.gpus);
+  const auto since = age(job);
+  return {{"id", unless_empty(record.id)},
+          {"uid", or_null(job.owner.uid)},
+          {"user", job.owner.uid ? Json(owner_name(job)) : Json()},
+          {"pid", or_null(job.owner.pid)},
+          {"state", record.running ? "running" : "waiting"},
+          {"gpus", record.running ? gpus : Json::array()},
+          {"cpus", record.running ? Json(record.cpus) : Json::array()},
+          {"note", unless_empty(record.note)},
+          {"program", unless_empty(record.program)},
+          {"age_seconds", since ? Json(*since / std::chrono::seconds(1)) : Json()},
+          {"inside", or_null(Overview::outer_job(job))},
+          {"wants", record.running
+                        ? Json()
+                        : Json{{"gpus", record.gpu_count}, {"among", gpus}, {"cpus", record.cpu_count}}}};
+}
+
+}  // namespace
+
+void print_status_json(const Overview& overview) {
+  Json document{{"schema", 1}, {"gpus", Json::array()}, {"jobs", Json::array()}};
+  for (const auto& gpu : overview.host().gpus) document["gpus"].push_back(describe(overview, gpu));
+  for (const auto& job : overview.jobs()) document["jobs"].push_back(describe(overview, job));
+  print_json(document);
+}
+
+}  // namespace gpuden::cli

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "sys/error.hpp"
+#include "sys/fd.hpp"
+
+namespace gpuden::launch {
+
+struct Message {
+  enum class Kind {
+    signal,         // to the keeper: `value` came from the process `detail`
+    fence_refused,  // `text` says why
+    failed,         // see to_error()
+    started,        // as the process `value`
+    stopped,        // by the signal `value`
+    continued,
+    notice,
+    finished,  // with the wait status `value`; `detail` is 1 if the time ran out
+  };
+  Kind kind{};
+  int value = 0;
+  int detail = 0;
+  std::string text;
+
+  static Message from_error(const std::exception& error);
+  [[nodiscard]] sys::Error to_error() const;
+};
+
+// One end of a link between two of gpuden's own processes.
+class Channel {
+ public:
+  static std::pair<Channel, Channel> make_pair();
+
+  // Dropped if the other end is gone, or is stopped and has no room.
+  void send(const Message& message) const;
+  // Waits for room instead.
+  void send_last(const Message& message) const;
+  // Waits. Nothing once the other end is closed, which also closes this one.
+  std::optional<Message> receive();
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+  void close() { socket_.reset(); }
+
+ private:
+  explicit Channel(int socket) : socket_(socket) {}
+  sys::Fd socket_;
+};
+
+}  // namespace gpuden::launch

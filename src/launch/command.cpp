@@ -1,0 +1,56 @@
+#include "launch/command.hpp"
+
+#include <unistd.h>
+
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::launch {
+
+void check_command_exists(const std::string& program, const sys::Environment& environment) {
+  const bool is_path = sys::contains(program, '/');
+  if (is_path && (sys::exists(program) || errno != ENOENT)) return;
+  if (!is_path && !program.empty()) {
+    const std::string search = sys::lookup(environment, "PATH").value_or("/bin:/usr/bin");
+    for (const auto folder : sys::split(search.empty() ? "." : std::string_view(search), ':')) {
+      if (sys::exists(format("{}/{}", folder.empty() ? "." : folder, program))) return;
+    }
+  }
+  std::string help;
+  if (!is_path && sys::exists(program)) help = format("for the file in this folder, write ./{}", program);
+  if (sys::contains(program, ' ')) help = "give the arguments as separate words, or use: sh -c '...'";
+  if (sys::contains(program, '=')) help = "set variables before gpuden, or use: env NAME=VALUE COMMAND";
+  throw sys::Error(format("'{}': command not found", program), help, sys::Error::Kind::not_found);
+}
+
+Program::Program(std::vector<std::string> command, const sys::Environment& variables)
+    : words_(std::move(command)) {
+  for (auto& word : words_) argv_.push_back(word.data());
+  argv_.push_back(nullptr);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view setting = *entry;
+    if (!variables.contains(setting.substr(0, setting.find('=')))) envp_.push_back(*entry);
+  }
+  settings_.reserve(variables.size());
+  for (const auto& [name, value] : variables)
+    envp_.push_back(settings_.emplace_back(name).append("=").append(value).data());
+  envp_.push_back(nullptr);
+}
+
+void Program::exec() const {
+  execvpe(argv_[0], argv_.data(), envp_.data());
+  const int reason = errno;
+  // An unreadable folder in PATH makes execvp say EACCES for a program that is nowhere.
+  check_command_exists(words_[0], sys::current_environment());
+  if (reason == ENOENT) {
+    throw sys::Error(format("cannot run '{}': its interpreter is missing", words_[0]),
+                     "check its #! line, and that it has no Windows line endings",
+                     sys::Error::Kind::not_found);
+  }
+  throw sys::Error(format("cannot run '{}': {}", words_[0], std::strerror(reason)), "",
+                   sys::Error::Kind::not_runnable);
+}
+
+}  // namespace gpuden::launch

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sys/environment.hpp"
+
+namespace gpuden::launch {
+
+// Throws what Program::exec would for a program that is not there, so that a typo need not queue first.
+void check_command_exists(const std::string& program, const sys::Environment& environment);
+
+// A command line and its environment, laid out so that running it allocates nothing.
+class Program {
+ public:
+  // The environment is this process's, with `variables` set.
+  Program(std::vector<std::string> command, const sys::Environment& variables);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  [[noreturn]] void exec() const;
+
+ private:
+  std::vector<std::string> words_;
+  std::vector<std::string> settings_;
+  std::vector<char*> argv_;
+  std::vector<char*> envp_;
+};
+
+}  // namespace gpuden::launch

@@ -1,0 +1,114 @@
+#include "launch/start.hpp"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launch/channel.hpp"
+#include "launch/command.hpp"
+#include "launch/fence.hpp"
+#include "ledger/socket.hpp"
+#include "sys/affinity.hpp"
+
+namespace gpuden::launch {
+namespace {
+
+struct Start {
+  const Job& job;
+  const std::string& temp_folder;
+  const std::vector<int>& inherited;
+  std::vector<int> listeners;
+  const plan::Fence* fence;
+
+  [[nodiscard]] const plan::Masks& masks() const { return fence != nullptr ? fence->masks : job.plan.masks; }
+};
+
+// Others then see the job's own pid as the holder.
+void sign_lease(const Start& start) {
+  for (const int fd : start.listeners) ledger::listen_on(fd);
+}
+
+void fence_in(const Start& start, const Channel& report) {
+  try {
+    if (start.fence != nullptr) raise_fence(*start.fence, start.job.caller_environment);
+  } catch (const sys::Error& error) {
+    report.send({.kind = Message::Kind::fence_refused, .text = error.what()});
+    _exit(1);
+  }
+}
+
+void pin(const std::vector<int>& cpus) {
+  if (!cpus.empty()) sys::pin_to_cpus(cpus);
+}
+
+// Far above the numbers that scripts redirect, which would close them.
+void pass_on(const std::vector<int>& descriptors) {
+  constexpr int kOutOfTheWay = 300;
+  for (const int fd : descriptors) {
+    if (fcntl(fd, F_DUPFD, kOutOfTheWay) < 0)
+      sys::checked(fcntl(fd, F_SETFD, 0), "pass the lease to the job");
+  }
+}
+
+[[noreturn]] void become_job(const Start& start, const Program& program, const Channel& report) {
+  try {
+    const sys::Waker until_exec;
+    sign_lease(start);
+    fence_in(start, report);
+    pin(start.job.plan.allotment.cpus);
+    pass_on(start.inherited);
+    start.job.caller.restore();
+    program.exec();
+  } catch (const std::exception& error) {
+    report.send(Message::from_error(error));
+  }
+  _exit(1);
+}
+
+// Without a fence, the steps are plain system calls, so the child can borrow our memory instead of copying
+// it.
+[[gnu::noinline]] pid_t spawn(const Start& start, const Program& program, const Channel& report) {
+  const pid_t child = start.fence != nullptr ? fork() : vfork();
+  if (child == 0) become_job(start, program, report);
+  return sys::checked(child, "start the job");
+}
+
+// The process, or why the fence was refused.
+std::variant<pid_t, std::string> attempt(const Start& start) {
+  sys::Environment variables = start.job.plan.variables;
+  variables.insert(start.masks().variables.begin(), start.masks().variables.end());
+  variables.insert({{"GPUDEN_JOB", start.job.id}, {"TMPDIR", start.temp_folder}});
+  auto [ours, theirs] = Channel::make_pair();
+  const pid_t child = spawn(start, Program(start.job.command, variables), theirs);
+  theirs.close();
+  // The child may have been stopped before it could arm its own Waker.
+  auto watched = sys::readable(ours.fd());
+  while (!sys::wait_for({&watched, 1}, sys::Clock::now() + sys::Waker::kPeriod)) kill(child, SIGCONT);
+  const auto failure = ours.receive();
+  if (!failure) return child;
+  waitpid(child, nullptr, 0);
+  if (failure->kind == Message::Kind::failed) throw failure->to_error();
+  return failure->text;
+}
+
+}  // namespace
+
+pid_t start_job(const Job& job, const ledger::Lease& lease, const std::string& temp_folder,
+                const std::vector<int>& inherited) {
+  Start start{job, temp_folder, inherited, lease.listeners(), job.plan.fence ? &*job.plan.fence : nullptr};
+  const auto notice = start.masks().notice;
+  if (notice) job.notify(*notice);
+  const auto first = attempt(start);
+  if (const auto* process = std::get_if<pid_t>(&first)) return *process;
+
+  const auto& refusal = std::get<std::string>(first);
+  if (job.plan.fence && job.plan.fence->required) {
+    throw sys::Error("cannot fence the job: " + refusal, "with --fence auto it runs with masks alone");
+  }
+  job.notify("no fence, only masks: " + refusal);
+  start.fence = nullptr;
+  if (const auto& other = start.masks().notice; other && other != notice) job.notify(*other);
+  return std::get<pid_t>(attempt(start));
+}
+
+}  // namespace gpuden::launch

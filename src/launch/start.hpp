@@ -1,0 +1,13 @@
+#pragma once
+
+#include "launch/job.hpp"
+#include "ledger/lease.hpp"
+
+namespace gpuden::launch {
+
+// Forks the job's first process, and returns once it runs the command. The job inherits `inherited`.
+// Falls back to masks if the fence is refused and not required.
+pid_t start_job(const Job& job, const ledger::Lease& lease, const std::string& temp_folder,
+                const std::vector<int>& inherited);
+
+}  // namespace gpuden::launch

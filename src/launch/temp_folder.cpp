@@ -1,0 +1,114 @@
+#include "launch/temp_folder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "ledger/record.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/process.hpp"
+#include "sys/remove_tree.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::launch {
+namespace {
+
+constexpr std::string_view kPrefix = "gpuden-";
+// Ray adds 68 bytes to TMPDIR for a socket's path, which may have 107.
+constexpr std::size_t kLongestPath = 39;
+
+// Hosts may share a TMPDIR without seeing each other's locks, so each sweeps only the names that end in its
+// tag.
+std::string host_tag() {
+  std::uint32_t hash = 0;
+  for (const char letter : sys::host_name()) hash = hash * 31 + static_cast<unsigned char>(letter);
+  return format(".{:04x}", hash % 65521);
+}
+
+bool is_job_folder(std::string_view name, std::string_view tag) {
+  if (!name.starts_with(kPrefix) || !name.ends_with(tag)) return false;
+  return ledger::is_job_id(name.substr(kPrefix.size(), name.size() - kPrefix.size() - tag.size()));
+}
+
+std::optional<std::string> find_flaw(const std::string& base) {
+  struct statvfs space {};
+  if (!base.starts_with('/')) return "is not an absolute path";
+  if (temp_folder_path(base, "12345678").size() > kLongestPath) return "is too long for sockets below it";
+  if (statvfs((base + "/.").c_str(), &space) != 0) return format("cannot be used ({})", std::strerror(errno));
+  if (access(base.c_str(), W_OK | X_OK) != 0) return format("cannot be written ({})", std::strerror(errno));
+  if ((space.f_flag & ST_NOEXEC) != 0) return "is mounted noexec";
+  if ((space.f_blocks > 0 && space.f_bavail == 0) || (space.f_files > 0 && space.f_favail == 0))
+    return "is full";
+  return std::nullopt;
+}
+
+sys::Fd open_folder(const std::string& path) {
+  return sys::Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+}  // namespace
+
+std::string temp_folder_path(const std::string& base, std::string_view job_id) {
+  return format("{}/{}{}{}", base, kPrefix, job_id, host_tag());
+}
+
+TempBase choose_temp_base(const sys::Environment& environment) {
+  std::string wanted = sys::lookup_filled(environment, "TMPDIR").value_or("/tmp");
+  while (wanted.size() > 1 && wanted.ends_with('/')) wanted.pop_back();
+  // Beside an outer job's folder rather than inside it, where the path would be too long.
+  if (is_job_folder(sys::base_name(wanted), host_tag())) wanted = wanted.substr(0, wanted.rfind('/'));
+
+  std::vector<std::string> flaws;
+  for (const std::string& base : std::vector<std::string>{wanted, "/tmp", "/var/tmp", "/dev/shm"}) {
+    if (!flaws.empty() && base == wanted) continue;
+    const auto flaw = find_flaw(base);
+    if (!flaw && flaws.empty()) return {.path = base};
+    if (!flaw) return {.path = base, .notice = format("the temp folder is in {}, since {}", base, flaws[0])};
+    flaws.push_back(format("{} {}", base, *flaw));
+  }
+  throw sys::Error("there is no place for the job's temp folder: " + sys::join(flaws, "; "),
+                   "set TMPDIR to a short path that you can write and execute in");
+}
+
+void sweep_temp_folders(const std::string& base) {
+  const std::string tag = host_tag();
+  for (const auto& name : sys::list_directory(base)) {
+    if (!is_job_folder(name, tag)) continue;
+    const std::string path = format("{}/{}", base, name);
+    const sys::Fd folder = open_folder(path);
+    struct stat status {};
+    if (!folder || fstat(folder.get(), &status) != 0 || status.st_uid != geteuid()) continue;
+    if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0) sys::remove_tree(path);
+  }
+}
+
+TempFolder::TempFolder(std::string path) : path_(std::move(path)) {
+  const std::string action = "make the temp folder " + path_;
+  // Another run may sweep the folder away before it is locked. A stopped sweeper costs only the lock.
+  const sys::Time give_up = sys::Clock::now() + std::chrono::milliseconds(200);
+  for (bool made = false;; made = true) {
+    const mode_t callers = umask(0);
+    const int result = mkdir(path_.c_str(), S_IRWXU);
+    umask(callers);
+    if (result != 0 && (!made || errno != EEXIST)) sys::throw_errno(action);
+    lock_ = open_folder(path_);
+    struct stat status {};
+    if (!lock_ && errno == ENOENT) continue;
+    if (!lock_ || fstat(lock_.get(), &status) != 0) sys::throw_errno(action);
+    if (result != 0 && status.st_uid != geteuid()) sys::throw_errno(action, EEXIST);
+    const bool contested = flock(lock_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if ((!contested || sys::passed(give_up)) && sys::exists(path_)) return;
+    sys::wait_for({}, sys::Clock::now() + std::chrono::milliseconds(1));
+  }
+}
+
+bool TempFolder::remove() {
+  const sys::Fd lock = std::move(lock_);
+  return !lock || sys::remove_tree(path_);
+}
+
+}  // namespace gpuden::launch

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sys/environment.hpp"
+#include "sys/fd.hpp"
+
+namespace gpuden::launch {
+
+struct TempBase {
+  std::string path;
+  std::optional<std::string> notice;  // why it is not the expected one
+};
+
+// The first of TMPDIR, /tmp, /var/tmp and /dev/shm that is short, writable, not full, and allows execution.
+TempBase choose_temp_base(const sys::Environment& environment);
+std::string temp_folder_path(const std::string& base, std::string_view job_id);
+// Removes the folders that this user's crashed jobs left on this host.
+void sweep_temp_folders(const std::string& base);
+
+// A job's folder. It is in use for as long as a copy of its descriptor, which carries a lock, is open.
+class TempFolder {
+ public:
+  explicit TempFolder(std::string path);
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder() { remove(); }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] int fd() const { return lock_.get(); }
+  // False if something is left.
+  bool remove();
+
+ private:
+  std::string path_;
+  sys::Fd lock_;
+};
+
+}  // namespace gpuden::launch
