@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_compile_options(unit_tests PRIVATE -O0)
+target_link_libraries(unit_tests PRIVATE gpuden_core GTest::gtest_main rapidcheck)
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=20261225 max_success=2000")
+
+# What the whole-process tests install on a pretend host.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/standins)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/standins)
+add_library(standin_cuda SHARED standins/cuda.cpp)
+add_library(standin_nvml SHARED standins/nvml.cpp)
+set_target_properties(standin_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_target_properties(standin_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
+add_library(tripwire MODULE standins/tripwire.cpp)
+target_link_libraries(tripwire PRIVATE ${CMAKE_DL_LIBS})
+add_executable(which-gpus standins/which_gpus.cpp)
+target_link_libraries(which-gpus PRIVATE standin_cuda)
+set_target_properties(which-gpus PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+add_executable(refuse standins/refuse.cpp)

@@ -1,0 +1,65 @@
+import os
+from pathlib import Path
+
+import pytest
+from pretend import Card, Host, PretendHost, namespaces_work
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", default=Path(__file__).parents[1] / "build/release", help="the build folder to test")
+    parser.addoption("--race-jobs", type=int, default=240, help="how many jobs the race test runs")
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, which --no-skips forbids: {report.longrepr[2]}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root, for several real uids")
+    if item.get_closest_marker("two_cpus") and len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+
+
+@pytest.fixture
+def build(request):
+    return Path(request.config.getoption("--build")).resolve()
+
+
+@pytest.fixture
+def make_host(build):
+    """make_host(4) or make_host([Card(...), ...]), with PretendHost's options."""
+    if not namespaces_work():
+        pytest.skip("needs namespaces, for a pretend host")
+    hosts = []
+
+    def make(cards, **options):
+        hosts.append(PretendHost(build, [Card() for _ in range(cards)] if isinstance(cards, int) else cards, **options))
+        return hosts[-1]
+
+    yield make
+    for made in hosts:
+        made.close()
+
+
+@pytest.fixture
+def host(make_host):
+    """Four GPUs, whose PCI order, minor numbers and fastest-first order all differ."""
+    titan = {"model": "NVIDIA TITAN V", "memory_mib": 12288}
+    return make_host([Card(**titan), Card(**titan), Card(speed=2), Card(speed=2)])
+
+
+@pytest.fixture
+def anywhere(request, build):
+    """For tests that use -g 0: a pretend host if one can be had, else this machine."""
+    if namespaces_work():
+        yield request.getfixturevalue("host")
+    else:
+        machine = Host(build)
+        yield machine
+        machine.close()

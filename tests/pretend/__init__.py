@@ -1,0 +1,24 @@
+"""A pretend GPU host at the real paths, in private mount and network namespaces.
+
+host = PretendHost(build, [Card(), Card(model="Tesla V100", display=1)])
+host.run("gpuden run which-gpus", user=BOB).gpus  # the GPUs that the job ended up with
+"""
+
+from .cards import Card
+from .host import ALICE, BOB, CAROL, ROOT, USERS, Host, PretendHost, namespaces_work
+from .process import PATIENCE, Process, wait_until
+
+__all__ = [
+    "ALICE",
+    "BOB",
+    "CAROL",
+    "PATIENCE",
+    "ROOT",
+    "USERS",
+    "Card",
+    "Host",
+    "PretendHost",
+    "Process",
+    "namespaces_work",
+    "wait_until",
+]

@@ -1,0 +1,94 @@
+"""Runs inside fresh namespaces: builds the host described on stdin, and keeps it until stdin ends."""
+
+import ctypes
+import json
+import os
+import stat
+import sys
+from pathlib import Path
+
+RDONLY, REMOUNT, BIND, RECURSIVE = 1, 32, 4096, 16384
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def mount(source, target, kind="", flags=0, options=""):
+    if libc.mount(str(source).encode(), str(target).encode(), kind.encode(), ctypes.c_ulong(flags), options.encode()):
+        raise OSError(ctypes.get_errno(), f"cannot mount {target}")
+
+
+def cover(folder, mode="755"):
+    mount("pretend", folder, "tmpfs", options=f"mode={mode}")
+
+
+def set_aside(folder):
+    """Covers a folder, and returns where its content can still be reached."""
+    kept = Path("/mnt/real", Path(folder).name)
+    kept.mkdir(parents=True)
+    mount(folder, kept, flags=BIND | RECURSIVE)
+    cover(folder)
+    return kept
+
+
+def make_node(path, mode, like):
+    """Real root makes a device file; a user namespace's root has to borrow one."""
+    try:
+        os.mknod(path, stat.S_IFCHR | mode, os.stat(like).st_rdev)
+    except PermissionError:
+        Path(path).touch(mode)
+        if Path(path).name == like.name:
+            mount(like, path, flags=BIND)
+
+
+def furnish_dev(nodes):
+    real = set_aside("/dev")
+    for name in ("null", "zero", "full", "random", "urandom", "tty"):
+        make_node(f"/dev/{name}", 0o666, real / name)
+    os.mkdir("/dev/pts")
+    os.mkdir("/dev/shm")
+    mount(real / "pts", "/dev/pts", flags=BIND)
+    cover("/dev/shm", "1777")
+    try:
+        os.mknod("/dev/ptmx", stat.S_IFCHR | 0o666, os.makedev(5, 2))
+    except PermissionError:
+        os.symlink(real / "ptmx", "/dev/ptmx")
+    for name, target in {"fd": "fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"}.items():
+        os.symlink(f"/proc/self/{target}", f"/dev/{name}")
+    for path, mode in nodes.items():
+        make_node(path, mode, real / "null")
+
+
+def furnish_etc(own):
+    for entry in set_aside("/etc").iterdir():
+        if entry.name not in own:
+            os.symlink(os.readlink(entry) if entry.is_symlink() else entry, f"/etc/{entry.name}")
+
+
+def main():
+    spec = json.loads(sys.stdin.readline())
+    os.umask(0)
+    programs = {target: Path(source).read_bytes() for target, source in spec["programs"].items()}
+    mount("/proc/sys", "/proc/sys", flags=BIND | RECURSIVE)
+    # A user namespace may not drop the flags that the mount came with.
+    mount("", "/proc/sys", flags=REMOUNT | BIND | RDONLY | (os.statvfs("/proc/sys").f_flag & 14))
+    for folder in ("/mnt", "/sys", "/proc/driver", "/home"):
+        cover(folder)
+    for folder in ("/tmp", "/var/tmp"):
+        cover(folder, "1777")
+    furnish_dev(spec["nodes"])
+    furnish_etc({"gpuden.toml", "ssh"} | {Path(path).parts[2] for path in spec["files"] if path.startswith("/etc/")})
+    os.umask(0o022)
+    for path in [*spec["files"], *spec["links"], *programs]:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+    for path, text in spec["files"].items():
+        Path(path).write_text(text)
+    for path, target in spec["links"].items():
+        os.symlink(target, path)
+    for path, content in programs.items():
+        Path(path).write_bytes(content)
+        os.chmod(path, 0o755)
+    print("ready", flush=True)
+    sys.stdin.read()
+
+
+if __name__ == "__main__":
+    main()

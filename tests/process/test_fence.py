@@ -1,0 +1,116 @@
+import shutil
+
+import pytest
+from pretend import ALICE, ROOT, Card
+
+
+@pytest.mark.parametrize("user", [ALICE, ROOT])
+@pytest.mark.parametrize("careless", ["env CUDA_VISIBLE_DEVICES=0", "env -i"])
+def test_a_careless_job_still_lands_on_its_own_gpu(host, careless, user):
+    command = f"{careless} /mnt/bin/which-gpus"
+    assert host.run(f"gpuden run -G 1 {command}", user=user).gpus == [1]
+    assert host.run(f"gpuden run -G 1 --fence off {command}", user=user).gpus != [1]
+
+
+def test_a_job_without_gpus_sees_none(host):
+    assert host.run("gpuden run -g 0 env -i /mnt/bin/which-gpus").gpus == []
+    assert host.gpus("-g 0 --fence off") == []
+
+
+def test_the_jobs_variables(host):
+    script = "echo $GPUDEN_GPUS $GPUDEN_UUIDS $CUDA_VISIBLE_DEVICES $CUDA_DEVICE_ORDER $GPUDEN_JOB; gpuden status"
+    out = host.run(["gpuden", "run", "-G", "3,1", "sh", "-c", script]).out
+    uuids = f"{host.cards[1].uuid},{host.cards[3].uuid}"
+    *values, job_id = out.splitlines()[0].split()
+    assert values == ["1,3", uuids, "0,1", "PCI_BUS_ID"]
+    assert out.count(job_id) == 2
+
+
+@pytest.mark.parametrize("fence", ["require", "off"])
+def test_uuids_on_request(host, fence):
+    job = host.run(f"gpuden run -G 1 --uuids --fence {fence} sh -c 'which-gpus; echo $CUDA_VISIBLE_DEVICES'")
+    assert job.out.split() == ["[1]", host.cards[1].uuid]
+
+
+def test_uuids_under_mps(host):
+    host.write("/tmp/nvidia-mps/control", "", 0o666)
+    job = host.run("gpuden run -G 1 printenv CUDA_VISIBLE_DEVICES")
+    assert job.out.strip() == host.cards[1].uuid
+    assert job.err.count("MPS") == 1
+
+
+def test_uuids_when_an_earlier_gpu_may_not_have_started(make_host):
+    host = make_host([Card(omit=("GPU UUID",), lost=1), Card(), Card()], nvml="absent")
+    assert host.gpus("-G 1 --fence off") == [1]
+
+
+@pytest.mark.parametrize("user", [ALICE, ROOT])
+@pytest.mark.parametrize("refused", ["unshare", "mount"])
+def test_where_namespaces_are_refused_it_falls_back_to_masks(host, refused, user):
+    job = host.run(f"refuse {refused} gpuden run -G 3 sh -c 'which-gpus; id -u; stat -c %u /etc/passwd'", user=user)
+    direct = host.sh("id -u; stat -c %u /etc/passwd", user=user)
+    assert job.out == "[3]\n" + direct.out
+    assert job.err.count("no fence, only masks: namespaces are refused") == 1
+    required = host.run(f"refuse {refused} gpuden run --fence require echo ran", user=user)
+    assert (required.returncode, required.out) == (125, "")
+    assert host.names() == set()
+
+
+def test_no_fence_when_there_is_nothing_to_hide(host):
+    look = "readlink /proc/self/ns/mnt"
+    assert host.run(f"gpuden run -g 4 {look}").out == host.run(look).out != host.run(f"gpuden run {look}").out
+
+
+@pytest.mark.parametrize("user", [ALICE, ROOT])
+def test_other_gpus_cannot_be_reached_or_made_again(host, user):
+    script = "ls /dev | grep nvidia; ls -l /proc/$$/fd | grep -c nvidia; touch /dev/nvidia1 || echo sealed"
+    assert host.run(["gpuden", "run", "-G", "3", "sh", "-c", script], user=user).out.split() == [
+        "nvidia-uvm",
+        "nvidia0",
+        "nvidiactl",
+        "0",
+        "sealed",
+    ]
+
+
+@pytest.mark.parametrize("user", [ALICE, ROOT])
+@pytest.mark.parametrize("depth", ["gpuden run", "gpuden run -g 2 gpuden run -g 1"], ids=["once", "nested"])
+def test_other_devices_keep_working(host, depth, user):
+    host.write("/dev/infiniband/uverbs0", "fabric ")
+    host.write("/dev/sensor", "sensor ")
+    host.write("/dev/shm/before", "shm ")
+    script = """set -e; head -c1 /dev/urandom >/dev/null; cat /dev/infiniband/uverbs0 /dev/sensor /dev/shm/before
+        echo back >/dev/shm/after; echo fd | cat /dev/stdin
+        /usr/bin/python3 -c 'import os; m, s = os.openpty(); os.write(m, b"pty\\n")
+print(open("/dev/pts/" + os.path.basename(os.ttyname(s))).readline())'"""
+    job = host.run([*depth.split(), "sh", "-c", script], user=user)
+    assert job.out.split() == ["fabric", "sensor", "shm", "fd", "pty"], job.err
+    assert host.path("/dev/shm/after").read_text() == "back\n"
+
+
+@pytest.mark.root
+def test_a_sandbox_works_behind_the_fence(host):
+    if not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap")
+    assert host.run("gpuden run -G 2 bwrap --dev-bind / / which-gpus").gpus == [2]
+
+
+@pytest.mark.root
+def test_ssh_and_git_work_behind_the_fence(host):
+    host.write("/etc/ssh/ssh_config", "Include ssh_config.d/*.conf\n")
+    host.write("/etc/ssh/ssh_config.d/site.conf", 'Port 2222\n  include "/etc/policy/ssh.config"\n')
+    host.write("/etc/policy/ssh.config", "User site\n")
+    host.write("/home/.ssh/config", "ConnectTimeout 7\n")
+    job = host.run("gpuden run --fence require ssh -G example")
+    assert {"port 2222", "user site", "connecttimeout 7"} <= set(job.out.splitlines()), job.err
+    script = """cd $TMPDIR && git init -q a &&
+        git -C a -c user.name=u -c user.email=u@h commit -q --allow-empty -m one &&
+        git clone -q a b && git -C b log --format=%s"""
+    assert host.run(["gpuden", "run", "--fence", "require", "sh", "-c", script]).out == "one\n"
+
+
+def test_nvidia_uvm_is_loaded_before_the_fence(host):
+    host.path("/dev/nvidia-uvm").unlink()
+    assert host.gpus("-G 1", user=ROOT) == []
+    host.write("/mnt/bin/nvidia-modprobe", '#!/bin/sh\n[ "$1" = -u ] && touch /dev/nvidia-uvm\n', 0o755)
+    assert host.gpus("-G 1", user=ROOT) == [1]

@@ -1,0 +1,85 @@
+import os
+import signal
+
+import pytest
+from pretend import BOB, ROOT, wait_until
+
+
+def holding_temp(host, **how):
+    job = host.start("gpuden run -g 0 sh -c 'touch $TMPDIR/work; echo $TMPDIR; exec cat'", **how)
+    return job, host.path(job.line())
+
+
+def test_the_folder_is_private_short_and_removed(anywhere):
+    job = anywhere.run("gpuden run -g 0 sh -c 'stat -c \"%a %n\" $TMPDIR; cp /bin/true $TMPDIR && $TMPDIR/true'")
+    mode, path = job.out.split()
+    assert (job.returncode, mode) == (0, "700")
+    assert path.startswith("/tmp/") and len(path) < 40
+    assert not anywhere.path(path).exists()
+
+
+def test_it_is_made_in_the_callers_tmpdir(anywhere):
+    assert anywhere.run("gpuden run -g 0 printenv TMPDIR", env={"TMPDIR": "/var/tmp/"}).out.startswith(
+        "/var/tmp/gpuden-"
+    )
+
+
+def test_nested_runs_get_short_folders_of_their_own(anywhere):
+    job = anywhere.sh("gpuden run -g 0 sh -c 'echo $TMPDIR; gpuden run gpuden run printenv TMPDIR; test -d $TMPDIR'")
+    outer, inner = job.out.split()
+    assert job.returncode == 0 and outer != inner and len(inner) < 40
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"), [("noexec", "noexec"), ("ro", "cannot be written"), ("nr_inodes=1", "full")]
+)
+def test_an_unfit_tmp_is_replaced_with_a_notice(host, options, reason):
+    assert host.run(f"mount -t tmpfs -o {options} unfit /tmp", user=ROOT).returncode == 0
+    job = host.run("gpuden run printenv TMPDIR")
+    assert job.out.startswith("/var/tmp/")
+    assert reason in job.err
+
+
+def test_the_next_run_removes_what_a_crash_left_and_nothing_else(host):
+    (crashed, left), (_, in_use) = holding_temp(host), holding_temp(host)
+    bystander = host.sh("mktemp -d /tmp/gpuden-XXXXXXXX").out.strip()
+    os.killpg(crashed.pid, signal.SIGKILL)
+    crashed.finish()
+    assert left.exists()
+    wait_until(lambda: host.run("gpuden run true").returncode == 0 and not left.exists())
+    assert (in_use / "work").exists() and host.path(bystander).exists()
+
+
+def test_the_folder_of_a_job_that_outlives_gpuden_is_kept(host):
+    job, folder = holding_temp(host)
+    for pid in (job.keeper, job.pid):
+        os.kill(pid, signal.SIGKILL)
+    job.wait()
+    host.run("gpuden run true")
+    assert (folder / "work").exists()
+
+
+@pytest.mark.root
+def test_another_user_cannot_look_inside(host):
+    _, folder = holding_temp(host, umask=0)
+    assert "Permission denied" in host.run(f"ls /tmp/{folder.name}", user=BOB).err
+
+
+def test_clean_up_follows_no_link_and_copes_with_locked_and_deep_trees(host):
+    script = """import os
+os.mkdir("/tmp/precious"); open("/tmp/precious/data", "w").close()
+os.chdir(os.environ["TMPDIR"]); os.symlink("/tmp/precious", "link")
+for mode in (0, 0o500):
+    os.makedirs(f"{mode}/inner"); os.chmod(str(mode), mode)
+for _ in range(5000):
+    os.mkdir("d"); os.chdir("d")
+"""
+    assert host.run(["gpuden", "run", "/usr/bin/python3", "-c", script]).returncode == 0
+    assert [path.name for path in host.path("/tmp").rglob("*")] == ["precious", "data"]
+
+
+def test_clean_up_does_not_enter_a_mount(host):
+    host.write("/tmp/precious/data", "")
+    job = host.run("gpuden run --fence off sh -c 'mkdir $TMPDIR/m && mount --bind /tmp/precious $TMPDIR/m'", user=ROOT)
+    assert "could not remove all of" in job.err
+    assert host.path("/tmp/precious/data").exists()

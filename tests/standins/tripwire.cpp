@@ -1,0 +1,51 @@
+// Preloaded into gpuden, it stops or kills a process at a chosen point. With TRIPWIRE="bind 3 19", a process
+// sends itself signal 19 after its third bind(), and first makes the file /tmp/tripped.
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <sstream>
+#include <string>
+
+namespace {
+
+template <typename... Args>
+int pass(const char* name, Args... args) {
+  static int calls = 0;
+  const int result = reinterpret_cast<int (*)(Args...)>(dlsym(RTLD_NEXT, name))(args...);
+  const int error = errno;
+  const char* setting = std::getenv("TRIPWIRE");
+  std::string function;
+  int nth = 0;
+  int signal = 0;
+  std::istringstream(setting != nullptr ? setting : "") >> function >> nth >> signal;
+  if (function == name && ++calls == nth) {
+    close(open("/tmp/tripped", O_CREAT | O_WRONLY, 0644));
+    raise(signal);
+  }
+  errno = error;
+  return result;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+int bind(int fd, const sockaddr* address, socklen_t size) noexcept { return pass("bind", fd, address, size); }
+int listen(int fd, int backlog) noexcept { return pass("listen", fd, backlog); }
+pid_t fork() noexcept { return pass("fork"); }
+int mkdir(const char* path, mode_t mode) noexcept { return pass("mkdir", path, mode); }
+int unshare(int flags) noexcept { return pass("unshare", flags); }
+pid_t waitpid(pid_t pid, int* status, int options) { return pass("waitpid", pid, status, options); }
+int unlinkat(int folder, const char* name, int flags) noexcept {
+  return pass("unlinkat", folder, name, flags);
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
