@@ -15,6 +15,7 @@ Allotter::Allotter(Situation& situation, const plan::Request& request, ledger::R
   if (need_.gpu_count > 1) host::read_bridges(situation.machine, host);
   if (need_.cpu_count > 0) host::read_cores(situation.machine, host.cpus);
   identity_.gpu_scope = situation.grant.gpu_scope;
+  identity_.batch_key = situation.grant.key;
   identity_.cpu_scope = situation.grant.cpu_scope;
 }
 
@@ -31,7 +32,8 @@ ledger::Pick Allotter::pick(const ledger::Offer& offer) {
   host::Host& host = situation_.host;
   const auto free = from_ledger_keys(host, offer.gpus);
   if (free == refused_ && refusal_ends_ && !sys::passed(refusal_ends_)) return {.look_again = true};
-  host::ask_nvml(situation_.machine, host, free);
+  const bool has_a_choice = !need_.accepts_busy || need_.gpu_count < std::ssize(free);
+  if (has_a_choice) host::ask_nvml(situation_.machine, host, free);
   // NVML may have found a GPU broken.
   need_ = plan::determine_need(request_, host, situation_.grant, situation_.settings);
   const auto gpus = plan::choose_gpus(need_, host, free);
@@ -46,13 +48,13 @@ ledger::Pick Allotter::pick(const ledger::Offer& offer) {
   const plan::Allotment allotment{*gpus, plan::choose_cpus(need_.cpu_count, host, *gpus, offer.cpus)};
   plan_ = plan::make_plan(request_, allotment, host, situation_.grant, situation_.environment);
 
-  ledger::Record record = identity_;
+  ledger::Record& record = running_ = identity_;
   record.running = true;
   record.since = sys::Clock::now();
   record.gpus = ledger_keys(host, allotment.gpus);
   record.cpus = allotment.cpus;
   record.threads = plan_.budget.threads;
-  return {.running = std::move(record)};
+  return {.running = record};
 }
 
 }  // namespace gpuden::cli

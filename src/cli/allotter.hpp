@@ -17,12 +17,14 @@ class Allotter {
   // Asks NVML about the offered GPUs first.
   ledger::Pick pick(const ledger::Offer& offer);
   // For the last successful pick.
+  [[nodiscard]] const ledger::Record& running() const { return running_; }
   plan::Plan take_plan() { return std::move(plan_); }
 
  private:
   Situation& situation_;
   const plan::Request& request_;
   ledger::Record identity_;
+  ledger::Record running_;
   plan::Need need_;
   plan::Plan plan_;
   std::vector<host::GpuIndex> refused_;

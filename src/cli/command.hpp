@@ -28,10 +28,13 @@ struct Command {
   // It ends in another program's command line, and has that program's exit codes.
   bool wraps_program = false;
   std::function<int(std::vector<std::string> operands)> run;
+  std::function<void(std::string_view reason)> on_failure;
 };
 
 Command run_command();
 Command status_command();
+Command env_command();
+Command site_command();
 Command demo_command();
 
 }  // namespace gpuden::cli

@@ -74,7 +74,7 @@ Forecast make_forecast(Situation& situation, const RunOptions& options) {
   forecast.plan =
       forecast.starts_now ? allotter.take_plan() : plan_for_idle_host(situation, options.request, need);
   forecast_fence(forecast, situation);
-  const launch::TempBase temp = launch::choose_temp_base(situation.environment);
+  const launch::TempBase temp = launch::choose_temp_base(situation.environment, situation.grant.scratch);
   if (temp.notice) forecast.plan.notices.push_back(*temp.notice);
   forecast.variables["GPUDEN_JOB"] = id;
   forecast.variables["TMPDIR"] = launch::temp_folder_path(temp.path, id);
@@ -94,15 +94,16 @@ Forecast make_forecast(Situation& situation, const RunOptions& options) {
   return forecast;
 }
 
-void print_text(const Forecast& forecast, const host::Host& host) {
+void print_text(const Forecast& forecast, const host::Host& host, const std::string& source) {
   const plan::Plan& plan = forecast.plan;
   std::string text =
       forecast.starts_now ? "The job would start now" : "The job would wait. On an idle host it would start";
   text += format(", with {}.\n\n", name_gpus(plan.allotment.gpus));
+  if (!source.empty()) text += format("Inside:   {}\n\n", sys::printable(source));
   std::vector<Row> rows;
   for (const auto& gpu : host.gpus) {
     const int index = config::number(gpu.index);
-    rows.push_back({{std::to_string(index), short_model(gpu), forecast.verdicts[index]}});
+    rows.push_back({{std::to_string(index), gpu.short_name(), forecast.verdicts[index]}});
   }
   if (!rows.empty()) text += render_table({{"GPU", 3, true}, {"MODEL", 20}, {"VERDICT"}}, rows) + "\n";
   text += format("Fence:    {}: {}\n", forecast.fenced ? "yes" : "no", forecast.fence_reason);
@@ -120,7 +121,7 @@ void print_text(const Forecast& forecast, const host::Host& host) {
 
 void print_dry_run(Situation& situation, const RunOptions& options) {
   const Forecast forecast = make_forecast(situation, options);
-  if (!options.json) return print_text(forecast, situation.host);
+  if (!options.json) return print_text(forecast, situation.host, situation.grant.source);
   const plan::Plan& plan = forecast.plan;
   print_json(
       {{"schema", 1},

@@ -3,22 +3,35 @@
 #include "cli/parse.hpp"
 #include "sys/fd.hpp"
 
+namespace {
+
+using namespace gpuden;
+
+int perform(const cli::Command& command, std::span<char*> words) {
+  try {
+    const auto operands = cli::parse(command, words);
+    return operands ? command.run(*operands) : 0;
+  } catch (const std::exception& error) {
+    const int code = cli::report_failure(error, command.wraps_program);
+    if (command.on_failure) command.on_failure(error.what());
+    return code;
+  }
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
-  using namespace gpuden;
-  bool wraps_program = false;
   try {
     sys::reserve_standard_descriptors();
     const std::string_view name = argc > 1 ? argv[1] : "";
-    const std::vector commands{cli::run_command(), cli::status_command(), cli::demo_command()};
+    const std::vector commands{cli::run_command(), cli::status_command(), cli::env_command(),
+                               cli::site_command(), cli::demo_command()};
     for (const auto& command : commands) {
-      if (name != command.name) continue;
-      wraps_program = command.wraps_program;
-      const auto operands = cli::parse(command, {argv + 1, argv + argc});
-      return operands ? command.run(*operands) : 0;
+      if (name == command.name) return perform(command, {argv + 1, argv + argc});
     }
     cli::answer_without_command(commands, name);
     return 0;
   } catch (const std::exception& error) {
-    return cli::report_failure(error, wraps_program);
+    return cli::report_failure(error, false);
   }
 }

@@ -32,9 +32,10 @@ Overview::Overview(const Situation& situation, ledger::Jobs which) : situation_(
 const ledger::Job* Overview::holder(const host::Gpu& gpu) const {
   for (const auto& job : jobs_) {
     const auto& record = job.record;
-    if (record.running && record.gpu_scope == situation_.grant.gpu_scope &&
-        sys::contains(record.gpus, gpu.pci.text()))
-      return &job;
+    const std::string& scope = situation_.grant.gpu_scope;
+    const bool counts =
+        record.gpu_scope == scope || (scope == grant::kHostScope && ledger::is_grant_scope(record.gpu_scope));
+    if (record.running && counts && sys::contains(record.gpus, gpu.pci.text())) return &job;
   }
   return nullptr;
 }
@@ -67,7 +68,8 @@ std::string Overview::describe(const host::Gpu& gpu) const {
 }
 
 std::optional<std::string> Overview::outer_job(const ledger::Job& job) {
-  return ledger::is_job_id(job.record.gpu_scope) ? std::optional(job.record.gpu_scope) : std::nullopt;
+  const std::string id = job.record.gpu_scope.substr(0, job.record.gpu_scope.find('.'));
+  return ledger::is_job_id(id) ? std::optional(id) : std::nullopt;
 }
 
 std::string owner_name(const ledger::Job& job) {
@@ -82,14 +84,6 @@ std::optional<sys::Duration> age(const ledger::Job& job) {
 
 std::string name_gpus(const std::vector<host::GpuIndex>& gpus) {
   return gpus.empty() ? "no GPU" : format("GPU{} {}", gpus.size() > 1 ? "s" : "", host::list_indices(gpus));
-}
-
-std::string short_model(const host::Gpu& gpu) {
-  std::string name = gpu.name();
-  for (const std::string_view brand : {"NVIDIA ", "GeForce "}) {
-    if (name.starts_with(brand)) name.erase(0, brand.size());
-  }
-  return name;
 }
 
 }  // namespace gpuden::cli

@@ -35,7 +35,5 @@ std::string owner_name(const ledger::Job& job);
 std::optional<sys::Duration> age(const ledger::Job& job);
 // "GPU 2", "GPUs 0,1", "no GPU".
 std::string name_gpus(const std::vector<host::GpuIndex>& gpus);
-// The model without the vendor's name.
-std::string short_model(const host::Gpu& gpu);
 
 }  // namespace gpuden::cli

@@ -12,6 +12,7 @@ struct RunOptions {
   std::optional<sys::Duration> longest_wait;
   std::optional<sys::Duration> time_limit;
   std::string note;
+  bool per_rank = false;
   bool wait_all = false;
   bool quiet = false;
   bool dry_run = false;

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cli/command.hpp"
+#include "cli/per_rank.hpp"
 #include "cli/run.hpp"
 #include "ledger/record.hpp"
 #include "sys/error.hpp"
@@ -41,7 +42,7 @@ std::string parse_note(Text text) {
 std::vector<Option> declare_options(RunOptions& options) {
   plan::Request& request = options.request;
   return {
-      {'g', "gpus", "N", "How many GPUs (default: all of an outer job's, or 1)",
+      {'g', "gpus", "N", "How many GPUs (default: the whole grant, or 1)",
        [&](Text text) { request.gpu_count = config::parse_count(text, 0); }},
       {'G', "gpu-ids", "LIST", "These GPUs: 0,2-3, UUIDs or PCI addresses",
        [&](Text text) { request.gpu_ids = config::parse_gpu_ids(text); }},
@@ -62,6 +63,7 @@ std::vector<Option> declare_options(RunOptions& options) {
        [&](Text text) { options.note = parse_note(text); }},
       {0, "fence", "MODE", "Hide other GPUs' device files: auto, require or off",
        [&](Text text) { request.fence = parse_fence_mode(text); }},
+      flag(0, "per-rank", "One GPU for each rank of mpirun, srun or torchrun", options.per_rank),
       flag(0, "uuids", "Put UUIDs in CUDA_VISIBLE_DEVICES", request.uuids),
       flag(0, "dry-run", "Show what would be applied, and why; run nothing", options.dry_run),
       flag(0, "json", "With --dry-run: print JSON", options.json),
@@ -81,10 +83,14 @@ int run(RunOptions& options) {
   host::LiveMachine machine;
   Situation situation = observe_host(machine);
   observe_grant(situation);
+  // NCCL needs a rank to see its peers' GPUs.
+  if (request.fence == plan::FenceMode::automatic && is_one_of_several_ranks(situation))
+    options.request.fence = plan::FenceMode::off;
   if (request.gpu_count != 0) observe_mask(situation);
   if (options.command.empty())
     options.command = {sys::lookup_filled(situation.environment, "SHELL").value_or("/bin/sh")};
   if (!options.dry_run) run_job(situation, options, caller);
+  if (options.per_rank) assume_ranks_share(situation, options.request);
   print_dry_run(situation, options);
   return 0;
 }

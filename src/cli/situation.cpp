@@ -1,8 +1,10 @@
 #include "cli/situation.hpp"
 
 #include "grant/cuda_mask.hpp"
+#include "grant/ids.hpp"
 #include "host/survey.hpp"
 #include "ledger/census.hpp"
+#include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::cli {
@@ -14,21 +16,57 @@ Situation observe_host(host::Machine& machine) {
   return situation;
 }
 
+grant::Context context_of(const Situation& situation) {
+  return {situation.machine, situation.host, situation.environment, situation.settings};
+}
+
+grant::Grant grant_of_lease(const host::Host& host, const ledger::Record& lease, grant::Grant around) {
+  around.gpu_scope = lease.id;
+  around.cpu_scope = lease.cpus.empty() ? lease.cpu_scope : lease.id;
+  around.source = "the outer job " + lease.id;
+  around.key = lease.batch_key;
+  around.limits = {{from_ledger_keys(host, lease.gpus), "the lease of " + around.source}};
+  around.gpu_count = static_cast<int>(lease.gpus.size());
+  around.outer_threads = lease.threads;
+  return around;
+}
+
 void observe_grant(Situation& situation) {
-  grant::Grant& grant = situation.grant;
-  if (const auto outer = ledger::find_outer_job(situation.environment)) {
-    grant.gpu_scope = outer->id;
-    grant.cpu_scope = outer->cpus.empty() ? outer->cpu_scope : outer->id;
-    grant.limits.push_back(
-        {from_ledger_keys(situation.host, outer->gpus), "the lease of the outer job " + outer->id});
-    grant.gpu_count = static_cast<int>(outer->gpus.size());
-    grant.outer_threads = outer->threads;
+  const auto ancestors = sys::ancestors();
+  auto job = grant::detect_job(context_of(situation), ancestors);
+  // A cleared environment must not escape the grant.
+  const auto original = job ? std::nullopt : grant::environment_at_job_start(situation.machine, ancestors);
+  const grant::Context context{situation.machine, situation.host,
+                               original ? *original : situation.environment, situation.settings};
+  if (original) job = grant::detect_job(context, ancestors);
+
+  const auto keeper = ledger::job_of_nearest_keeper(ancestors);
+  const auto outer = ledger::find_running_job(keeper.value_or(context.variable("GPUDEN_JOB").value_or("")));
+  if (outer && (!job || outer->batch_key == job->key())) {
+    situation.grant = grant_of_lease(situation.host, *outer, {});
+    return;
+  }
+  situation.grant = job ? grant::read_grant(*job, context) : grant::read_container_grant(context);
+  // The scheduler itself runs inside a lease. Without the keeper above us, the variable came along with a
+  // submission.
+  if (outer && keeper) {
+    grant::Grant lease = grant_of_lease(situation.host, *outer, {});
+    situation.grant.limits.push_back(std::move(lease.limits[0]));
+    if (!situation.grant.names_its_gpus()) situation.grant.gpu_scope = lease.gpu_scope;
   }
 }
 
 void observe_mask(Situation& situation) {
-  if (auto mask = grant::read_cuda_mask(situation.machine, situation.host, situation.environment)) {
-    situation.grant.limits.push_back(std::move(*mask));
+  grant::Grant& grant = situation.grant;
+  if (grant.mask_role == grant::MaskRole::superseded || grant.gpu_count == 0) return;
+  auto mask = grant::read_cuda_mask(situation.machine, situation.host, situation.environment);
+  if (!mask) return;
+  const bool hides_on_purpose = grant::means_no_gpus(situation.environment.at("CUDA_VISIBLE_DEVICES"));
+  if (mask->gpus.empty() && !hides_on_purpose && grant.mask_role == grant::MaskRole::perhaps_stale) {
+    grant.notices.push_back(
+        format("ignoring {}: it names no GPU here, and probably came with the submission", mask->source));
+  } else {
+    grant.limits.push_back(std::move(*mask));
   }
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "config/settings.hpp"
-#include "grant/grant.hpp"
+#include "grant/detect.hpp"
 #include "host/machine.hpp"
+#include "ledger/record.hpp"
 #include "sys/environment.hpp"
 
 namespace gpuden::cli {
@@ -18,7 +19,10 @@ struct Situation {
 
 // The whole host, as if the caller were in no job and had no mask.
 Situation observe_host(host::Machine& machine);
-// Narrows the grant to the outer job's lease.
+grant::Context context_of(const Situation& situation);
+// What is left of the grant `around` inside a running job's lease.
+grant::Grant grant_of_lease(const host::Host& host, const ledger::Record& lease, grant::Grant around);
+// Narrows the grant to the outer job's lease, or to what a scheduler or a container was given.
 void observe_grant(Situation& situation);
 // Narrows the grant to the caller's mask, which can take a question to libcuda.
 void observe_mask(Situation& situation);

@@ -25,7 +25,7 @@ std::string render_gpus(const Overview& overview) {
   std::vector<Row> rows;
   for (const auto& gpu : overview.host().gpus) {
     rows.push_back(
-        {{std::to_string(config::number(gpu.index)), short_model(gpu),
+        {{std::to_string(config::number(gpu.index)), gpu.short_name(),
           gpu.memory ? format("{}/{}", size(gpu.usage.memory), size(gpu.memory)) : "-",
           gpu.usage.load_percent ? format("{}%", *gpu.usage.load_percent) : "-", overview.describe(gpu)},
          colour_of(overview.state(gpu))});

@@ -2,6 +2,7 @@
 
 #include <toml++/toml.h>
 
+#include "config/units.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -26,6 +27,9 @@ class Reader {
   void allow_only(const toml::table& table, const std::vector<std::string_view>& known) const {
     for (const auto& [key, value] : table) {
       if (sys::contains(known, key.str())) continue;
+      if (value.is_table() && known == std::vector<std::string_view>{"gpus"}) {
+        fail(key.source(), "a queue's name with a dot needs quotes", R"(write it like [queue."all.q"])");
+      }
       fail(key.source(), format("unknown setting '{}'", key.str()),
            format("the nearest known one is '{}'", sys::nearest(key.str(), known)));
     }
@@ -48,25 +52,67 @@ class Reader {
     return found;
   }
 
- private:
+  // An absent table is an empty one.
+  [[nodiscard]] const toml::table& table(const toml::node* node, std::string_view name) const {
+    static const toml::table empty;
+    if (node == nullptr) return empty;
+    if (!node->is_table())
+      fail(node->source(), format("'{}' must be a section", name),
+           "write it like [queue.gpuq], on a line of its own");
+    return *node->as_table();
+  }
+
+  [[nodiscard]] bool is_true(const toml::table& table, std::string_view key) const {
+    const toml::node* node = table.get(key);
+    if (node != nullptr && !node->is_boolean())
+      fail(node->source(), format("'{}' must be true or false", key), "write it without quotes");
+    return node != nullptr && node->value_or(false);
+  }
+
+  [[nodiscard]] sys::Duration duration(const toml::node& node) const {
+    const auto seconds = node.value_exact<std::int64_t>();
+    try {
+      return parse_duration(seconds ? std::to_string(*seconds) : node.value_or(std::string()));
+    } catch (const sys::Error& error) {
+      fail(node.source(), error.what(), error.help() + ", in quotes");
+    }
+  }
+
   [[noreturn]] void fail(const toml::source_region& place, std::string_view problem,
                          const std::string& help) const {
     throw sys::Error(format("{}, line {}: {}", file_, place.begin.line, problem), help);
   }
 
+ private:
   std::string file_;
 };
 
 }  // namespace
 
-void add_settings(Settings& settings, std::string_view text, const std::string& file) {
+void add_settings(Settings& settings, std::string_view text, const std::string& file, bool is_sites) {
   const Reader reader(file);
   const toml::table root = reader.parse(text);
-  reader.allow_only(root, {"exclude"});
+  reader.allow_only(root, {"exclude", "queue", "condor", "hook"});
   if (const auto* exclude = root.get("exclude")) {
     for (auto& selector : reader.selectors(*exclude, "exclude"))
       settings.exclude.push_back({std::move(selector), file});
   }
+  for (const auto& [queue, node] : reader.table(root.get("queue"), "queue")) {
+    const toml::table& rule = reader.table(&node, format("queue.{}", queue.str()));
+    reader.allow_only(rule, {"gpus"});
+    if (const auto* gpus = rule.get("gpus"))
+      settings.queues.push_back({std::string(queue.str()), reader.selectors(*gpus, "gpus"), file});
+  }
+  const toml::table& condor = reader.table(root.get("condor"), "condor");
+  reader.allow_only(condor, {"slot_is_gpu"});
+  settings.slot_is_gpu = reader.is_true(condor, "slot_is_gpu") || settings.slot_is_gpu;
+
+  const toml::table& hook = reader.table(root.get("hook"), "hook");
+  reader.allow_only(hook, {"fence", "wait"});
+  if (!is_sites && !hook.empty())
+    reader.fail(hook.source(), "[hook] is the site's to set", "remove it from this file");
+  settings.hook_fence = reader.is_true(hook, "fence") || settings.hook_fence;
+  if (const auto* wait = hook.get("wait")) settings.hook_wait = reader.duration(*wait);
 }
 
 Settings load_settings(const sys::Environment& environment) {
@@ -78,7 +124,7 @@ Settings load_settings(const sys::Environment& environment) {
   }
   Settings settings;
   for (const auto& file : files) {
-    if (const auto text = sys::read_user_file(file)) add_settings(settings, *text, file);
+    if (const auto text = sys::read_user_file(file)) add_settings(settings, *text, file, file == files[0]);
   }
   return settings;
 }

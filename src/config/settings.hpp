@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/selector.hpp"
+#include "sys/clock.hpp"
 #include "sys/environment.hpp"
 
 namespace gpuden::config {
@@ -14,12 +15,23 @@ struct Exclusion {
   std::string file;
 };
 
+// The only GPUs that jobs of a scheduler's queue may use.
+struct QueueRule {
+  std::string queue;
+  std::vector<Selector> gpus;
+  std::string file;
+};
+
 struct Settings {
   std::vector<Exclusion> exclude;
+  std::vector<QueueRule> queues;
+  bool slot_is_gpu = false;
+  bool hook_fence = false;
+  sys::Duration hook_wait = std::chrono::minutes(1);
 };
 
 // Adds one file's rules. Rules only ever accumulate, so a later file cannot widen an earlier one's.
-void add_settings(Settings& settings, std::string_view text, const std::string& file);
+void add_settings(Settings& settings, std::string_view text, const std::string& file, bool is_sites);
 // The site's file, then the user's.
 Settings load_settings(const sys::Environment& environment);
 

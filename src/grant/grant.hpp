@@ -8,21 +8,42 @@
 
 namespace gpuden::grant {
 
+constexpr std::string_view kHostScope = "host";
+
 // The only GPUs that something outside this run allows it.
 struct Limit {
   std::vector<host::GpuIndex> gpus;
   std::string source;  // completes "outside ..."
 };
 
+// What the caller's CUDA_VISIBLE_DEVICES is worth.
+enum class MaskRole {
+  narrows,
+  perhaps_stale,  // it narrows, unless it names no GPU of this host
+  superseded,     // the grant says the same, or outranks it
+};
+
 // What a run may divide: the whole host, or what an enclosing job was given.
 struct Grant {
   // Runs compete for GPUs, and for CPUs, with the runs that have the same scope.
-  std::string gpu_scope = "host";
-  std::string cpu_scope = "host";
+  std::string gpu_scope{kHostScope};
+  std::string cpu_scope{kHostScope};
+  std::string source;  // "Slurm job 12"; empty outside any job
+  std::string key;     // the same for all processes of one scheduler's job
+  std::string task;    // the same for those that the scheduler gave the same GPUs
   std::vector<Limit> limits;
-  std::optional<int> gpu_count;
-  // The enclosing run's thread budget, to which it set the thread variables.
-  std::optional<int> outer_threads;
+  std::optional<int> gpu_count;  // the default, and the most
+  std::optional<host::GpuIndex> preferred;
+  MaskRole mask_role = MaskRole::narrows;
+  bool queue_has_gpus = false;  // by a rule in the settings
+  std::optional<int> cpus;      // on this host
+  std::optional<int> cpus_per_task;
+  std::optional<int> outer_threads;  // the enclosing run's budget
+  std::optional<std::string> scratch;
+  std::vector<std::string> notices;
+
+  // Otherwise GPUs must be leased from the host's ledger.
+  [[nodiscard]] bool names_its_gpus() const { return gpu_scope != kHostScope || gpu_count == 0; }
 };
 
 }  // namespace gpuden::grant

@@ -4,6 +4,14 @@
 
 namespace gpuden::host {
 
+std::string Gpu::short_name() const {
+  std::string text = name();
+  for (const std::string_view brand : {"NVIDIA ", "GeForce "}) {
+    if (text.starts_with(brand)) text.erase(0, brand.size());
+  }
+  return text;
+}
+
 bool Gpu::in_use() const {
   if (usage.computing && !usage.computing->empty()) return true;
   // Containers and some cards hide the processes. The driver alone holds less than this.

@@ -54,6 +54,8 @@ struct Gpu {
   Placement placement;
 
   [[nodiscard]] std::string name() const { return model.value_or("unknown model"); }
+  // Without the vendor's name.
+  [[nodiscard]] std::string short_name() const;
   [[nodiscard]] bool drives_display() const { return display.value_or(usage.drawing || boot_display); }
   // For a GPU without a lease: whether someone works on it anyway.
   [[nodiscard]] bool in_use() const;
@@ -70,6 +72,7 @@ struct Cpus {
 };
 
 struct Host {
+  std::string name;
   std::vector<Gpu> gpus;                // in index order
   std::vector<std::string> open_nodes;  // every GPU device file that the caller can open
   // GPU hardware that no working driver serves, in words.
@@ -78,6 +81,7 @@ struct Host {
   std::optional<std::string> numbering_doubt;
   // Why memory, load and use outside gpuden are unknown.
   std::optional<std::string> usage_problem;
+  bool confined = false;  // a device cgroup or a container keeps some GPUs from the caller
   bool mps = false;
   Cpus cpus;
 

@@ -6,25 +6,33 @@
 
 #include "host/cuda_probe.hpp"
 #include "host/nvml_probe.hpp"
+#include "host/program_probe.hpp"
 #include "sys/affinity.hpp"
 #include "sys/files.hpp"
 #include "sys/library.hpp"
+#include "sys/process.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::host {
 
 std::optional<std::string> LiveMachine::read(const std::string& path) { return sys::read_file(path); }
+std::optional<std::string> LiveMachine::read_document(const std::string& path) {
+  return sys::read_user_file(path);
+}
+std::string LiveMachine::name() { return sys::host_name(); }
 std::vector<std::string> LiveMachine::list(const std::string& path) { return sys::list_directory(path); }
 std::optional<std::string> LiveMachine::link(const std::string& path) { return sys::read_link(path); }
 std::vector<int> LiveMachine::allowed_cpus() { return sys::allowed_cpus(); }
 
 Access LiveMachine::access(const std::string& path) {
   if (::access(path.c_str(), R_OK | W_OK) == 0) return Access::granted;
+  if (errno == EPERM) return Access::blocked;
   return errno == ENOENT || errno == ENOTDIR ? Access::absent : Access::denied;
 }
 
 std::optional<std::string> LiveMachine::ask(Probe probe, const std::string& argument) {
   using namespace std::chrono_literals;
+  if (probe == Probe::program) return sys::ask_child([&] { return probe_program(argument); }, 20s, chore_);
   if (probe == Probe::nvml && !sys::Library::installed(kNvmlLibrary)) return kNvmlAbsent;
   // Without persistence mode, each GPU must first be started.
   const auto gpus = static_cast<int>(argument.empty() ? 8 : sys::words(argument).size());

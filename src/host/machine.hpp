@@ -9,12 +9,13 @@
 
 namespace gpuden::host {
 
-enum class Access { granted, denied, absent };
+enum class Access { granted, denied, blocked /* by a device cgroup */, absent };
 
-// Questions that only a vendor's library can answer.
+// Questions that only a vendor's library or a scheduler's program can answer.
 enum class Probe {
   nvml,        // argument: PCI addresses, or none for all GPUs
   cuda_order,  // the PCI addresses in CUDA's default order
+  program,     // argument: a command, one word a line
 };
 
 // Everything that gpuden learns about a host comes through here.
@@ -26,6 +27,9 @@ class Machine {
   virtual ~Machine() = default;
 
   virtual std::optional<std::string> read(const std::string& path) = 0;
+  // For a file that a person or a scheduler wrote. Nothing if it is absent; throws if it is unreadable.
+  virtual std::optional<std::string> read_document(const std::string& path) = 0;
+  virtual std::string name() = 0;
   virtual std::vector<std::string> list(const std::string& path) = 0;
   virtual std::optional<std::string> link(const std::string& path) = 0;
   // For reading and writing. It does not open the file, which would wake a GPU.
@@ -53,6 +57,8 @@ class Machine {
 class LiveMachine final : public Machine {
  public:
   std::optional<std::string> read(const std::string& path) override;
+  std::optional<std::string> read_document(const std::string& path) override;
+  std::string name() override;
   std::vector<std::string> list(const std::string& path) override;
   std::optional<std::string> link(const std::string& path) override;
   Access access(const std::string& path) override;

@@ -35,6 +35,7 @@ void add_unlisted_and_number(Machine& machine, Host& host) {
   for (const auto& name : machine.list("/sys/bus/pci/drivers/nvidia")) {
     const auto pci = sys::PciAddress::parse(name);
     if (!pci || host.find(*pci) != nullptr) continue;
+    host.confined = true;
     make_unreachable(host.gpus.emplace_back(Gpu{.vendor = "nvidia", .pci = *pci}),
                      "the driver does not list it here");
   }
@@ -51,7 +52,9 @@ void check_access(Machine& machine, Host& host) {
   }
   std::sort(host.open_nodes.begin(), host.open_nodes.end());
   const auto refusal = [&](const std::string& node) {
-    return (machine.access(node) == Access::absent ? "there is no " : "you may not open ") + node;
+    const Access access = machine.access(node);
+    if (access != Access::denied) host.confined = true;
+    return (access == Access::absent ? "there is no " : "you may not open ") + node;
   };
   const bool controllable = machine.access(kControlNode) == Access::granted;
   std::size_t unclaimed_nodes = host.open_nodes.size();

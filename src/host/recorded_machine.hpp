@@ -16,6 +16,8 @@ class RecordedMachine final : public Machine {
   std::vector<int> cpus{0};
 
   std::optional<std::string> read(const std::string& path) override;
+  std::optional<std::string> read_document(const std::string& path) override { return read(path); }
+  std::string name() override { return "recorded"; }
   std::vector<std::string> list(const std::string& path) override;
   std::optional<std::string> link(const std::string& path) override;
   Access access(const std::string& path) override;

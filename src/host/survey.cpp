@@ -13,7 +13,7 @@ std::string sysfs_folder(const Gpu& gpu) { return "/sys/bus/pci/devices/" + gpu.
 }  // namespace
 
 Host survey(Machine& machine, const sys::Environment& environment) {
-  Host host{.cpus = read_cpus(machine)};
+  Host host{.name = machine.name(), .cpus = read_cpus(machine)};
   discover_nvidia(machine, host);
   if (machine.access("/dev/nvidia-modeset") != Access::absent) {  // every display server needs it
     for (auto& gpu : host.gpus) gpu.boot_display = machine.read(sysfs_folder(gpu) + "/boot_vga") == "1\n";

@@ -25,8 +25,8 @@ void check_command_exists(const std::string& program, const sys::Environment& en
   throw sys::Error(format("'{}': command not found", program), help, sys::Error::Kind::not_found);
 }
 
-Program::Program(std::vector<std::string> command, const sys::Environment& variables)
-    : words_(std::move(command)) {
+Program::Program(std::string file, std::vector<std::string> argv, const sys::Environment& variables)
+    : file_(std::move(file)), words_(std::move(argv)) {
   for (auto& word : words_) argv_.push_back(word.data());
   argv_.push_back(nullptr);
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -40,16 +40,16 @@ Program::Program(std::vector<std::string> command, const sys::Environment& varia
 }
 
 void Program::exec() const {
-  execvpe(argv_[0], argv_.data(), envp_.data());
+  execvpe(file_.c_str(), argv_.data(), envp_.data());
   const int reason = errno;
   // An unreadable folder in PATH makes execvp say EACCES for a program that is nowhere.
-  check_command_exists(words_[0], sys::current_environment());
+  check_command_exists(file_, sys::current_environment());
   if (reason == ENOENT) {
-    throw sys::Error(format("cannot run '{}': its interpreter is missing", words_[0]),
+    throw sys::Error(format("cannot run '{}': its interpreter is missing", file_),
                      "check its #! line, and that it has no Windows line endings",
                      sys::Error::Kind::not_found);
   }
-  throw sys::Error(format("cannot run '{}': {}", words_[0], std::strerror(reason)), "",
+  throw sys::Error(format("cannot run '{}': {}", file_, std::strerror(reason)), "",
                    sys::Error::Kind::not_runnable);
 }
 

@@ -14,13 +14,14 @@ void check_command_exists(const std::string& program, const sys::Environment& en
 class Program {
  public:
   // The environment is this process's, with `variables` set.
-  Program(std::vector<std::string> command, const sys::Environment& variables);
+  Program(std::string file, std::vector<std::string> argv, const sys::Environment& variables);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
   [[noreturn]] void exec() const;
 
  private:
+  std::string file_;
   std::vector<std::string> words_;
   std::vector<std::string> settings_;
   std::vector<char*> argv_;

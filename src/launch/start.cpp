@@ -41,15 +41,6 @@ void pin(const std::vector<int>& cpus) {
   if (!cpus.empty()) sys::pin_to_cpus(cpus);
 }
 
-// Far above the numbers that scripts redirect, which would close them.
-void pass_on(const std::vector<int>& descriptors) {
-  constexpr int kOutOfTheWay = 300;
-  for (const int fd : descriptors) {
-    if (fcntl(fd, F_DUPFD, kOutOfTheWay) < 0)
-      sys::checked(fcntl(fd, F_SETFD, 0), "pass the lease to the job");
-  }
-}
-
 [[noreturn]] void become_job(const Start& start, const Program& program, const Channel& report) {
   try {
     const sys::Waker until_exec;
@@ -79,7 +70,7 @@ std::variant<pid_t, std::string> attempt(const Start& start) {
   variables.insert(start.masks().variables.begin(), start.masks().variables.end());
   variables.insert({{"GPUDEN_JOB", start.job.id}, {"TMPDIR", start.temp_folder}});
   auto [ours, theirs] = Channel::make_pair();
-  const pid_t child = spawn(start, Program(start.job.command, variables), theirs);
+  const pid_t child = spawn(start, Program(start.job.command[0], start.job.command, variables), theirs);
   theirs.close();
   // The child may have been stopped before it could arm its own Waker.
   auto watched = sys::readable(ours.fd());
@@ -92,6 +83,14 @@ std::variant<pid_t, std::string> attempt(const Start& start) {
 }
 
 }  // namespace
+
+void pass_on(const std::vector<int>& descriptors) {
+  constexpr int kOutOfTheWay = 300;
+  for (const int fd : descriptors) {
+    if (fcntl(fd, F_DUPFD, kOutOfTheWay) < 0)
+      sys::checked(fcntl(fd, F_SETFD, 0), "pass the lease to the job");
+  }
+}
 
 pid_t start_job(const Job& job, const ledger::Lease& lease, const std::string& temp_folder,
                 const std::vector<int>& inherited) {

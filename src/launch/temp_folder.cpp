@@ -23,11 +23,7 @@ constexpr std::size_t kLongestPath = 39;
 
 // Hosts may share a TMPDIR without seeing each other's locks, so each sweeps only the names that end in its
 // tag.
-std::string host_tag() {
-  std::uint32_t hash = 0;
-  for (const char letter : sys::host_name()) hash = hash * 31 + static_cast<unsigned char>(letter);
-  return format(".{:04x}", hash % 65521);
-}
+std::string host_tag() { return "." + sys::fingerprint(sys::host_name()).substr(12); }
 
 bool is_job_folder(std::string_view name, std::string_view tag) {
   if (!name.starts_with(kPrefix) || !name.ends_with(tag)) return false;
@@ -56,8 +52,8 @@ std::string temp_folder_path(const std::string& base, std::string_view job_id) {
   return format("{}/{}{}{}", base, kPrefix, job_id, host_tag());
 }
 
-TempBase choose_temp_base(const sys::Environment& environment) {
-  std::string wanted = sys::lookup_filled(environment, "TMPDIR").value_or("/tmp");
+TempBase choose_temp_base(const sys::Environment& environment, const std::optional<std::string>& scratch) {
+  std::string wanted = sys::lookup_filled(environment, "TMPDIR").value_or(scratch.value_or("/tmp"));
   while (wanted.size() > 1 && wanted.ends_with('/')) wanted.pop_back();
   // Beside an outer job's folder rather than inside it, where the path would be too long.
   if (is_job_folder(sys::base_name(wanted), host_tag())) wanted = wanted.substr(0, wanted.rfind('/'));

@@ -13,8 +13,9 @@ struct TempBase {
   std::optional<std::string> notice;  // why it is not the expected one
 };
 
-// The first of TMPDIR, /tmp, /var/tmp and /dev/shm that is short, writable, not full, and allows execution.
-TempBase choose_temp_base(const sys::Environment& environment);
+// The first of TMPDIR or else the scheduler's `scratch`, /tmp, /var/tmp and /dev/shm that is short, writable,
+// not full, and allows execution.
+TempBase choose_temp_base(const sys::Environment& environment, const std::optional<std::string>& scratch);
 std::string temp_folder_path(const std::string& base, std::string_view job_id);
 // Removes the folders that this user's crashed jobs left on this host.
 void sweep_temp_folders(const std::string& base);

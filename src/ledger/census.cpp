@@ -15,7 +15,10 @@ void settle_holder(std::vector<Job>& jobs, const std::string& scope, const std::
   const Owner holder = lease.owner();
   bool explained = false;
   for (auto& [record, owner] : jobs) {
-    if (!record.running || record.gpu_scope != scope || !sys::contains(record.gpus, gpu)) continue;
+    if (!record.running || !sys::contains(record.gpus, gpu)) continue;
+    if (is_grant_scope(record.gpu_scope) && record.gpu_scope != scope && owner.uid == holder.uid)
+      explained = true;
+    if (record.gpu_scope != scope) continue;
     const bool plausible = lease.held && (!lease.connection || owner.uid == holder.uid);
     if (!plausible || explained) std::erase(record.gpus, gpu);
     explained = explained || plausible;
@@ -45,14 +48,14 @@ std::vector<Job> take_census(const std::string& scope, const std::vector<std::st
 
 std::string keeper_title(std::string_view job_id) { return std::string(kKeeperPrefix) + std::string(job_id); }
 
-std::optional<Record> find_outer_job(const sys::Environment& environment) {
-  // Ancestry survives a cleared environment; the variable survives a container or a killed keeper.
-  std::string id = sys::lookup(environment, "GPUDEN_JOB").value_or("");
-  for (const auto& process : sys::ancestors()) {
-    if (!process.name.starts_with(kKeeperPrefix)) continue;
-    id = process.name.substr(kKeeperPrefix.size());
-    break;
+std::optional<std::string> job_of_nearest_keeper(const std::vector<sys::Process>& ancestors) {
+  for (const auto& process : ancestors) {
+    if (process.name.starts_with(kKeeperPrefix)) return process.name.substr(kKeeperPrefix.size());
   }
+  return std::nullopt;
+}
+
+std::optional<Record> find_running_job(std::string_view id) {
   std::optional<Record> outer;
   // A listing can skip a name, and to miss the outer job would be to escape it.
   for (int reading = 0; reading < 3 && !outer && is_job_id(id); ++reading) {

@@ -2,7 +2,7 @@
 
 #include "ledger/record.hpp"
 #include "ledger/socket.hpp"
-#include "sys/environment.hpp"
+#include "sys/process.hpp"
 
 // Reading the ledger without joining the queue.
 namespace gpuden::ledger {
@@ -20,7 +20,7 @@ std::vector<Job> take_census(const std::string& scope, const std::vector<std::st
 
 // The title of the process that keeps a job's lease, by which runs inside the job find it.
 std::string keeper_title(std::string_view job_id);
-// The innermost running job that this process is part of.
-std::optional<Record> find_outer_job(const sys::Environment& environment);
+std::optional<std::string> job_of_nearest_keeper(const std::vector<sys::Process>& ancestors);
+std::optional<Record> find_running_job(std::string_view id);
 
 }  // namespace gpuden::ledger

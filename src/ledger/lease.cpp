@@ -22,6 +22,11 @@ std::optional<Lease> Lease::take(const Record& record) {
     if (!held) return std::nullopt;
     listen_on(held.get());
   }
+  // A scheduler's grant stands whoever else is on the GPU, but runs outside the scheduler should keep off.
+  for (const auto& gpu : is_grant_scope(record.gpu_scope) ? record.gpus : std::vector<std::string>{}) {
+    sys::Fd warning = bind_name(gpu_name("host", gpu));
+    if (warning) listen_on(lease.resources_.emplace_back(std::move(warning)).get());
+  }
   lease.record_ = post(record);
   return lease;
 }
@@ -36,6 +41,16 @@ std::vector<int> Lease::descriptors() const {
   std::vector<int> fds = listeners();
   for (const auto& fd : std::span(record_).subspan(1)) fds.push_back(fd.get());
   return fds;
+}
+
+void Lease::attach(std::vector<sys::Fd> descriptors) {
+  std::move(descriptors.begin(), descriptors.end(), std::back_inserter(record_));
+}
+
+std::vector<sys::Fd> Lease::surrender() {
+  attach(std::exchange(resources_, {}));
+  waker_.reset();
+  return std::move(record_);
 }
 
 void Lease::rearm_in_child() {

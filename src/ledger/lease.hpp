@@ -20,6 +20,9 @@ class Lease {
 
   [[nodiscard]] std::vector<int> listeners() const;
   [[nodiscard]] std::vector<int> descriptors() const;
+  // Has other descriptors last as long as the lease.
+  void attach(std::vector<sys::Fd> descriptors);
+  std::vector<sys::Fd> surrender();
   // Until then a stopped process is woken again, because it would hold GPUs that no job uses.
   void job_started() { waker_.reset(); }
   // To call after fork(), which copies this object but not its timer.

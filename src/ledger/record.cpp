@@ -1,9 +1,7 @@
 #include "ledger/record.hpp"
 
-#include <sys/auxv.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <tuple>
 
 #include "sys/format.hpp"
@@ -39,11 +37,7 @@ int read_count(std::string_view text) { return sys::to_number<std::uint16_t>(tex
 }  // namespace
 
 std::string new_job_id() {
-  // The kernel gives every program 16 random bytes. Hashing hides them, since they also seed the stack guard.
-  const std::string_view random(reinterpret_cast<const char*>(getauxval(AT_RANDOM)),
-                                16);  // NOLINT(*-int-to-ptr)
-  const auto seed = format("{}{}{}", random, getpid(), sys::Clock::now().time_since_epoch().count());
-  return format("{:08x}", static_cast<std::uint32_t>(std::hash<std::string>{}(seed)));
+  return sys::fingerprint(format("{} {}", getpid(), sys::Clock::now().time_since_epoch().count())).substr(8);
 }
 
 bool is_job_id(std::string_view text) {
@@ -68,6 +62,7 @@ std::string encode(const Record& record) {
   add_count('G', record.gpu_count);
   add_count('C', record.cpu_count);
   add_count('T', record.threads);
+  add('j', record.batch_key);
   add('p', record.program.substr(0, 64));
   add('n', record.note.substr(0, kLongestNote));
   return text;
@@ -87,6 +82,7 @@ Record decode(std::string_view text) {
     if (key == "G") record.gpu_count = read_count(value);
     if (key == "C") record.cpu_count = read_count(value);
     if (key == "T") record.threads = read_count(value);
+    if (key == "j") record.batch_key = value;
     if (key == "p") record.program = value.substr(0, 64);
     if (key == "n") record.note = value;
     if (key == "g") {

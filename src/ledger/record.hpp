@@ -24,12 +24,15 @@ struct Record {
   int gpu_count = 0;
   int cpu_count = 0;
   int threads = 0;
+  std::string batch_key;  // of the scheduler's job that it runs in
   std::string program;
   std::string note;
 };
 
 std::string new_job_id();
 bool is_job_id(std::string_view text);
+// Whether the scope is that of the GPUs which a scheduler gave one job.
+inline bool is_grant_scope(std::string_view scope) { return scope.starts_with("grant-"); }
 bool comes_before(const Record& left, const Record& right);
 
 // The text has no spaces or control characters. The id and the state travel beside it.

@@ -15,13 +15,17 @@ using host::Host;
 constexpr std::size_t kLargestPool = 16;
 
 struct Choice {
+  int busy = 0;
+  bool lacks_preferred = true;
   int displays = 0;
   Link worst = Link::nvlink;
   int distance = 0;
   int missing_nvlinks = 0;  // the negated count, so that smaller is better throughout
   std::vector<GpuIndex> gpus;
 
-  [[nodiscard]] auto rank() const { return std::tie(displays, worst, distance, missing_nvlinks, gpus); }
+  [[nodiscard]] auto rank() const {
+    return std::tie(busy, lacks_preferred, displays, worst, distance, missing_nvlinks, gpus);
+  }
 };
 
 bool joins_nvswitch(const Host& host, const Gpu& gpu) {
@@ -30,7 +34,9 @@ bool joins_nvswitch(const Host& host, const Gpu& gpu) {
                      [&](const auto& link) { return host.find(link.first) == nullptr; });
 }
 
-Choice with_gpu(Choice choice, const Host& host, const Gpu& gpu) {
+Choice with_gpu(Choice choice, const Need& need, const Host& host, const Gpu& gpu) {
+  choice.busy += gpu.in_use() ? 1 : 0;
+  choice.lacks_preferred = choice.lacks_preferred && gpu.index != need.preferred;
   choice.displays += gpu.drives_display() ? 1 : 0;
   for (const auto index : choice.gpus) {
     const Link link = link_between(host, gpu, host.at(index));
@@ -43,14 +49,15 @@ Choice with_gpu(Choice choice, const Host& host, const Gpu& gpu) {
   return choice;
 }
 
-void try_subsets(const Host& host, std::span<const GpuIndex> pool, std::size_t count, const Choice& so_far,
+void try_subsets(const Need& need, const Host& host, std::span<const GpuIndex> pool, const Choice& so_far,
                  std::optional<Choice>& best) {
+  const std::size_t count = need.gpu_count;
   if (so_far.gpus.size() == count) {
     if (!best || so_far.rank() < best->rank()) best = so_far;
     return;
   }
   for (; pool.size() + so_far.gpus.size() >= count; pool = pool.subspan(1)) {
-    try_subsets(host, pool.subspan(1), count, with_gpu(so_far, host, host.at(pool.front())), best);
+    try_subsets(need, host, pool.subspan(1), with_gpu(so_far, need, host, host.at(pool.front())), best);
   }
 }
 
@@ -74,7 +81,9 @@ std::optional<std::vector<GpuIndex>> choose_gpus(const Need& need, const Host& h
   const std::size_t count = need.gpu_count;
   if (count == 0) return std::vector<GpuIndex>{};
   std::vector<GpuIndex> left = need.candidates;
-  std::erase_if(left, [&](GpuIndex index) { return !sys::contains(free, index) || host.at(index).in_use(); });
+  std::erase_if(left, [&](GpuIndex index) {
+    return !sys::contains(free, index) || (host.at(index).in_use() && !need.accepts_busy);
+  });
   std::stable_partition(left.begin(), left.end(),
                         [&](GpuIndex index) { return !host.at(index).drives_display(); });
 
@@ -85,10 +94,14 @@ std::optional<std::vector<GpuIndex>> choose_gpus(const Need& need, const Host& h
       return !need.one_model || same_model(first, host.at(index));
     });
     const std::span<const GpuIndex> pool(left.begin(), others);
-    try_subsets(host, pool.first(std::min(pool.size(), std::max(kLargestPool, count))), count, {}, best);
+    try_subsets(need, host, pool.first(std::min(pool.size(), std::max(kLargestPool, count))), {}, best);
     left.erase(left.begin(), others);
   }
-  return best ? std::optional(best->gpus) : std::nullopt;
+  if (best) return best->gpus;
+  if (!need.one_model || !need.mixes_rather_than_waits) return std::nullopt;
+  Need relaxed = need;
+  relaxed.one_model = false;
+  return choose_gpus(relaxed, host, free);
 }
 
 std::vector<int> choose_cpus(int count, const Host& host, const std::vector<GpuIndex>& gpus,

@@ -9,8 +9,8 @@ namespace gpuden::plan {
 enum class Link { nvlink, pcie_switch, host_bridge, numa_node, system };
 Link link_between(const host::Host& host, const host::Gpu& left, const host::Gpu& right);
 
-// The best `need.gpu_count` of the candidates in `free`, ascending. Fewest displays comes first, then the
-// nearest worst pair, the nearest overall, the most NVLinks, and the lowest indices. Skips GPUs in use.
+// The best `need.gpu_count` of the candidates in `free`, ascending: idle, preferred, fewest displays, then
+// the nearest worst pair, the nearest overall, the most NVLinks, and the lowest indices.
 std::optional<std::vector<GpuIndex>> choose_gpus(const Need& need, const host::Host& host,
                                                  const std::vector<GpuIndex>& free);
 

@@ -9,19 +9,10 @@ namespace {
 using host::GpuIndex;
 using host::Host;
 
-// Unset means all GPUs, and so does empty for Level Zero and some releases of HIP.
-sys::Environment hide_everything() {
-  return {{"CUDA_VISIBLE_DEVICES", "-1"},
-          {"ROCR_VISIBLE_DEVICES", "-1"},
-          {"HIP_VISIBLE_DEVICES", "-1"},
-          {"GPU_DEVICE_ORDINAL", "-1"},
-          {"ZE_AFFINITY_MASK", "9999"}};
-}
-
 // Integers where they are safe, because DeepSpeed and others cannot read UUIDs.
 Masks masks_among(const Host& host, const std::vector<GpuIndex>& gpus, const std::vector<GpuIndex>& counted,
                   bool uuids, std::optional<std::string> doubt) {
-  if (gpus.empty()) return {.variables = hide_everything()};
+  if (gpus.empty()) return {.variables = hide_every_gpu()};
   if (host.mps) doubt = "MPS may renumber the GPUs";
   std::vector<std::string> ranks;
   ranks.reserve(gpus.size());
@@ -50,6 +41,15 @@ std::optional<std::string> doubt_about_ranks(const Host& host, const std::vector
 }
 
 }  // namespace
+
+// Unset means all GPUs, and so does empty for Level Zero and some releases of HIP.
+sys::Environment hide_every_gpu() {
+  return {{"CUDA_VISIBLE_DEVICES", "-1"},
+          {"ROCR_VISIBLE_DEVICES", "-1"},
+          {"HIP_VISIBLE_DEVICES", "-1"},
+          {"GPU_DEVICE_ORDINAL", "-1"},
+          {"ZE_AFFINITY_MASK", "9999"}};
+}
 
 Masks open_masks(const Host& host, const std::vector<GpuIndex>& gpus, bool uuids) {
   return masks_among(host, gpus, host.reachable(), uuids, doubt_about_ranks(host, gpus));

@@ -10,6 +10,7 @@ struct Masks {
   std::optional<std::string> notice;
 };
 
+sys::Environment hide_every_gpu();
 // For a job that can open every GPU that the caller can.
 Masks open_masks(const host::Host& host, const std::vector<host::GpuIndex>& gpus, bool uuids);
 // For a job that can open only its own.

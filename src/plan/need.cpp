@@ -83,11 +83,13 @@ bool asks_for_gpus(const Request& request) {
   return request.gpu_count > 0 || !request.gpu_ids.empty() || request.model || request.min_memory;
 }
 
-void check_gpuless_host(const Request& request, const Host& host) {
+void check_gpuless_host(const Request& request, const Host& host, const grant::Grant& grant) {
   if (host.driver_problem) {
     throw sys::Error(*host.driver_problem,
                      "an admin must load NVIDIA's driver; -g 0 runs the job without a GPU");
   }
+  if (grant.gpu_count > 0)
+    throw sys::Error(format("{} was given GPUs, but this machine has no NVIDIA GPU", grant.source));
   if (asks_for_gpus(request)) {
     throw sys::Error("this machine has no NVIDIA GPU", "leave out the GPU options to run on CPUs alone");
   }
@@ -104,17 +106,22 @@ const config::Exclusion* find_exclusion(const Gpu& gpu, const config::Settings& 
 
 Need determine_need(const Request& request, const Host& host, const grant::Grant& grant,
                     const config::Settings& settings) {
-  Need need{.cpu_count = request.cpu_count.value_or(0)};
+  Need need{.accepts_busy = grant.names_its_gpus(),
+            .preferred = grant.preferred,
+            .cpu_count = request.cpu_count.value_or(0)};
   if (need.cpu_count > std::ssize(host.cpus.allowed)) {
     throw sys::Error(format("asked for {} CPUs, but this job may use {} (CPUs {})", need.cpu_count,
                             host.cpus.allowed.size(), sys::format_ranges(host.cpus.allowed)));
   }
-  if (request.gpu_count == 0) return need;
+  if (grant.cpus && need.cpu_count > *grant.cpus) {
+    throw sys::Error(
+        format("asked for {} CPUs, but {} was given {}", need.cpu_count, grant.source, *grant.cpus));
+  }
+  if (request.gpu_count == 0 || (grant.gpu_count == 0 && !asks_for_gpus(request))) return need;
   if (host.gpus.empty()) {
-    check_gpuless_host(request, host);
+    check_gpuless_host(request, host, grant);
     return need;
   }
-  if (grant.gpu_count == 0 && !asks_for_gpus(request)) return need;
 
   const auto named = resolve_ids(request.gpu_ids, host);
   for (const auto& gpu : host.gpus) {
@@ -127,12 +134,18 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
   const auto suitable = static_cast<int>(need.candidates.size());
   const int by_default = std::max(1, std::min(grant.gpu_count.value_or(1), suitable));
   need.gpu_count = request.gpu_count.value_or(named.empty() ? by_default : static_cast<int>(named.size()));
+  if (grant.gpu_count && need.gpu_count > *grant.gpu_count) {
+    throw sys::Error(format("asked for {}, but {} was given {}", sys::counted(need.gpu_count, "GPU"),
+                            grant.source, grant.gpu_count == 0 ? "none" : std::to_string(*grant.gpu_count)),
+                     list_gpus(host, need.ruled_out));
+  }
   if (suitable < need.gpu_count) {
     throw sys::Error(format("asked for {}, but {} can be had", sys::counted(need.gpu_count, "GPU"),
                             suitable == 0 ? "none" : format("only {}", suitable)),
                      list_gpus(host, need.ruled_out));
   }
-  keep_sufficient_models(need, host);
+  need.mixes_rather_than_waits = grant.gpu_count && !grant.names_its_gpus();
+  if (!need.mixes_rather_than_waits) keep_sufficient_models(need, host);
   return need;
 }
 

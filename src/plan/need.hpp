@@ -16,6 +16,11 @@ struct Need {
   std::vector<GpuIndex> candidates;
   int gpu_count = 0;
   bool one_model = true;
+  // A scheduler that only counts GPUs has promised some now, so the job must not wait for a matching set.
+  bool mixes_rather_than_waits = false;
+  // Inside a grant or a lease, whoever else works on a GPU is entitled to, and waiting would not end.
+  bool accepts_busy = false;
+  std::optional<GpuIndex> preferred;
   int cpu_count = 0;
   std::map<GpuIndex, std::string> ruled_out;  // why each other GPU is no candidate
 };

@@ -10,7 +10,7 @@ namespace {
 void plan_fence(Plan& plan, const Request& request, const host::Host& host) {
   const auto& gpus = plan.allotment.gpus;
   if (request.fence == FenceMode::off) {
-    plan.unfenced_because = "--fence off";
+    plan.unfenced_because = "it is off, as it is for a single rank of a parallel job";
     return;
   }
   if (host.open_nodes.size() <= gpus.size()) {
@@ -36,16 +36,17 @@ void plan_fence(Plan& plan, const Request& request, const host::Host& host) {
   plan.fence = std::move(fence);
 }
 
-void note_gpu_shortfalls(Plan& plan, const host::Host& host) {
+void note_gpu_shortfalls(Plan& plan, const host::Host& host, const grant::Grant& grant) {
   const auto& gpus = plan.allotment.gpus;
   const auto note_first = [&](auto condition, const std::string& notice) {
     if (std::any_of(gpus.begin(), gpus.end(), [&](GpuIndex index) { return condition(host.at(index)); })) {
       plan.notices.push_back(notice);
     }
   };
-  note_first([](const auto& gpu) { return !gpu.usage.computing; },
+  note_first([&](const auto& gpu) { return !gpu.usage.computing && !grant.names_its_gpus(); },
              format("cannot see who uses GPUs outside gpuden: {}",
                     host.usage_problem.value_or("NVML does not list this GPU's processes")));
+  note_first([](const auto& gpu) { return gpu.in_use(); }, "another process already works on the job's GPU");
   note_first([](const auto& gpu) { return !gpu.uuid; }, "GPUDEN_UUIDS is empty: the driver gives no UUID");
   note_first([](const auto& gpu) { return gpu.display.value_or(false); },
              "the job shares a GPU with a display");
@@ -60,12 +61,13 @@ Plan make_plan(const Request& request, const Allotment& allotment, const host::H
   Plan plan{.allotment = allotment,
             .budget = budget_threads(request.cpu_count, static_cast<int>(allotment.gpus.size()), host, grant),
             .masks = open_masks(host, allotment.gpus, request.uuids)};
-  plan.variables = thread_variables(plan.budget, grant, caller);
+  plan.variables = thread_variables(plan.budget, caller);
   plan.variables["GPUDEN_GPUS"] = host::list_indices(allotment.gpus);
   plan.variables["GPUDEN_UUIDS"] = list_uuids(host, allotment.gpus).value_or("");
   plan_fence(plan, request, host);
 
-  note_gpu_shortfalls(plan, host);
+  plan.notices.insert(plan.notices.end(), grant.notices.begin(), grant.notices.end());
+  note_gpu_shortfalls(plan, host, grant);
   if (host.gpus.empty() && !request.gpu_count) {
     plan.notices.emplace_back("this machine has no NVIDIA GPU, so the job gets only CPUs and a temp folder");
   }

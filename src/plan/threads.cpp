@@ -51,6 +51,10 @@ ThreadBudget budget_threads(std::optional<int> cpu_count, int gpu_count, const h
     budget = {.threads = *cpu_count, .binding = true, .reason = "as -c asks"};
   } else if (grant.outer_threads) {
     share(*grant.outer_threads, std::max(grant.gpu_count.value_or(1), 1), "the outer job's");
+  } else if (const auto granted = grant.cpus_per_task ? grant.cpus_per_task : grant.cpus) {
+    budget = {.threads = *granted, .binding = true, .reason = "as given to " + grant.source};
+    if (gpu_count > 0 && grant.gpu_count > gpu_count)
+      share(*granted, grant.gpu_count.value_or(1), "the grant's");
   } else if (!host.gpus.empty()) {
     share(host.cpus.online, static_cast<int>(host.gpus.size()), "the host's");
   }
@@ -61,19 +65,19 @@ ThreadBudget budget_threads(std::optional<int> cpu_count, int gpu_count, const h
   return budget;
 }
 
-sys::Environment thread_variables(const ThreadBudget& budget, const grant::Grant& grant,
-                                  const sys::Environment& caller) {
+sys::Environment thread_variables(const ThreadBudget& budget, const sys::Environment& caller) {
+  const auto earlier_budget = leading_count(sys::lookup(caller, "GPUDEN_THREADS").value_or(""));
   const auto kept = [&](std::string_view name) -> std::optional<std::string> {
     auto value = sys::lookup_filled(caller, name);
     if (!value) return std::nullopt;
     const auto count = leading_count(*value);
-    const bool set_by_outer_run = count && count == grant.outer_threads;
+    const bool set_by_gpuden = count && count == earlier_budget;
     const bool too_many = budget.binding && (!count || *count > budget.threads);
-    return set_by_outer_run || too_many ? std::nullopt : value;
+    return set_by_gpuden || too_many ? std::nullopt : value;
   };
   const auto openmp = leading_count(kept("OMP_NUM_THREADS").value_or(""));
 
-  sys::Environment variables;
+  sys::Environment variables{{"GPUDEN_THREADS", std::to_string(budget.threads)}};
   for (const auto& runtime : kRuntimes) {
     const auto names = sys::words(runtime.variables);
     std::optional<int> users;

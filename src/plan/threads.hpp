@@ -16,7 +16,6 @@ ThreadBudget budget_threads(std::optional<int> cpu_count, int gpu_count, const h
                             const grant::Grant& grant);
 
 // The variables to set. Those that the caller set and may keep are left out.
-sys::Environment thread_variables(const ThreadBudget& budget, const grant::Grant& grant,
-                                  const sys::Environment& caller);
+sys::Environment thread_variables(const ThreadBudget& budget, const sys::Environment& caller);
 
 }  // namespace gpuden::plan

@@ -4,15 +4,20 @@
 
 namespace gpuden::sys {
 
-Environment current_environment() {
+Environment parse_environment(const std::vector<std::string_view>& settings) {
   Environment environment;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const auto equals = text.find('=');
+  for (const auto setting : settings) {
+    const auto equals = setting.find('=');
     if (equals != std::string_view::npos)
-      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+      environment.emplace(setting.substr(0, equals), setting.substr(equals + 1));
   }
   return environment;
+}
+
+Environment current_environment() {
+  std::vector<std::string_view> settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) settings.emplace_back(*entry);
+  return parse_environment(settings);
 }
 
 }  // namespace gpuden::sys

@@ -4,11 +4,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gpuden::sys {
 
 using Environment = std::map<std::string, std::string, std::less<>>;
 
+Environment parse_environment(const std::vector<std::string_view>& settings);
 Environment current_environment();
 
 inline std::optional<std::string> lookup(const Environment& environment, std::string_view name) {

@@ -16,6 +16,12 @@ void Fd::reset(int number) {
   number_ = number;
 }
 
+std::vector<int> numbers_of(const std::vector<Fd>& fds) {
+  std::vector<int> numbers;
+  for (const auto& fd : fds) numbers.push_back(fd.get());
+  return numbers;
+}
+
 Pipe make_pipe() {
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");

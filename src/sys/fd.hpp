@@ -32,6 +32,8 @@ class Fd {
   int number_ = -1;
 };
 
+std::vector<int> numbers_of(const std::vector<Fd>& fds);
+
 struct Pipe {
   Fd read;
   Fd write;

@@ -56,10 +56,10 @@ Waker::~Waker() {
   if (timer_) timer_delete(*timer_);
 }
 
-void continue_on_close(int pipe_read_end) {
-  checked(fcntl(pipe_read_end, F_SETOWN, getpid()), "own a pipe");
-  checked(fcntl(pipe_read_end, F_SETSIG, SIGCONT), "choose a pipe's signal");
-  checked(fcntl(pipe_read_end, F_SETFL, O_ASYNC), "arm a pipe's signal");
+void continue_on_close(int fd) {
+  checked(fcntl(fd, F_SETOWN, getpid()), "own a pipe");
+  checked(fcntl(fd, F_SETSIG, SIGCONT), "choose a pipe's signal");
+  checked(fcntl(fd, F_SETFL, O_ASYNC), "arm a pipe's signal");
 }
 
 void take_default_action(int signal) {

@@ -43,8 +43,8 @@ class Waker {
   std::optional<timer_t> timer_;
 };
 
-// Has the kernel send this process SIGCONT when the pipe's last writer closes it.
-void continue_on_close(int pipe_read_end);
+// Has the kernel send this process SIGCONT when the other end of a pipe or connection is closed.
+void continue_on_close(int fd);
 
 // Lets a blocked, pending signal take its default action, and blocks it again if the process survives.
 void take_default_action(int signal);

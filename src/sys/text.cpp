@@ -3,6 +3,8 @@
 #include <array>
 #include <numeric>
 
+#include "sys/format.hpp"
+
 namespace gpuden::sys {
 namespace {
 
@@ -90,6 +92,21 @@ bool contains_ignoring_case(std::string_view text, std::string_view part) {
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string replaced;
+  for (std::size_t at = 0; (at = text.find(from)) != std::string_view::npos;
+       text.remove_prefix(at + from.size())) {
+    replaced.append(text.substr(0, at)).append(to);
+  }
+  return replaced.append(text);
+}
+
+std::string fingerprint(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return format("{:016x}", hash);
+}
 
 std::string counted(std::size_t count, std::string_view noun) {
   const char* plural = noun.ends_with('s') ? "es" : "s";

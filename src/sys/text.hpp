@@ -17,6 +17,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string lower(std::string_view text);
 bool contains_ignoring_case(std::string_view text, std::string_view part);
 std::string_view base_name(std::string_view path);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+// 16 hexadecimal digits (FNV-1a). Releases must agree on it, which std::hash does not promise.
+std::string fingerprint(std::string_view text);
 // "1 GPU", "2 GPUs".
 std::string counted(std::size_t count, std::string_view noun);
 // Valid UTF-8 without control or direction characters, so that it cannot drive a terminal.

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import socket
 import stat
 import sys
 from pathlib import Path
@@ -70,12 +71,21 @@ def main():
     mount("/proc/sys", "/proc/sys", flags=BIND | RECURSIVE)
     # A user namespace may not drop the flags that the mount came with.
     mount("", "/proc/sys", flags=REMOUNT | BIND | RDONLY | (os.statvfs("/proc/sys").f_flag & 14))
-    for folder in ("/mnt", "/sys", "/proc/driver", "/home"):
+    socket.sethostname("node1")
+    overlay = os.open(spec["overlay"], os.O_PATH) if spec["overlay"] else None
+    for folder in ("/mnt", "/sys", "/proc/driver", "/home", "/run"):
         cover(folder)
+    if overlay:
+        os.mkdir("/mnt/overlay")
+        mount(f"/proc/self/fd/{overlay}", "/mnt/overlay", flags=BIND)
+        mount("overlay", "/usr", "overlay", options="lowerdir=/mnt/overlay/usr:/usr")
     for folder in ("/tmp", "/var/tmp"):
         cover(folder, "1777")
     furnish_dev(spec["nodes"])
-    furnish_etc({"gpuden.toml", "ssh"} | {Path(path).parts[2] for path in spec["files"] if path.startswith("/etc/")})
+    furnish_etc(
+        {"gpuden.toml", "ssh", "slurm", "slurm-llnl", "hosts", "resolv.conf", "profile"}
+        | {Path(path).parts[2] for path in spec["files"] if path.startswith("/etc/")}
+    )
     os.umask(0o022)
     for path in [*spec["files"], *spec["links"], *programs]:
         Path(path).parent.mkdir(parents=True, exist_ok=True)

@@ -61,18 +61,22 @@ class Host:
 
 
 class PretendHost(Host):
-    """nvml: "works", "absent", "hangs", "crashes" or "mismatched". driver: the one that holds the cards, if any."""
+    """nvml: "works", "absent", "hangs", "crashes" or "mismatched". driver: the one that holds the cards, if any.
 
-    def __init__(self, build, cards, nvml="works", driver="nvidia", cpus=64, files=None):
+    overlay: a folder of unpacked packages, whose usr is laid over /usr.
+    """
+
+    def __init__(self, build, cards, nvml="works", driver="nvidia", cpus=64, overlay=""):
         super().__init__(build)
         self.cards = cards
         self.environment |= {"PATH": "/mnt/bin:/usr/bin:/bin:/usr/sbin", "LD_LIBRARY_PATH": "/mnt/bin", "HOME": "/home"}
         place(cards)
-        own_files, links, nodes = describe(cards, driver)
-        own_files |= {
+        files, links, nodes = describe(cards, driver)
+        files |= {
             "/sys/devices/system/cpu/online": f"0-{cpus - 1}\n",
             "/mnt/cards/nvml": nvml,
             "/mnt/cards/asked": "",
+            "/etc/group": Path("/etc/group").read_text() + "".join(f"user{uid - 2000}:x:{uid}:\n" for uid in USERS),
             "/etc/passwd": Path("/etc/passwd").read_text()
             + "".join(f"user{uid - 2000}:x:{uid}:{uid}::/home:/bin/sh\n" for uid in USERS),
         }
@@ -80,7 +84,7 @@ class PretendHost(Host):
         # An empty file also keeps a real NVML from being found.
         nvml_source = "/dev/null" if nvml == "absent" else f"{build}/standins/libnvidia-ml.so.1"
         programs |= {"/mnt/bin/gpuden": f"{build}/gpuden", "/mnt/bin/libnvidia-ml.so.1": nvml_source}
-        spec = {"files": own_files | (files or {}), "links": links, "nodes": nodes, "programs": programs}
+        spec = {"files": files, "links": links, "nodes": nodes, "programs": programs, "overlay": str(overlay)}
 
         self.holder = Process([*UNSHARE, sys.executable, "-IS", Path(__file__).with_name("furnish.py")], stderr=None)
         self.holder.stdin.write(json.dumps(spec).encode() + b"\n")
@@ -99,6 +103,7 @@ class PretendHost(Host):
 
     def write(self, path, content, mode=0o644):
         self.path(path).parent.mkdir(parents=True, exist_ok=True)
+        assert not self.path(path).is_symlink(), "that would be the real machine's file"
         self.path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
         self.path(path).chmod(mode)
 
@@ -106,6 +111,13 @@ class PretendHost(Host):
         """Changes what the stand-in libraries say about a card."""
         for name, value in facts.items():
             self.write(f"/mnt/cards/{index}/{name}", str(value))
+
+    def hook(self, scheduler):
+        """Has gpuden write its hook, and returns the path."""
+        if not (found := list(self.path("/mnt").glob(f"gpuden-{scheduler}-hook*"))):
+            assert self.sh(f"cd /mnt && gpuden site hook {scheduler}", user=ROOT).returncode == 0
+            return self.hook(scheduler)
+        return f"/mnt/{found[0].name}"
 
     def hold(self, options="", **how):
         """Starts a job that keeps its GPUs until finish()."""

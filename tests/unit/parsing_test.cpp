@@ -69,7 +69,7 @@ TEST(Cgroup, TheTightestAncestorCounts) {
 
 TEST(Threads, OurVariablesNeverOutrankTheUsers) {
   const auto set = plan::thread_variables(
-      {.threads = 8}, {},
+      {.threads = 8},
       {{"POCL_CPU_MAX_CU_COUNT", "2"}, {"NUMEXPR_NUM_THREADS", "16"}, {"JULIA_NUM_THREADS", "auto"}});
   EXPECT_EQ(set.at("POCL_MAX_PTHREAD_COUNT"), "2");
   EXPECT_EQ(set.at("NUMEXPR_MAX_THREADS"), "16");

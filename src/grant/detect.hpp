@@ -1,0 +1,33 @@
+#pragma once
+
+#include "grant/scheduler.hpp"
+#include "sys/process.hpp"
+
+namespace gpuden::grant {
+
+struct SchedulerJob {
+  const Scheduler* scheduler = nullptr;
+  std::string id;
+
+  [[nodiscard]] std::string title() const;
+  // Short enough for the ledger, and different for each user and job.
+  [[nodiscard]] std::string key() const;
+};
+
+// The job that this process runs in. Variables of several schedulers may be present, because a job carries
+// its submitter's along and because schedulers run inside each other. Throws if nothing tells them apart.
+std::optional<SchedulerJob> detect_job(const Context& context, const std::vector<sys::Process>& ancestors);
+
+// If a scheduler started one of our ancestors, what that process's environment was.
+std::optional<sys::Environment> environment_at_job_start(host::Machine& machine,
+                                                         const std::vector<sys::Process>& ancestors);
+
+Grant read_grant(const SchedulerJob& job, const Context& context);
+// Our mask replaces the one that may have been the grant, so a later gpuden in the same task reads this
+// instead.
+void remember_grant(const Grant& grant, const host::Host& host, const Gpus& gpus,
+                    sys::Environment& variables);
+// A container that was given some of the host's GPUs has those as its grant. Elsewhere, the whole host.
+Grant read_container_grant(const Context& context);
+
+}  // namespace gpuden::grant

@@ -1,0 +1,121 @@
+#include "grant/ids.hpp"
+
+#include "sys/error.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::grant {
+namespace {
+
+std::optional<std::size_t> position_in(std::string_view id) {
+  const auto digits = id.find_first_of("0123456789");
+  const std::string label = sys::lower(id.substr(0, digits));
+  if (digits == std::string_view::npos ||
+      label.find_first_not_of("abcdefghijklmnopqrstuvwxyz_/") != std::string::npos) {
+    return std::nullopt;
+  }
+  return sys::to_number<std::size_t>(id.substr(digits));
+}
+
+Gpus matches_of(const std::string& id, const Gpus& order, const host::Host& host) {
+  if (const auto position = position_in(id))
+    return *position < order.size() ? Gpus{order[*position]} : Gpus{};
+  Gpus matches;
+  for (const auto& gpu : host.gpus) {
+    const bool by_uuid = id.size() > 4 && sys::lower(gpu.uuid.value_or("")).starts_with(sys::lower(id));
+    if (by_uuid || sys::PciAddress::parse(id) == gpu.pci) matches.push_back(gpu.index);
+  }
+  return matches;
+}
+
+}  // namespace
+
+Ids split_ids(std::string_view text) {
+  Ids ids;
+  for (const auto part : sys::split(text, ',')) {
+    for (const auto id : sys::words(part)) {
+      if (!sys::contains(ids, id)) ids.emplace_back(id);
+    }
+  }
+  return ids;
+}
+
+bool means_no_gpus(std::string_view text) {
+  return sys::trim(text).empty() ||
+         sys::contains(sys::words("-1 nodevfiles 10000 none"), sys::lower(sys::trim(text)));
+}
+
+Gpus in_pci_order(const host::Host& host) {
+  Gpus all;
+  for (const auto& gpu : host.gpus) all.push_back(gpu.index);
+  return all;
+}
+
+void reject_grant(const std::string& quote, const std::string& problem) {
+  constexpr std::size_t kLongestQuote = 300;
+  throw sys::Error(format("cannot use the grant {}: {}", quote.substr(0, kLongestQuote), problem),
+                   "show this to the admin, with the output of `gpuden status` on this host");
+}
+
+Gpus resolve(const Ids& ids, const Gpus& order, const host::Host& host, const std::string& quote) {
+  Gpus gpus;
+  for (const auto& id : ids) {
+    if (id.starts_with("MIG-")) reject_grant(quote, "gpuden does not lease MIG instances");
+    const Gpus matches = matches_of(id, order, host);
+    if (matches.size() > 1) reject_grant(quote, format("'{}' fits GPUs {}", id, host::list_indices(matches)));
+    if (matches.empty()) {
+      reject_grant(quote, host.driver_problem.value_or(format("'{}' is none of this host's {}", id,
+                                                              sys::counted(host.gpus.size(), "GPU"))));
+    }
+    if (const auto& reason = host.at(matches[0]).unusable_because) {
+      reject_grant(quote, format("'{}' is GPU {}, but {}", id, config::number(matches[0]), *reason));
+    }
+    if (!sys::contains(gpus, matches[0])) gpus.push_back(matches[0]);
+  }
+  std::sort(gpus.begin(), gpus.end());
+  return gpus;
+}
+
+std::optional<Gpus> settled_by_confinement(const Ids& ids, const host::Host& host) {
+  const bool numbers =
+      std::all_of(ids.begin(), ids.end(), [](const auto& id) { return position_in(id).has_value(); });
+  if (!host.confined || !numbers || ids.size() != host.reachable().size()) return std::nullopt;
+  return host.reachable();
+}
+
+Gpus resolve_mask(const std::string& mask, const host::Host& host) {
+  if (means_no_gpus(mask)) return {};
+  const Ids ids = split_ids(mask);
+  if (auto settled = settled_by_confinement(ids, host)) return *settled;
+  return resolve(ids, host.confined ? host.reachable() : in_pci_order(host), host,
+                 format("CUDA_VISIBLE_DEVICES='{}'", mask));
+}
+
+bool same_host(std::string_view left, std::string_view right) {
+  return sys::lower(left.substr(0, left.find('.'))) == sys::lower(right.substr(0, right.find('.')));
+}
+
+std::optional<std::vector<std::string>> read_lines(const Context& context, std::string_view variable) {
+  const auto path = context.variable(variable);
+  const auto text = path ? context.machine.read_document(*path) : std::nullopt;
+  if (!text) return std::nullopt;
+  std::vector<std::string> lines;
+  for (const auto part : sys::split(*text, '\n')) {
+    for (const auto line : sys::split(part, '\r')) {
+      if (!sys::trim(line).empty()) lines.emplace_back(sys::trim(line));
+    }
+  }
+  return lines;
+}
+
+std::optional<std::string> ask_program(const Context& context, const std::vector<std::string>& command) {
+  const auto answer = context.machine.ask(host::Probe::program, sys::join(command, "\n"));
+  if (answer && answer->empty()) return std::nullopt;
+  if (answer && answer->starts_with("0\n")) return answer->substr(2);
+  const std::string said =
+      answer ? std::string(sys::trim(answer->substr(answer->find('\n') + 1, 200))) : "no answer in time";
+  throw sys::Error(format("cannot read the job's grant: `{}` failed: {}", sys::join(command, " "), said),
+                   "try again when the scheduler's server answers");
+}
+
+}  // namespace gpuden::grant

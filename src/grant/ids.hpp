@@ -1,0 +1,33 @@
+#pragma once
+
+#include "grant/scheduler.hpp"
+
+// Turning a scheduler's words for GPUs and hosts into ours.
+namespace gpuden::grant {
+
+using Ids = std::vector<std::string>;
+
+// Split at commas and spaces, without repeats.
+Ids split_ids(std::string_view text);
+// "", "-1", "NoDevFiles", "10000", "none".
+bool means_no_gpus(std::string_view text);
+Gpus in_pci_order(const host::Host& host);
+
+// An id is a UUID, its start, a PCI address, or a position in `order` with any label before it ("gpu1").
+// Throws, quoting `quote`, unless each is a GPU that the caller can open.
+Gpus resolve(const Ids& ids, const Gpus& order, const host::Host& host, const std::string& quote);
+// If a device cgroup or a container leaves exactly as many GPUs as there are numbers, it has settled which.
+std::optional<Gpus> settled_by_confinement(const Ids& ids, const host::Host& host);
+// For schedulers whose grant is CUDA_VISIBLE_DEVICES, with numbers as nvidia-smi shows them inside the job.
+Gpus resolve_mask(const std::string& mask, const host::Host& host);
+
+[[noreturn]] void reject_grant(const std::string& quote, const std::string& problem);
+
+// Whole names, short or full, in any letter case.
+bool same_host(std::string_view left, std::string_view right);
+// The lines of the file that a variable names. Nothing if there is no such file; throws if it is unreadable.
+std::optional<std::vector<std::string>> read_lines(const Context& context, std::string_view variable);
+// Asks one of the scheduler's own programs. Nothing if it is not installed; throws if it fails.
+std::optional<std::string> ask_program(const Context& context, const std::vector<std::string>& command);
+
+}  // namespace gpuden::grant

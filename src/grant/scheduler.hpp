@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+
+#include "config/settings.hpp"
+#include "grant/grant.hpp"
+#include "host/machine.hpp"
+#include "sys/environment.hpp"
+
+namespace gpuden::grant {
+
+using Gpus = std::vector<host::GpuIndex>;
+
+// Where a scheduler's reader may look.
+struct Context {
+  host::Machine& machine;
+  const host::Host& host;
+  const sys::Environment& environment;
+  const config::Settings& settings;
+  bool in_hook = false;  // the job's own commands have not run yet
+
+  [[nodiscard]] std::optional<std::string> variable(std::string_view name) const {
+    return sys::lookup_filled(environment, name);
+  }
+  [[nodiscard]] std::optional<int> count(std::string_view name) const;
+  // Whether the variable names something that exists here.
+  [[nodiscard]] bool names_file(std::string_view name) const;
+};
+
+// What a scheduler gave a job on this host. With neither `gpus` nor `gpu_count`, it said nothing.
+struct Given {
+  std::optional<Gpus> gpus;
+  std::optional<int> gpu_count;
+  std::optional<host::GpuIndex> preferred;
+  MaskRole mask_role = MaskRole::narrows;
+  std::optional<int> cpus;
+  std::optional<int> cpus_per_task;
+  std::optional<std::string> scratch;
+  std::optional<std::string> queue;
+};
+
+// How much on this host shows that a job's variables are not left over from where it was submitted.
+enum class Evidence { none, weak, strong };
+
+struct Scheduler {
+  std::string_view name;  // as `gpuden site` takes it
+  std::string_view title;
+  std::string_view launchers;  // the names of the processes that start its jobs
+  bool runs_inside_others = false;
+  std::optional<std::string> (*job_id)(const Context&);
+  Evidence (*evidence)(const Context&);
+  Given (*read)(const Context&);
+};
+
+extern const Scheduler kCondor, kFlux, kGridEngine, kLsf, kPbs, kSlurm, kTorque;
+std::span<const Scheduler* const> schedulers();
+
+}  // namespace gpuden::grant

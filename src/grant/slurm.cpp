@@ -1,0 +1,88 @@
+#include "grant/ids.hpp"
+#include "grant/rank.hpp"
+#include "grant/slurm_gres.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::grant {
+namespace {
+
+// The shell of `salloc` has the job's id too, but runs on the login node.
+std::optional<std::string> job_id(const Context& context) {
+  return context.variable("SLURMD_NODENAME") ? context.variable("SLURM_JOB_ID") : std::nullopt;
+}
+
+Evidence evidence(const Context& context) {
+  const std::string cgroups = context.machine.read("/proc/self/cgroup").value_or("");
+  if (cgroups.find(format("/job_{}/", job_id(context).value_or(""))) != std::string::npos)
+    return Evidence::strong;
+  return same_host(context.variable("SLURMD_NODENAME").value_or(""), context.host.name) ? Evidence::weak
+                                                                                        : Evidence::none;
+}
+
+// Slurm's numbers are positions in the node's list of GPUs.
+Gpus resolve_numbers(const Context& context, Ids ids, const std::string& quote) {
+  if (auto settled = settled_by_confinement(ids, context.host)) return *settled;
+  const auto files = slurm_device_files(context);
+  for (auto& id : ids) {
+    const auto position = sys::to_number<std::size_t>(id);
+    if (!position || files.empty()) continue;
+    if (*position >= files.size())
+      reject_grant(quote, format("gres.conf lists only {}", sys::counted(files.size(), "GPU")));
+    const auto& gpus = context.host.gpus;
+    const auto gpu = std::find_if(gpus.begin(), gpus.end(),
+                                  [&](const auto& each) { return each.node == files[*position]; });
+    if (gpu == gpus.end())
+      reject_grant(quote, format("by gres.conf '{}' is {}, which is no GPU here", id, files[*position]));
+    id = gpu->pci.text();
+  }
+  return resolve(ids, in_pci_order(context.host), context.host, quote);
+}
+
+// The batch and interactive steps have huge ids, or none.
+bool is_srun_step(const Context& context) {
+  const auto step = context.variable("SLURM_STEP_ID");
+  return sys::to_number<int>(step.value_or(context.variable("SLURM_STEPID").value_or(""))) >= 0;
+}
+
+void read_gpus(const Context& context, Given& given) {
+  // A step inherits SLURM_JOB_GPUS from the batch script, even on another node or with --gres=none.
+  const char* variable =
+      is_srun_step(context) || context.variable("SLURM_STEP_GPUS") ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS";
+  const auto numbers = context.variable(variable);
+  const std::string mask = context.variable("CUDA_VISIBLE_DEVICES").value_or("");
+  const bool by_uuid = mask.starts_with("GPU-") || mask.starts_with("MIG-");
+  if (numbers && !by_uuid) {
+    given.gpus = resolve_numbers(context, split_ids(*numbers), format("{}={}", variable, *numbers));
+    if (mask == *numbers) given.mask_role = MaskRole::superseded;
+    return;
+  }
+  // Slurm removes the mask from a job without GPUs, so one that stands alone is the script's own.
+  const bool slurms_own = by_uuid || context.host.confined || context.variable("SLURM_GPUS_ON_NODE");
+  given.mask_role = MaskRole::superseded;
+  if (!slurms_own || means_no_gpus(mask)) {
+    given.gpus = Gpus{};
+  } else if (by_uuid || context.host.confined) {
+    given.gpus = resolve_mask(mask, context.host);
+  } else {
+    given.gpus = resolve_numbers(context, split_ids(mask), format("CUDA_VISIBLE_DEVICES='{}'", mask));
+  }
+}
+
+Given read(const Context& context) {
+  Given given{.cpus = context.count("SLURM_CPUS_ON_NODE"),
+              .cpus_per_task = context.count("SLURM_CPUS_PER_TASK"),
+              .scratch = context.variable("SLURM_TMPDIR"),
+              .queue = context.variable("SLURM_JOB_PARTITION")};
+  if (const auto tasks = slurm_tasks_here(context.environment); tasks && given.cpus && !given.cpus_per_task) {
+    given.cpus_per_task = std::max(1, *given.cpus / *tasks);
+  }
+  read_gpus(context, given);
+  return given;
+}
+
+}  // namespace
+
+const Scheduler kSlurm{"slurm", "Slurm", "slurmstepd", false, job_id, evidence, read};
+
+}  // namespace gpuden::grant

@@ -1,0 +1,155 @@
+#include "grant/slurm_gres.hpp"
+
+#include <map>
+
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::grant {
+namespace {
+
+using Names = std::vector<std::string>;
+constexpr std::size_t kMostNames = 65536;
+
+std::optional<Names> expand_numbers(std::string_view ranges) {
+  Names numbers;
+  for (const auto range : sys::split(ranges, ',')) {
+    const auto from = range.substr(0, range.find('-'));
+    const auto first = sys::to_number<unsigned>(from);
+    const auto last = sys::to_number<unsigned>(range.substr(range.find('-') + 1));
+    if (!first || !last || *last < *first || *last - *first + numbers.size() >= kMostNames)
+      return std::nullopt;
+    for (std::size_t number = *first; number <= *last; ++number)
+      numbers.push_back(format("{:0{}}", number, from.size()));
+  }
+  return numbers;
+}
+
+using Settings = std::map<std::string, std::string>;
+
+Settings settings_in(std::string_view line) {
+  Settings settings;
+  for (const auto word : sys::words(line)) {
+    settings[sys::lower(word.substr(0, word.find('=')))] =
+        sys::replace_all(word.substr(word.find('=') + 1), "\"", "");
+  }
+  return settings;
+}
+
+// The lines that are about this node or about all, with the included files in place.
+void read_conf(const Context& context, const std::string& path, int depth, std::vector<Settings>& found) {
+  constexpr int kDeepest = 4;
+  const std::string node = context.variable("SLURMD_NODENAME").value_or("");
+  const std::string text = sys::replace_all(context.machine.read(path).value_or(""), "\\\n", "");
+  for (const auto raw : sys::split(text, '\n')) {
+    const auto line = raw.substr(0, raw.find('#'));
+    if (const auto words = sys::words(line);
+        words.size() == 2 && sys::lower(words[0]) == "include" && depth < kDeepest) {
+      const std::string folder = words[1].starts_with('/') ? "" : path.substr(0, path.rfind('/') + 1);
+      read_conf(context, folder + std::string(words[1]), depth + 1, found);
+      continue;
+    }
+    Settings settings = settings_in(line);
+    const bool for_all = !settings.contains("nodename") || sys::lower(settings["nodename"]) == "default";
+    if (for_all || sys::contains(expand_hostlist(settings["nodename"]).value_or(Names{}), node))
+      found.push_back(std::move(settings));
+  }
+}
+
+std::string find_slurm_conf(const Context& context) {
+  if (auto path = context.variable("SLURM_CONF")) return *path;
+  for (const char* folder : {"/etc/slurm/", "/etc/slurm-llnl/", "/run/slurm/conf/"}) {
+    if (context.machine.access(format("{}gres.conf", folder)) != host::Access::absent)
+      return format("{}slurm.conf", folder);
+  }
+  return "/etc/slurm/slurm.conf";
+}
+
+// From "Gres=gpu:a100:2,gpu:v100:1".
+Names declared_types(const Context& context, const std::string& slurm_conf) {
+  std::vector<Settings> lines;
+  read_conf(context, slurm_conf, 0, lines);
+  Names types;
+  for (auto& settings : lines) {
+    if (!settings.contains("gres")) continue;
+    types.clear();
+    for (const auto resource : sys::split(settings["gres"], ',')) {
+      const auto fields = sys::split(resource, ':');
+      if (fields.size() > 1 && fields[0] == "gpu") types.push_back(sys::lower(fields[1]));
+    }
+  }
+  return types;
+}
+
+// NVML reports PCI order. Other detection leaves Slurm to sort by file name.
+Names in_detected_order(const host::Host& host, const Names& listed, bool by_nvml) {
+  Names files;
+  for (const auto& gpu : host.gpus) {
+    if (!gpu.node) return {};
+    if (listed.empty() || sys::contains(listed, *gpu.node)) files.push_back(*gpu.node);
+  }
+  const auto by_number = [](const std::string& left, const std::string& right) {
+    return std::pair(left.size(), left) < std::pair(right.size(), right);
+  };
+  if (!by_nvml) std::sort(files.begin(), files.end(), by_number);
+  return files;
+}
+
+}  // namespace
+
+std::optional<Names> expand_hostlist(std::string_view list) {
+  Names names;
+  Names current{""};
+  for (std::size_t at = 0; at <= list.size(); ++at) {
+    if (at == list.size() || list[at] == ',') {
+      names.insert(names.end(), current.begin(), current.end());
+      current = {""};
+    } else if (list[at] != '[') {
+      for (auto& name : current) name += list[at];
+    } else {
+      const auto end = list.find(']', at);
+      const auto numbers =
+          end == std::string_view::npos ? std::nullopt : expand_numbers(list.substr(at + 1, end - at - 1));
+      if (!numbers || names.size() + current.size() * numbers->size() > kMostNames) return std::nullopt;
+      Names longer;
+      for (const auto& name : current) {
+        for (const auto& number : *numbers) longer.push_back(name + number);
+      }
+      current = std::move(longer);
+      at = end;
+    }
+  }
+  return names;
+}
+
+Names slurm_device_files(const Context& context) {
+  const std::string slurm_conf = find_slurm_conf(context);
+  std::vector<Settings> lines;
+  read_conf(context, slurm_conf.substr(0, slurm_conf.rfind('/') + 1) + "gres.conf", 0, lines);
+  std::string detection = "off";
+  std::map<std::string, std::string> type_of;
+  Names files;
+  for (auto& settings : lines) {
+    if (settings.contains("autodetect")) detection = sys::lower(settings["autodetect"]);
+    if (sys::lower(settings["name"]) != "gpu" || !settings.contains("file")) continue;
+    for (const auto& file : expand_hostlist(settings["file"]).value_or(Names{})) {
+      files.push_back(file);
+      type_of[file] = sys::lower(settings["type"]);
+    }
+  }
+  if (detection != "off") return in_detected_order(context.host, files, detection != "nvidia");
+
+  // Without detection Slurm sorts nothing: it takes slurm.conf's types in turn, and each one's lines as they
+  // stand.
+  const auto like_the_first = [&](const std::string& file) { return type_of[file] == type_of[files[0]]; };
+  if (std::all_of(files.begin(), files.end(), like_the_first)) return files;
+  const Names types = declared_types(context, slurm_conf);
+  const auto turn = [&](const std::string& file) {
+    return std::find(types.begin(), types.end(), type_of[file]);
+  };
+  std::stable_sort(files.begin(), files.end(),
+                   [&](const auto& left, const auto& right) { return turn(left) < turn(right); });
+  return files;
+}
+
+}  // namespace gpuden::grant

@@ -1,0 +1,78 @@
+#include "grant/ids.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::grant {
+namespace {
+
+std::optional<std::string> job_id(const Context& context) {
+  const bool torque =
+      context.variable("PBS_VERSION").value_or("").starts_with("TORQUE") || context.variable("PBS_GPUFILE");
+  // OpenPBS always sets NCPUS and PBS_JOBDIR, and passes on Torque's variables under `qsub -V`.
+  const bool carried_over =
+      context.variable("PBS_JOBDIR") && context.variable("NCPUS") && !context.names_file("PBS_GPUFILE");
+  if (!torque || carried_over) return std::nullopt;
+  return context.variable("PBS_JOBID") ? context.variable("PBS_JOBID") : context.variable("PBS_GPUFILE");
+}
+
+Evidence evidence(const Context& context) {
+  return context.names_file("PBS_NODEFILE") || context.names_file("PBS_GPUFILE") ? Evidence::strong
+                                                                                 : Evidence::none;
+}
+
+// Torque passes a number to NVML as a rank by PCI address, but to its device cgroup as a minor.
+Gpus resolve_numbers(const Context& context, const Ids& ids, const std::string& quote) {
+  const host::Host& host = context.host;
+  const auto opened_by_minor = [&](const std::string& id) {
+    return sys::contains(host.open_nodes, "/dev/nvidia" + id);
+  };
+  const auto settled = settled_by_confinement(ids, host);
+  if (settled && std::all_of(ids.begin(), ids.end(), opened_by_minor)) return *settled;
+  return resolve(ids, in_pci_order(host), host, quote);
+}
+
+Gpus read_gpu_file(const Context& context, const std::vector<std::string>& lines,
+                   const std::vector<std::string>& nodes) {
+  const std::string quote =
+      format("in {} ({})", context.variable("PBS_GPUFILE").value_or(""), sys::join(lines, " "));
+  Ids ids;
+  for (const auto& line : lines) {
+    const auto mark = sys::lower(line).rfind("-gpu");
+    const std::string id = mark == std::string::npos ? "" : line.substr(mark + 4);
+    if (mark == 0 || !sys::to_number<unsigned>(id))
+      reject_grant(quote, format("the line '{}' is not HOST-gpuNUMBER", line));
+    if (same_host(line.substr(0, mark), context.host.name) && !sys::contains(ids, id)) ids.push_back(id);
+  }
+  // Otherwise the server may know this host by another name, and its GPUs would go unnoticed.
+  const auto is_here = [&](const std::string& node) { return same_host(node, context.host.name); };
+  if (ids.empty() && !lines.empty() && std::none_of(nodes.begin(), nodes.end(), is_here)) {
+    reject_grant(quote, format("no line is for this host, {}", context.host.name));
+  }
+  return resolve_numbers(context, ids, quote);
+}
+
+Given read(const Context& context) {
+  Given given{.gpus = Gpus{},
+              .mask_role = MaskRole::superseded,
+              .cpus = context.count("PBS_NUM_PPN"),
+              .queue = context.variable("PBS_QUEUE")};
+  const auto nodes = read_lines(context, "PBS_NODEFILE").value_or(std::vector<std::string>{});
+  const auto slots = std::count_if(nodes.begin(), nodes.end(),
+                                   [&](const auto& node) { return same_host(node, context.host.name); });
+  if (slots > 0) given.cpus = static_cast<int>(slots);
+
+  // A job without GPUs has the variable but no file. A task on another host has neither, only the mask.
+  const std::string mask = context.variable("CUDA_VISIBLE_DEVICES").value_or("");
+  if (const auto lines = read_lines(context, "PBS_GPUFILE")) {
+    given.gpus = read_gpu_file(context, *lines, nodes);
+  } else if (!context.variable("PBS_GPUFILE") && !means_no_gpus(mask)) {
+    given.gpus = resolve_numbers(context, split_ids(mask), format("CUDA_VISIBLE_DEVICES='{}'", mask));
+  }
+  return given;
+}
+
+}  // namespace
+
+const Scheduler kTorque{"torque", "Torque", "pbs_mom", false, job_id, evidence, read};
+
+}  // namespace gpuden::grant

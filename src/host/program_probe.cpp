@@ -1,0 +1,58 @@
+#include "host/program_probe.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "sys/error.hpp"
+#include "sys/fd.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::host {
+namespace {
+
+constexpr int kNotFound = 127;
+
+// A site hook runs before the login profile has put the scheduler's programs into PATH.
+std::string search_path() {
+  const auto variable = [](const char* name) {
+    return std::string(getenv(name) != nullptr ? getenv(name) : "");
+  };
+  std::string path = variable("PATH").empty() ? "/usr/bin:/bin" : variable("PATH");
+  if (!variable("SGE_BINARY_PATH").empty()) path += ":" + variable("SGE_BINARY_PATH");
+  return path + ":/opt/pbs/bin";
+}
+
+}  // namespace
+
+std::string probe_program(const std::string& command) {
+  const auto parts = sys::split(command, '\n');
+  std::vector<std::string> words(parts.begin(), parts.end());
+  sys::Pipe pipe = sys::make_pipe();
+  const pid_t child = sys::checked(fork(), "start a program");
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(pipe.write.get(), STDOUT_FILENO);
+    dup2(pipe.write.get(), STDERR_FILENO);
+    setenv("PATH", search_path().c_str(), 1);
+    std::vector<char*> argv;
+    for (auto& word : words) argv.push_back(word.data());
+    argv.push_back(nullptr);
+    execvp(argv[0], argv.data());
+    _exit(kNotFound);
+  }
+  pipe.write.reset();
+  constexpr std::size_t kLongestOutput = 16 << 20;
+  std::string output = sys::read_all(pipe.read.get(), kLongestOutput).value_or("");
+  pipe.read.reset();
+  std::erase(output, '\0');
+  int status = 0;
+  sys::checked(waitpid(child, &status, 0), "wait for a program");
+  return WEXITSTATUS(status) == kNotFound && output.empty() ? "" : format("{}\n{}", status, output);
+}
+
+}  // namespace gpuden::host

@@ -1,0 +1,145 @@
+#include "ledger/group.hpp"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "ledger/census.hpp"
+#include "ledger/desk.hpp"
+#include "ledger/socket.hpp"
+#include "sys/error.hpp"
+#include "sys/format.hpp"
+#include "sys/process.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::ledger {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Member {
+ public:
+  explicit Member(Contact link) : link_(std::move(link)), pid_(link_.owner().pid) {
+    constexpr long kPidfdOpen = 434;  // on every architecture, from Linux 5.3
+    if (pid_) process_.reset(static_cast<int>(syscall(kPidfdOpen, *pid_, 0)));
+    sys::continue_on_close(link_.connection.get());
+  }
+
+  // Shells such as tcsh close every descriptor that they inherit, so the connection alone does not tell.
+  bool alive() {
+    if (link_.connection && sys::is_readable(link_.connection.get())) link_.connection.reset();
+    if (link_.connection) return true;
+    if (process_) return !sys::is_readable(process_.get());
+    const auto process = sys::find_process(pid_.value_or(0));
+    return process && !process->zombie;
+  }
+
+  // What becomes readable at its next change, or -1 if only looking again will tell.
+  [[nodiscard]] int fd() const { return link_.connection ? link_.connection.get() : process_.get(); }
+
+ private:
+  Contact link_;
+  std::optional<pid_t> pid_;
+  sys::Fd process_;
+};
+
+void admit(int door, const Record& record, std::vector<Member>& members) {
+  while (true) {
+    Contact visitor{.connection = sys::Fd(accept4(door, nullptr, nullptr, SOCK_CLOEXEC))};
+    if (!visitor.connection) return;
+    if (visitor.owner().uid != geteuid()) continue;
+    const std::string welcome = format("{} {}\n", record.id, encode(record));
+    send(visitor.connection.get(), welcome.data(), welcome.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    members.emplace_back(std::move(visitor));
+  }
+}
+
+void hold(Founding& group, int door) {
+  sys::block_all_signals();
+  setsid();
+  sys::checked(chdir("/"), "leave the job's folder");
+  sys::set_process_title(keeper_title(group.record.id));
+  std::vector<int> kept = group.lease.descriptors();
+  kept.push_back(door);
+  sys::close_all_except(kept);
+  Desk desk(group.lease.listeners());
+  for (std::vector<Member> members;;) {
+    admit(door, group.record, members);
+    std::erase_if(members, [](Member& member) { return !member.alive(); });
+    if (members.empty()) return;
+    std::vector fds{sys::readable(desk.fd()), sys::readable(door)};
+    sys::Deadline look_again;
+    for (const auto& member : members) {
+      fds.push_back(sys::readable(member.fd()));
+      if (member.fd() < 0) look_again = sys::Clock::now() + 500ms;
+    }
+    sys::wait_for(fds, look_again);
+    if (fds[0].revents != 0) desk.serve(Answer::waiting);
+  }
+}
+
+// Through a second fork, so that a job which waits for all of its children does not wait for the holder.
+void detach_holder(Founding& group, int door) {
+  const pid_t child = sys::checked(fork(), "start the lease's holder");
+  if (child == 0) {
+    const pid_t holder = fork();
+    if (holder != 0) _exit(holder < 0 ? 1 : 0);
+    try {
+      hold(group, door);
+    } catch (const std::exception&) {
+      _exit(1);
+    }
+    _exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  if (status != 0) throw sys::Error("cannot start the lease's holder");
+}
+
+// Nothing if the group has gone, or its founder has failed.
+std::optional<Record> await_welcome(const Contact& door, sys::Deadline deadline) {
+  if (door.owner().uid != geteuid()) throw sys::Error("another user holds this job's name in the ledger");
+  auto watched = sys::readable(door.connection.get());
+  if (!sys::wait_for({&watched, 1}, deadline)) {
+    throw sys::Error("busy: the job's first process is still waiting for its GPUs", "",
+                     sys::Error::Kind::busy);
+  }
+  std::array<char, 8192> buffer{};
+  const auto size = recv(watched.fd, buffer.data(), buffer.size(), 0);
+  const auto words = sys::words({buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
+  if (words.size() != 2 || !is_job_id(words[0])) return std::nullopt;
+  Record record = decode(words[1]);
+  record.id = words[0];
+  return record;
+}
+
+}  // namespace
+
+Membership join_group(const std::string& key, const std::function<Founding()>& found,
+                      sys::Deadline deadline) {
+  const std::string name = "group/" + key;
+  for (const sys::Time patience = sys::Clock::now() + 1s;; sys::wait_for({}, sys::Clock::now() + 5ms)) {
+    if (const sys::Fd door = bind_name(name)) {
+      listen_on(door.get());
+      Founding group = found();
+      // Already at the door, so that the holder starts with a member.
+      Contact own = contact(name);
+      detach_holder(group, door.get());
+      Membership membership{group.record, group.lease.surrender()};
+      membership.descriptors.push_back(std::move(own.connection));
+      return membership;
+    }
+    Contact door = contact(name);
+    if (auto record = door.connection ? await_welcome(door, deadline) : std::nullopt) {
+      Membership membership{.record = std::move(*record)};
+      membership.descriptors.push_back(std::move(door.connection));
+      return membership;
+    }
+    if (sys::passed(deadline) && sys::passed(patience))
+      throw sys::Error("cannot reach the holder of the job's lease");
+  }
+}
+
+}  // namespace gpuden::ledger
