@@ -79,6 +79,8 @@ void print_inventory(const grant::Scheduler& scheduler) {
   sys::checked(sysinfo(&system), "read the memory size");
   print(site::make_inventory(scheduler.name, situation.host, gpus,
                              config::Bytes{system.totalram} * system.mem_unit));
+  if (&scheduler != &grant::kPbs) return;
+  for (const auto step : sys::split(site::kPbsInventorySteps, '\n')) say(step);
 }
 
 int site(const std::vector<std::string>& operands) {

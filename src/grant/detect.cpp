@@ -112,6 +112,9 @@ Grant read_grant(const SchedulerJob& job, const Context& context) {
               .cpus = given.cpus > 0 ? given.cpus : std::nullopt,
               .cpus_per_task = given.cpus_per_task,
               .scratch = given.scratch};
+  if (given.lacks_qstat)
+    grant.notices.push_back(
+        format("cannot ask which GPUs {} was given: there is no qstat here", grant.source));
   if (given.gpus) {
     grant.gpu_scope = "grant-" + grant.key;
     grant.gpu_count = static_cast<int>(given.gpus->size());

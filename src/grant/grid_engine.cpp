@@ -70,10 +70,12 @@ std::optional<int> requested_gpus(const std::string& job) {
 
 // Son of Grid Engine tells a job nothing, so the master is asked.
 void ask_master(const Context& context, Given& given) {
-  const auto job = ask_program(context, {"qstat", "-j", context.variable("JOB_ID").value_or("")});
+  const std::string folder = context.variable("SGE_BINARY_PATH").value_or("/usr/bin");
+  const auto job = ask_program(context, folder, {"qstat", "-j", context.variable("JOB_ID").value_or("")});
+  given.lacks_qstat = !job;
   if (!job) return;
   const auto requested = requested_gpus(*job);
-  const std::string complexes = ask_program(context, {"qconf", "-sc"}).value_or("");
+  const std::string complexes = ask_program(context, folder, {"qconf", "-sc"}).value_or("");
   given.gpu_count = requested;
   for (const auto line : sys::split(complexes, '\n')) {
     constexpr std::size_t kConsumable = 5;

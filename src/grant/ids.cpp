@@ -108,8 +108,11 @@ std::optional<std::vector<std::string>> read_lines(const Context& context, std::
   return lines;
 }
 
-std::optional<std::string> ask_program(const Context& context, const std::vector<std::string>& command) {
-  const auto answer = context.machine.ask(host::Probe::program, sys::join(command, "\n"));
+std::optional<std::string> ask_program(const Context& context, const std::string& folder,
+                                       const std::vector<std::string>& command) {
+  auto answer = context.machine.ask(host::Probe::program, sys::join(command, "\n"));
+  if (answer && answer->empty())
+    answer = context.machine.ask(host::Probe::program, folder + "/" + sys::join(command, "\n"));
   if (answer && answer->empty()) return std::nullopt;
   if (answer && answer->starts_with("0\n")) return answer->substr(2);
   const std::string said =

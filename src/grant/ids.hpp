@@ -27,7 +27,9 @@ Gpus resolve_mask(const std::string& mask, const host::Host& host);
 bool same_host(std::string_view left, std::string_view right);
 // The lines of the file that a variable names. Nothing if there is no such file; throws if it is unreadable.
 std::optional<std::vector<std::string>> read_lines(const Context& context, std::string_view variable);
-// Asks one of the scheduler's own programs. Nothing if it is not installed; throws if it fails.
-std::optional<std::string> ask_program(const Context& context, const std::vector<std::string>& command);
+// Asks one of the scheduler's own programs, from PATH or else `folder`: a job's PATH often lacks them.
+// Nothing if it is not installed; throws if it fails.
+std::optional<std::string> ask_program(const Context& context, const std::string& folder,
+                                       const std::vector<std::string>& command);
 
 }  // namespace gpuden::grant

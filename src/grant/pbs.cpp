@@ -60,8 +60,20 @@ std::optional<std::vector<Share>> shares_from_hook(const Context& context, const
   return shares;
 }
 
+std::string program_folder(const Context& context) {
+  constexpr std::string_view kSetting = "PBS_EXEC=";
+  const std::string settings =
+      context.machine.read(context.variable("PBS_CONF_FILE").value_or("/etc/pbs.conf")).value_or("");
+  for (const auto word : sys::words(settings)) {
+    if (word.starts_with(kSetting)) return format("{}/bin", word.substr(kSetting.size()));
+  }
+  return "/opt/pbs/bin";
+}
+
+// None if there is no qstat.
 std::vector<Share> shares_from_server(const Context& context, const std::string& job) {
-  const auto status = ask_program(context, {"qstat", "-f", job});
+  const std::string folder = program_folder(context);
+  const auto status = ask_program(context, folder, {"qstat", "-f", job});
   if (!status) return {};
   auto vnodes = attribute(*status, "exec_vnode");
   if (!vnodes) reject_grant("of job " + job, "`qstat -f` shows no exec_vnode");
@@ -75,7 +87,7 @@ std::vector<Share> shares_from_server(const Context& context, const std::string&
     // A job on many hosts must not ask about all of them.
     if (!named_after_host && !shares.empty()) continue;
     if (!described.contains(name))
-      described[name] = ask_program(context, {"pbsnodes", "-v", name}).value_or("");
+      described[name] = ask_program(context, folder, {"pbsnodes", "-v", name}).value_or("");
     const std::string& vnode = described[name];
     if (!named_after_host &&
         !same_host(attribute(vnode, "resources_available.host").value_or(""), context.host.name))
@@ -138,7 +150,9 @@ Given read(const Context& context) {
     given.gpus = resolve_mask(*mask, context.host);
     given.gpu_count.reset();
   } else if (!from_hook) {
-    add_shares(context, shares_from_server(context, job), given);
+    const auto shares = shares_from_server(context, job);
+    given.lacks_qstat = shares.empty();
+    add_shares(context, shares, given);
   }
   return given;
 }

@@ -37,6 +37,7 @@ struct Given {
   std::optional<int> cpus_per_task;
   std::optional<std::string> scratch;
   std::optional<std::string> queue;
+  bool lacks_qstat = false;  // and so could not ask
 };
 
 // How much on this host shows that a job's variables are not left over from where it was submitted.

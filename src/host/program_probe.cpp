@@ -17,16 +17,6 @@ namespace {
 
 constexpr int kNotFound = 127;
 
-// A site hook runs before the login profile has put the scheduler's programs into PATH.
-std::string search_path() {
-  const auto variable = [](const char* name) {
-    return std::string(getenv(name) != nullptr ? getenv(name) : "");
-  };
-  std::string path = variable("PATH").empty() ? "/usr/bin:/bin" : variable("PATH");
-  if (!variable("SGE_BINARY_PATH").empty()) path += ":" + variable("SGE_BINARY_PATH");
-  return path + ":/opt/pbs/bin";
-}
-
 }  // namespace
 
 std::string probe_program(const std::string& command) {
@@ -38,7 +28,6 @@ std::string probe_program(const std::string& command) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(pipe.write.get(), STDOUT_FILENO);
     dup2(pipe.write.get(), STDERR_FILENO);
-    setenv("PATH", search_path().c_str(), 1);
     std::vector<char*> argv;
     for (auto& word : words) argv.push_back(word.data());
     argv.push_back(nullptr);

@@ -59,14 +59,7 @@ std::string for_pbs(const Node& node) {
     text += format("{0}ncpus = {1}\n{0}mem = {2}mb\n{0}ngpus = 1\n{0}gpu_id = gpu{3}\n", prefix,
                    (node.cpus + count - 1 - i) / count, node.memory / count / config::kMiB, index);
   }
-  return text +
-         "# Once, on the server:\n"
-         "#   qmgr -c 'create resource ngpus type=long,flag=nh'\n"
-         "#   qmgr -c 'create resource gpu_id type=string,flag=h'\n"
-         "#   add ngpus and gpu_id to the resources line of sched_priv/sched_config, and send pbs_sched "
-         "SIGHUP\n"
-         "# On this host, with this text in FILE:\n"
-         "#   pbs_mom -s insert gpuden FILE, and send pbs_mom SIGHUP\n";
+  return text;
 }
 
 std::string for_condor(const Node& node) {

@@ -246,6 +246,13 @@ def test_pbs_vnodes_without_a_hook(host, vnodes, expected):
     assert in_every_way(host, PBS | {CVD: "7,8"}) == expected
 
 
+def test_qstat_is_found_outside_the_jobs_path_or_missed_aloud(host):
+    assert "there is no qstat" in host.run("gpuden run true", env=PBS).err
+    host.write("/etc/pbs.conf", "PBS_SERVER=head\nPBS_EXEC=/mnt/pbs\n")
+    host.write("/mnt/pbs/bin/qstat", "#!/bin/sh\necho '    exec_vnode = (node1:ngpus=2)'\n", 0o755)
+    assert len(host.gpus(env=PBS)) == 2
+
+
 def test_a_server_that_does_not_answer_is_no_licence(host):
     program(host, "qstat", "cannot connect to server", code=1)
     assert "cannot connect to server" in refusal(host, PBS)

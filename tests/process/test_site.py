@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -193,12 +194,10 @@ def test_inventories(make_host):
     assert "\nnode1 np=8 gpus=2\n" in host.run("gpuden site inventory torque").out
     host.write("/etc/gpuden.toml", "exclude = [0]")
     assert host.run("gpuden site inventory torque").returncode == 1
-    vnodes = host.run("gpuden site inventory pbs").out
-    assert vnodes.startswith("$configversion 2\n") and "default_excl" not in vnodes and "node1[0]" not in vnodes
-    for line in (
-        "node1[2]: resources_available.gpu_id = gpu2",
-        "node1[1]: resources_available.ncpus = 4",
-        "create resource ngpus",
-    ):
-        assert line in vnodes
+    pbs = host.run("gpuden site inventory pbs")
+    first, *settings = pbs.out.splitlines()
+    assert first == "$configversion 2" and "qmgr -c 'create resource ngpus" in pbs.err
+    # pbs_mom exits on any other kind of line, a comment included.
+    assert all(re.fullmatch(r"node1(\[[12]\])?: resources_available\.\w+ = \w+", line) for line in settings)
+    assert {"node1[2]: resources_available.gpu_id = gpu2", "node1[1]: resources_available.ncpus = 4"} <= set(settings)
     assert 'gpus = "1-2"' in host.run("gpuden site inventory flux").out

@@ -60,7 +60,8 @@ class Slurm(Cluster):
         self.host.write("/etc/slurm/gres.conf", gres)
         self.host.write("/etc/slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\n")
         settings = f"""ClusterName=test SlurmctldHost=node1(127.0.0.1) SlurmUser=root AuthType=auth/munge
-            AuthInfo=socket=/mnt/state/munge.sock StateSaveLocation=/mnt/state/slurmctld SlurmdSpoolDir=/mnt/state/slurmd
+            AuthInfo=socket=/mnt/state/munge.sock StateSaveLocation=/mnt/state/slurmctld
+            SlurmdSpoolDir=/mnt/state/slurmd
             SlurmctldPidFile=/mnt/state/c.pid SlurmdPidFile=/mnt/state/d.pid ProctrackType=proctrack/linuxproc
             TaskPlugin=task/none MpiDefault=none MailProg=/bin/true ReturnToService=2 SelectType=select/cons_tres
             SelectTypeParameters=CR_Core SlurmdParameters=config_overrides GresTypes=gpu
@@ -94,7 +95,8 @@ class GridEngine(Cluster):
         self.admin("""cd /mnt/state; tools=/usr/lib/gridengine; samples=/usr/share/gridengine
             mkdir -p default/common spooldb qmaster execd; cp -a /mnt/overlay/var/lib/gridengine/[blu]* .
             echo node1 >default/common/act_qmaster
-            sed 's/sgeadmin/none/; s|/var/spool/gridengine|/mnt/state|' $samples/default-bootstrap >default/common/bootstrap
+            sed 's/sgeadmin/none/; s|/var/spool/gridengine|/mnt/state|' \
+                $samples/default-bootstrap >default/common/bootstrap
             sed 's|/var/spool/gridengine|/mnt/state|; s|/usr/bin/mail|/bin/true|
                 s/^load_report_time.*/load_report_time 00:00:02/' $samples/default-configuration >global
             $tools/spoolinit berkeleydb libspoolb /mnt/state/spooldb init
