@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,11 @@ inline Option flag(char letter, const char* name, std::string_view help, bool& t
   return {letter, name, "", help, [&target](const std::string&) { target = true; }};
 }
 
+inline Option host_option(std::optional<std::string>& target) {
+  return {0, "host", "FILE", "Look at a `gpuden snapshot` instead of this machine",
+          [&target](const std::string& path) { target = path; }};
+}
+
 struct Command {
   std::string_view name;
   std::string_view summary;
@@ -34,6 +40,9 @@ struct Command {
 Command run_command();
 Command status_command();
 Command env_command();
+Command doctor_command();
+Command explain_command();
+Command snapshot_command();
 Command site_command();
 Command demo_command();
 

@@ -40,7 +40,7 @@ void describe_sample_host(host::RecordedMachine& machine) {
         format("Model: Pretend GPU\nGPU UUID: GPU-0000000{0}\nDevice Minor: {0}\n", i);
     machine.devices[format("/dev/nvidia{}", i)] = host::Access::granted;
   }
-  machine.reports[host::Probe::nvml] = "";
+  machine.reports["nvml"] = "";
 }
 
 pid_t submit(Situation& situation, const SampleJob& job, const launch::CallerState& caller) {
@@ -107,7 +107,8 @@ int demo() {
   describe_sample_host(machine);
   Situation situation{.machine = machine, .environment = sys::current_environment()};
   situation.host = host::survey(machine, situation.environment);
-  situation.grant.gpu_scope = situation.grant.cpu_scope = std::string(kDemoScope) + ledger::new_job_id();
+  situation.grant.gpu_scope = situation.grant.cpu_scope =
+      std::string(grant::kPretendScope) + ledger::new_job_id();
 
   print(
       "Four real processes compete for a PRETEND host with four GPUs.\n"

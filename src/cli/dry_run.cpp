@@ -42,7 +42,8 @@ void forecast_fence(Forecast& forecast, const Situation& situation) {
   const plan::Masks* masks = &plan.masks;
   forecast.fence_reason = plan.unfenced_because;
   if (plan.fence) {
-    const auto refusal = launch::try_fence(*plan.fence, situation.environment);
+    const auto refusal =
+        situation.replayed ? situation.fence_refusal : launch::try_fence(*plan.fence, situation.environment);
     if (refusal && plan.fence->required) throw sys::Error("cannot fence the job: " + *refusal);
     forecast.fenced = !refusal;
     forecast.fence_reason = refusal.value_or("hides " + sys::join(plan.fence->hidden, ", "));
@@ -74,7 +75,9 @@ Forecast make_forecast(Situation& situation, const RunOptions& options) {
   forecast.plan =
       forecast.starts_now ? allotter.take_plan() : plan_for_idle_host(situation, options.request, need);
   forecast_fence(forecast, situation);
-  const launch::TempBase temp = launch::choose_temp_base(situation.environment, situation.grant.scratch);
+  const launch::TempBase temp =
+      situation.replayed ? launch::TempBase{"/tmp"}
+                         : launch::choose_temp_base(situation.environment, situation.grant.scratch);
   if (temp.notice) forecast.plan.notices.push_back(*temp.notice);
   forecast.variables["GPUDEN_JOB"] = id;
   forecast.variables["TMPDIR"] = launch::temp_folder_path(temp.path, id);

@@ -24,9 +24,11 @@ int main(int argc, char** argv) {
   try {
     sys::reserve_standard_descriptors();
     const std::string_view name = argc > 1 ? argv[1] : "";
-    const std::vector commands{cli::run_command(), cli::status_command(), cli::env_command(),
-                               cli::site_command(), cli::demo_command()};
-    for (const auto& command : commands) {
+    std::vector<cli::Command> commands;
+    for (const auto describe :
+         {cli::run_command, cli::status_command, cli::env_command, cli::doctor_command, cli::explain_command,
+          cli::snapshot_command, cli::site_command, cli::demo_command}) {
+      const cli::Command& command = commands.emplace_back(describe());
       if (name == command.name) return perform(command, {argv + 1, argv + argc});
     }
     cli::answer_without_command(commands, name);

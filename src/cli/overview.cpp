@@ -24,8 +24,8 @@ Overview::Overview(const Situation& situation, ledger::Jobs which) : situation_(
   for (const auto& gpu : host().gpus) all.push_back(gpu.index);
   jobs_ = ledger::take_census(scope, ledger_keys(host(), all), which);
   std::erase_if(jobs_, [&](const ledger::Job& job) {
-    return job.record.gpu_scope != scope &&
-           (scope.starts_with(kDemoScope) || job.record.gpu_scope.starts_with(kDemoScope));
+    return job.record.gpu_scope != scope && (scope.starts_with(grant::kPretendScope) ||
+                                             job.record.gpu_scope.starts_with(grant::kPretendScope));
   });
 }
 

@@ -7,9 +7,6 @@
 
 namespace gpuden::cli {
 
-// Jobs of the demo lease in a scope that starts with this, and no real view shows them.
-constexpr std::string_view kDemoScope = "demo-";
-
 enum class GpuState { free, leased, unmanaged, excluded, unavailable };
 
 // The host and the ledger side by side, for the situation's scope.

@@ -68,7 +68,10 @@ void narrow(Situation& situation, plan::Request& request, const Team& team, cons
   grant.limits = {{gpus, "this rank's share"}};
   grant.cpus_per_task = threads;
   grant.outer_threads.reset();
-  request = {.cpu_count = request.cpu_count, .fence = plan::FenceMode::off, .uuids = request.uuids};
+  request = {.cpu_count = request.cpu_count,
+             .fence = plan::FenceMode::off,
+             .uuids = request.uuids,
+             .debuggable = request.debuggable};
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ struct RunOptions {
   std::optional<sys::Duration> longest_wait;
   std::optional<sys::Duration> time_limit;
   std::string note;
+  std::optional<std::string> snapshot;
   bool per_rank = false;
   bool wait_all = false;
   bool quiet = false;

@@ -3,6 +3,7 @@
 #include "cli/command.hpp"
 #include "cli/per_rank.hpp"
 #include "cli/run.hpp"
+#include "cli/snapshot.hpp"
 #include "ledger/record.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
@@ -50,6 +51,7 @@ std::vector<Option> declare_options(RunOptions& options) {
        [&](Text text) { request.model = parse_model(text); }},
       {0, "min-mem", "SIZE", "Only GPUs with this much memory, such as 24G",
        [&](Text text) { request.min_memory = config::parse_size(text); }},
+      flag(0, "debuggable", "Only GPUs on which a debugger can work", request.debuggable),
       {'c', "cpus", "N", "Lease and pin N CPUs near the GPUs",
        [&](Text text) { request.cpu_count = config::parse_count(text, 1); }},
       {'w', "wait", "DURATION", "Give up after waiting this long, such as 10m",
@@ -67,6 +69,7 @@ std::vector<Option> declare_options(RunOptions& options) {
       flag(0, "uuids", "Put UUIDs in CUDA_VISIBLE_DEVICES", request.uuids),
       flag(0, "dry-run", "Show what would be applied, and why; run nothing", options.dry_run),
       flag(0, "json", "With --dry-run: print JSON", options.json),
+      host_option(options.snapshot),
       flag('q', "quiet", "Print errors only", options.quiet),
   };
 }
@@ -79,10 +82,16 @@ int run(RunOptions& options) {
     throw sys::Error("-g 0 asks for no GPU, but -G, --model or --min-mem chooses one",
                      "leave one of them out");
   }
+  if (options.snapshot && !options.dry_run)
+    throw sys::Error("--host needs --dry-run, since a snapshot cannot run a job");
   const auto caller = launch::CallerState::take_over();
   host::LiveMachine machine;
-  Situation situation = observe_host(machine);
-  observe_grant(situation);
+  host::RecordedMachine recorded;
+  Situation situation =
+      options.snapshot ? replay_snapshot(*options.snapshot, recorded) : observe_host(machine);
+  if (situation.grant_problem) throw sys::Error(*situation.grant_problem);
+  if (!options.snapshot) observe_grant(situation);
+  if (request.debuggable) observe_watchdogs(situation);
   // NCCL needs a rank to see its peers' GPUs.
   if (request.fence == plan::FenceMode::automatic && is_one_of_several_ranks(situation))
     options.request.fence = plan::FenceMode::off;

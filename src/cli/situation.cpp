@@ -1,7 +1,9 @@
 #include "cli/situation.hpp"
 
+#include "diagnose/display.hpp"
 #include "grant/cuda_mask.hpp"
 #include "grant/ids.hpp"
+#include "host/nvml.hpp"
 #include "host/survey.hpp"
 #include "ledger/census.hpp"
 #include "sys/format.hpp"
@@ -67,6 +69,14 @@ void observe_mask(Situation& situation) {
         format("ignoring {}: it names no GPU here, and probably came with the submission", mask->source));
   } else {
     grant.limits.push_back(std::move(*mask));
+  }
+}
+
+void observe_watchdogs(Situation& situation) {
+  host::ask_nvml(situation.machine, situation.host, situation.host.reachable());
+  for (const auto& [index, use] :
+       diagnose::find_displays(situation.machine, situation.host, situation.environment)) {
+    situation.host.gpus.at(config::number(index)).watchdog = use.running;
   }
 }
 

@@ -15,6 +15,11 @@ struct Situation {
   config::Settings settings;
   host::Host host;
   grant::Grant grant;
+  bool replayed = false;  // from a snapshot, so this machine must not be asked
+  // Known to doctor, and in a replay.
+  std::optional<std::string> settings_problem;
+  std::optional<std::string> grant_problem;
+  std::optional<std::string> fence_refusal;
 };
 
 // The whole host, as if the caller were in no job and had no mask.
@@ -26,6 +31,9 @@ grant::Grant grant_of_lease(const host::Host& host, const ledger::Record& lease,
 void observe_grant(Situation& situation);
 // Narrows the grant to the caller's mask, which can take a question to libcuda.
 void observe_mask(Situation& situation);
+
+// Marks the GPUs whose kernels a display limits.
+void observe_watchdogs(Situation& situation);
 
 // How the ledger names GPUs, and back. Names that this host does not know are dropped.
 std::vector<std::string> ledger_keys(const host::Host& host, const std::vector<host::GpuIndex>& gpus);

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cli/command.hpp"
+#include "cli/snapshot.hpp"
 #include "cli/table.hpp"
 #include "host/nvml.hpp"
 #include "sys/format.hpp"
@@ -75,12 +76,19 @@ void say_what_is_unknown(const Situation& situation) {
   }
 }
 
-int show_status(bool json) {
+struct StatusOptions {
+  bool json = false;
+  std::optional<std::string> snapshot;
+};
+
+int show_status(const StatusOptions& options) {
   host::LiveMachine machine;
-  Situation situation = observe_host(machine);
-  host::ask_nvml(machine, situation.host, situation.host.reachable());
+  host::RecordedMachine recorded;
+  Situation situation =
+      options.snapshot ? replay_snapshot(*options.snapshot, recorded) : observe_host(machine);
+  host::ask_nvml(situation.machine, situation.host, situation.host.reachable());
   const Overview overview(situation, ledger::Jobs::all);
-  if (json) {
+  if (options.json) {
     print_status_json(overview);
   } else {
     print(render_status(overview));
@@ -98,11 +106,11 @@ std::string render_status(const Overview& overview) {
 }
 
 Command status_command() {
-  const auto json = std::make_shared<bool>(false);
+  const auto options = std::make_shared<StatusOptions>();
   return {.name = "status",
           .summary = "Show each GPU's holder and load, and the queue",
-          .options = {flag(0, "json", "Print JSON", *json)},
-          .run = [json](const auto& /*operands*/) { return show_status(*json); }};
+          .options = {flag(0, "json", "Print JSON", options->json), host_option(options->snapshot)},
+          .run = [options](const auto& /*operands*/) { return show_status(*options); }};
 }
 
 }  // namespace gpuden::cli

@@ -115,6 +115,6 @@ Given read(const Context& context) {
 
 }  // namespace
 
-const Scheduler kCondor{"condor", "HTCondor", "condor_starter", true, job_id, evidence, read};
+const Scheduler kCondor{"condor", "HTCondor", {"condor_starter"}, true, job_id, evidence, read};
 
 }  // namespace gpuden::grant

@@ -10,10 +10,11 @@
 namespace gpuden::grant {
 namespace {
 
+// Some add the job's id or their own number after a dash.
 bool launched_by(const Scheduler& scheduler, const sys::Process& process) {
-  const auto launchers = sys::words(scheduler.launchers);
-  return std::any_of(launchers.begin(), launchers.end(), [&](auto name) {
-    return process.name == name || process.name.starts_with(format("{}-", name));
+  return std::any_of(scheduler.launchers.begin(), scheduler.launchers.end(), [&](std::string_view name) {
+    return !name.empty() && process.name.starts_with(name) &&
+           (process.name == name || process.name[name.size()] == '-');
   });
 }
 

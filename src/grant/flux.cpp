@@ -28,6 +28,6 @@ Given read(const Context& context) {
 
 }  // namespace
 
-const Scheduler kFlux{"flux", "Flux", "flux-shell flux-broker", true, job_id, evidence, read};
+const Scheduler kFlux{"flux", "Flux", {"flux-shell", "flux-broker"}, true, job_id, evidence, read};
 
 }  // namespace gpuden::grant

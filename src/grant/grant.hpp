@@ -10,6 +10,9 @@ namespace gpuden::grant {
 
 constexpr std::string_view kHostScope = "host";
 
+// Scopes that start with this stand for a pretend host, and no real view shows their jobs.
+constexpr std::string_view kPretendScope = "demo-";
+
 // The only GPUs that something outside this run allows it.
 struct Limit {
   std::vector<host::GpuIndex> gpus;
@@ -43,7 +46,9 @@ struct Grant {
   std::vector<std::string> notices;
 
   // Otherwise GPUs must be leased from the host's ledger.
-  [[nodiscard]] bool names_its_gpus() const { return gpu_scope != kHostScope || gpu_count == 0; }
+  [[nodiscard]] bool names_its_gpus() const {
+    return (gpu_scope != kHostScope && !gpu_scope.starts_with(kPretendScope)) || gpu_count == 0;
+  }
 };
 
 }  // namespace gpuden::grant

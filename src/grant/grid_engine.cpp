@@ -95,6 +95,6 @@ Given read(const Context& context) {
 
 }  // namespace
 
-const Scheduler kGridEngine{"sge", "Grid Engine", "sge_shepherd", false, job_id, evidence, read};
+const Scheduler kGridEngine{"sge", "Grid Engine", {"sge_shepherd"}, false, job_id, evidence, read};
 
 }  // namespace gpuden::grant

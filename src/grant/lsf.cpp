@@ -52,6 +52,6 @@ Given read(const Context& context) {
 
 }  // namespace
 
-const Scheduler kLsf{"lsf", "LSF", "sbatchd res", false, job_id, evidence, read};
+const Scheduler kLsf{"lsf", "LSF", {"sbatchd", "res"}, false, job_id, evidence, read};
 
 }  // namespace gpuden::grant

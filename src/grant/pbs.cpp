@@ -159,6 +159,6 @@ Given read(const Context& context) {
 
 }  // namespace
 
-const Scheduler kPbs{"pbs", "PBS", "pbs_mom", false, job_id, evidence, read};
+const Scheduler kPbs{"pbs", "PBS", {"pbs_mom"}, false, job_id, evidence, read};
 
 }  // namespace gpuden::grant

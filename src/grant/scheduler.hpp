@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "config/settings.hpp"
@@ -46,7 +47,7 @@ enum class Evidence { none, weak, strong };
 struct Scheduler {
   std::string_view name;  // as `gpuden site` takes it
   std::string_view title;
-  std::string_view launchers;  // the names of the processes that start its jobs
+  std::array<std::string_view, 2> launchers;  // the names of the processes that start its jobs
   bool runs_inside_others = false;
   std::optional<std::string> (*job_id)(const Context&);
   Evidence (*evidence)(const Context&);

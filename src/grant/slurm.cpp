@@ -83,6 +83,6 @@ Given read(const Context& context) {
 
 }  // namespace
 
-const Scheduler kSlurm{"slurm", "Slurm", "slurmstepd", false, job_id, evidence, read};
+const Scheduler kSlurm{"slurm", "Slurm", {"slurmstepd"}, false, job_id, evidence, read};
 
 }  // namespace gpuden::grant

@@ -73,6 +73,6 @@ Given read(const Context& context) {
 
 }  // namespace
 
-const Scheduler kTorque{"torque", "Torque", "pbs_mom", false, job_id, evidence, read};
+const Scheduler kTorque{"torque", "Torque", {"pbs_mom"}, false, job_id, evidence, read};
 
 }  // namespace gpuden::grant

@@ -37,6 +37,8 @@ struct Placement {
   std::map<sys::PciAddress, int> nvlinks;  // how many lead to each GPU or switch
 };
 
+enum class ComputeMode { shared, exclusive, prohibited };
+
 struct Gpu {
   GpuIndex index{};
   std::string vendor;
@@ -47,6 +49,12 @@ struct Gpu {
   std::optional<Bytes> memory;
   std::optional<bool> display;
   bool boot_display = false;
+  bool watchdog = false;          // known only when a debugger is asked for
+  std::optional<int> capability;  // 86 for 8.6
+  ComputeMode compute_mode = ComputeMode::shared;
+  bool lost = false;
+  bool mig_mode = false;
+  bool has_mig_instance = false;
   // Whether the caller's CUDA would count it. A counted GPU can still be unusable.
   bool reachable = true;
   std::optional<std::string> unusable_because;
@@ -56,7 +64,11 @@ struct Gpu {
   [[nodiscard]] std::string name() const { return model.value_or("unknown model"); }
   // Without the vendor's name.
   [[nodiscard]] std::string short_name() const;
-  [[nodiscard]] bool drives_display() const { return display.value_or(usage.drawing || boot_display); }
+  [[nodiscard]] bool drives_display() const {
+    return watchdog || display.value_or(usage.drawing || boot_display);
+  }
+  [[nodiscard]] bool preempts_in_hardware() const { return capability >= 60; }
+  [[nodiscard]] bool preempts_in_software() const { return capability >= 35; }
   // For a GPU without a lease: whether someone works on it anyway.
   [[nodiscard]] bool in_use() const;
   [[nodiscard]] bool matches(const config::Selector& selector) const;

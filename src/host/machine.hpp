@@ -11,11 +11,19 @@ namespace gpuden::host {
 
 enum class Access { granted, denied, blocked /* by a device cgroup */, absent };
 
-// Questions that only a vendor's library or a scheduler's program can answer.
+// Questions that take more than reading a file.
 enum class Probe {
   nvml,        // argument: PCI addresses, or none for all GPUs
   cuda_order,  // the PCI addresses in CUDA's default order
   program,     // argument: a command, one word a line
+  library,     // the rest are described in library_probe.hpp and file_probe.hpp
+  file,
+  file_start,
+  processes,
+  xorg_log,
+  kernel_module,
+  kernel_option,
+  umask,
 };
 
 // Everything that gpuden learns about a host comes through here.

@@ -1,5 +1,7 @@
 #include "host/nvidia.hpp"
 
+#include <array>
+
 #include "host/nvml.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -20,6 +22,23 @@ std::optional<sys::PciAddress> parse_bus_location(std::string_view text) {
   std::string dotted(text);  // "0000:02.00.0"
   if (const auto dot = dotted.find('.'); dot != std::string::npos) dotted[dot] = ':';
   return sys::PciAddress::parse(dotted);
+}
+
+// The NVML of these cards' drivers does not know their compute capability.
+std::optional<int> capability_by_name(const std::string& model) {
+  constexpr std::array<std::pair<std::string_view, int>, 9> kSeries{{{"GTX 4", 20},
+                                                                     {"GTX 5", 20},
+                                                                     {"GTX 6", 30},
+                                                                     {"GTX 76", 30},
+                                                                     {"GTX 77", 30},
+                                                                     {"GTX 78", 35},
+                                                                     {"GTX 750", 50},
+                                                                     {"GTX 9", 52},
+                                                                     {"GTX 10", 61}}};
+  for (const auto& [series, capability] : kSeries) {
+    if (model.find(series) != std::string::npos) return capability;
+  }
+  return std::nullopt;
 }
 
 void read_procfs(Machine& machine, Host& host) {
@@ -83,7 +102,8 @@ void check_mig(Machine& machine, Host& host) {
     if (!gpu.reachable || !gpu.node) continue;
     const auto minor = gpu.node->substr(kNodePrefix.size());
     for (const auto& name : machine.list(format("/proc/driver/nvidia/capabilities/gpu{}/mig", minor))) {
-      if (name.starts_with("gi")) mark_mig(host, gpu);
+      gpu.has_mig_instance = gpu.has_mig_instance || name.starts_with("gi");
+      if (gpu.has_mig_instance) mark_mig(host, gpu);
     }
   }
 }
@@ -115,6 +135,7 @@ std::optional<std::string> nvidia_node(std::string_view minor) {
 }
 
 void mark_mig(Host& host, Gpu& gpu) {
+  gpu.mig_mode = true;
   gpu.unusable_because = "it is in MIG mode, which gpuden does not lease";
   host.numbering_doubt = "a GPU is in MIG mode";
 }
@@ -136,6 +157,7 @@ std::optional<Gpu> parse_information(std::string_view folder, std::string_view t
   }
   if (!pci) return std::nullopt;
   gpu.pci = *pci;
+  gpu.capability = capability_by_name(gpu.name());
   return gpu;
 }
 

@@ -41,16 +41,21 @@ void apply_fact(Host& host, Gpu& gpu, std::string_view key, std::string_view val
   if (key == "memory") gpu.memory = to_number<Bytes>(value);
   if (key == "memory_used") gpu.usage.memory = to_number<Bytes>(value);
   if (key == "load") gpu.usage.load_percent = to_number<int>(value);
+  if (key == "capability") gpu.capability = to_number<int>(value);
   if (key == "drawing") gpu.usage.drawing = true;
   if (key == "computing") gpu.usage.computing = parse_processes(value);
   if (key == "mig" && value == "1") mark_mig(host, gpu);
   if (key == "compute_mode" && to_number<unsigned>(value) == nvml::kComputeProhibited) {
     gpu.unusable_because = "its compute mode is Prohibited";
+    gpu.compute_mode = ComputeMode::prohibited;
+  } else if (key == "compute_mode" && value != "0") {
+    gpu.compute_mode = ComputeMode::exclusive;
   }
   if (const auto remote = key == "nvlink" ? sys::PciAddress::parse(value) : std::nullopt) {
     ++gpu.placement.nvlinks[*remote];
   }
   if (key == "error" && to_number<int>(value) == nvml::kGpuIsLost) {
+    gpu.lost = true;
     gpu.unusable_because = "it has fallen off the bus";
     host.numbering_doubt = format("GPU {} has fallen off the bus", config::number(gpu.index));
   }
@@ -87,7 +92,8 @@ void ask_nvml(Machine& machine, Host& host, const std::vector<GpuIndex>& gpus) {
   }
   apply_report(host, machine.ask(Probe::nvml, sys::join(addresses, " ")), [&](sys::PciAddress pci) {
     const Gpu* known = host.find(pci);
-    return known != nullptr ? &host.gpus[config::number(known->index)] : nullptr;
+    return known != nullptr && sys::contains(gpus, known->index) ? &host.gpus[config::number(known->index)]
+                                                                 : nullptr;
   });
 }
 

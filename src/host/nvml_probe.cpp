@@ -47,6 +47,10 @@ class DeviceReport {
     if (nvml::Utilization rates{}; library_.succeeds("nvmlDeviceGetUtilizationRates", device_, &rates)) {
       text_ += format("load {}\n", rates.gpu);
     }
+    if (int major = 0, minor = 0;
+        library_.succeeds("nvmlDeviceGetCudaComputeCapability", device_, &major, &minor)) {
+      text_ += format("capability {}\n", major * 10 + minor);
+    }
     add_processes();
     add_links();
     return text_;

@@ -1,5 +1,6 @@
 #include "host/recorded_machine.hpp"
 
+#include <array>
 #include <set>
 
 namespace gpuden::host {
@@ -19,11 +20,21 @@ Access RecordedMachine::access(const std::string& path) {
   return answer(devices, path).value_or(Access::absent);
 }
 
-std::optional<std::string> RecordedMachine::ask(Probe probe, const std::string& /*argument*/) {
-  return answer(reports, probe);
+std::optional<std::string> RecordedMachine::ask(Probe probe, const std::string& argument) {
+  return answer(reports, key_of(probe, argument));
+}
+
+std::string RecordedMachine::key_of(Probe probe, const std::string& argument) {
+  constexpr std::array kNames{"nvml",          "cuda_order",    "program",   "library",
+                              "file",          "file_start",    "processes", "xorg_log",
+                              "kernel_module", "kernel_option", "umask"};
+  const std::string name = kNames.at(static_cast<std::size_t>(probe));
+  // NVML's one report is about every GPU.
+  return probe == Probe::nvml || argument.empty() ? name : name + " " + argument;
 }
 
 std::vector<std::string> RecordedMachine::list(const std::string& path) {
+  if (auto listed = answer(folders, path)) return *listed;
   const std::string folder = path.ends_with('/') ? path : path + "/";
   std::set<std::string> names;
   const auto add_names = [&](const auto& answers) {

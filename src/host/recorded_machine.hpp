@@ -12,8 +12,13 @@ class RecordedMachine final : public Machine {
   std::map<std::string, std::string> files;
   std::map<std::string, std::string> links;
   std::map<std::string, Access> devices;
-  std::map<Probe, std::string> reports;
+  std::map<std::string, std::vector<std::string>>
+      folders;                                 // one that is not here is listed from the paths above
+  std::map<std::string, std::string> reports;  // by key_of()
   std::vector<int> cpus{0};
+
+  // Snapshots store these, so they never change.
+  static std::string key_of(Probe probe, const std::string& argument);
 
   std::optional<std::string> read(const std::string& path) override;
   std::optional<std::string> read_document(const std::string& path) override { return read(path); }

@@ -50,6 +50,10 @@ std::optional<std::string> fails_request(const Gpu& gpu, const Request& request,
   if (request.min_memory && *gpu.memory + *gpu.memory / 15 < *request.min_memory) {
     return format("less memory than {}", config::format_size(*request.min_memory));
   }
+  if (request.debuggable && gpu.watchdog && !gpu.preempts_in_software()) {
+    return format("a display's watchdog stops debuggers, and {} software preemption; see `gpuden doctor`",
+                  gpu.capability ? "it is too old for" : "it is not known to have");
+  }
   if (request.uuids && !gpu.uuid) return "its UUID is unknown, and --uuids needs it";
   return std::nullopt;
 }
@@ -80,7 +84,8 @@ void keep_sufficient_models(Need& need, const Host& host) {
 }
 
 bool asks_for_gpus(const Request& request) {
-  return request.gpu_count > 0 || !request.gpu_ids.empty() || request.model || request.min_memory;
+  return request.gpu_count > 0 || !request.gpu_ids.empty() || request.model || request.min_memory ||
+         request.debuggable;
 }
 
 void check_gpuless_host(const Request& request, const Host& host, const grant::Grant& grant) {

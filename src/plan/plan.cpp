@@ -64,6 +64,11 @@ Plan make_plan(const Request& request, const Allotment& allotment, const host::H
   plan.variables = thread_variables(plan.budget, caller);
   plan.variables["GPUDEN_GPUS"] = host::list_indices(allotment.gpus);
   plan.variables["GPUDEN_UUIDS"] = list_uuids(host, allotment.gpus).value_or("");
+  for (const auto index : allotment.gpus) {
+    const host::Gpu& gpu = host.at(index);
+    if (request.debuggable && gpu.watchdog && !gpu.preempts_in_hardware())
+      plan.variables["CUDA_DEBUGGER_SOFTWARE_PREEMPTION"] = "1";
+  }
   plan_fence(plan, request, host);
 
   plan.notices.insert(plan.notices.end(), grant.notices.begin(), grant.notices.end());

@@ -20,6 +20,7 @@ struct Request {
   std::optional<int> cpu_count;
   FenceMode fence = FenceMode::automatic;
   bool uuids = false;
+  bool debuggable = false;
 };
 
 }  // namespace gpuden::plan

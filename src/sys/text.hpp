@@ -24,6 +24,7 @@ std::string fingerprint(std::string_view text);
 std::string counted(std::size_t count, std::string_view noun);
 // Valid UTF-8 without control or direction characters, so that it cannot drive a terminal.
 std::string printable(std::string_view text);
+std::size_t edit_distance(std::string_view from, std::string_view to);
 // The candidate that the fewest edits turn `word` into.
 std::string_view nearest(std::string_view word, const std::vector<std::string_view>& candidates);
 

@@ -17,6 +17,7 @@ class Card:
     nvlinks: str = ""  # the indices of the peers
     compute_mode: int = 0
     mig: str = ""
+    capability: str = ""  # "86" for 8.6
     lost: int = 0
     numa: int = 0
     switch: int | None = None  # GPUs with the same number share a PCIe switch
@@ -70,5 +71,6 @@ def describe(cards, driver):
             links[f"/sys/bus/pci/drivers/{driver}/{card.pci}"] = f"/sys/{device}"
         if driver == "nvidia":
             files[f"/proc/driver/nvidia/gpus/{card.pci}/information"] = information(card)
+            files["/proc/driver/nvidia/version"] = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.82.07\n"
             nodes |= {f"/dev/nvidia{card.minor}": card.mode, "/dev/nvidiactl": 0o666, "/dev/nvidia-uvm": 0o666}
     return files, links, nodes

@@ -73,7 +73,7 @@ def main():
     mount("", "/proc/sys", flags=REMOUNT | BIND | RDONLY | (os.statvfs("/proc/sys").f_flag & 14))
     socket.sethostname("node1")
     overlay = os.open(spec["overlay"], os.O_PATH) if spec["overlay"] else None
-    for folder in ("/mnt", "/sys", "/proc/driver", "/home", "/run"):
+    for folder in ("/mnt", "/sys", "/proc/driver", "/home", "/run", "/var/log"):
         cover(folder)
     if overlay:
         os.mkdir("/mnt/overlay")
@@ -83,7 +83,7 @@ def main():
         cover(folder, "1777")
     furnish_dev(spec["nodes"])
     furnish_etc(
-        {"gpuden.toml", "ssh", "slurm", "slurm-llnl", "hosts", "resolv.conf", "profile"}
+        {"gpuden.toml", "ssh", "slurm", "slurm-llnl", "hosts", "resolv.conf", "profile", "X11", "OpenCL", "ld.so.cache"}
         | {Path(path).parts[2] for path in spec["files"] if path.startswith("/etc/")}
     )
     os.umask(0o022)

@@ -65,6 +65,19 @@ int cuDeviceGet(int* device, int ordinal) {
   return 0;
 }
 
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  *value = Card{device}.fact("display") == "1" ? 1 : 0;
+  return attribute == 17 ? 0 : 1;
+}
+
+int cuDeviceGetUuid(unsigned char* bytes, int device) {
+  std::string digits = Card{device}.fact("uuid").substr(4);
+  std::erase(digits, '-');
+  for (std::size_t i = 0; i < 16; ++i)
+    bytes[i] = static_cast<unsigned char>(std::stoi(digits.substr(2 * i, 2), nullptr, 16));
+  return 0;
+}
+
 int cuDeviceGetPCIBusId(char* text, int size, int device) {
   std::snprintf(text, size, "%s", Card{device}.fact("pci").c_str());
   return 0;

@@ -118,6 +118,14 @@ int nvmlDeviceGetUtilizationRates(void* device, unsigned* rates) {
 }
 int nvmlDeviceGetPciInfo_v3(void* device, PciInfo* pci) { return give_pci(fact(device, "pci"), pci); }
 
+int nvmlDeviceGetCudaComputeCapability(void* device, int* major, int* minor) {
+  unsigned both = 0;
+  const int status = give_number(device, "capability", &both);
+  *major = static_cast<int>(both / 10);
+  *minor = static_cast<int>(both % 10);
+  return status;
+}
+
 int nvmlDeviceGetMemoryInfo(void* device, unsigned long long* memory) {
   memory[0] = std::stoull(fact(device, "memory_mib")) << 20;
   memory[2] = std::stoull(fact(device, "used_mib")) << 20;

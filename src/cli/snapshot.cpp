@@ -1,0 +1,186 @@
+#include "cli/snapshot.hpp"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "cli/json.hpp"
+#include "diagnose/fault.hpp"
+#include "host/survey.hpp"
+#include "plan/threads.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+constexpr int kVersion = 1;
+constexpr std::array<std::string_view, 4> kAccessNames{"granted", "denied", "blocked", "absent"};
+
+bool is_recorded(const std::string& name, const sys::Environment& thread_variables) {
+  const auto names = sys::words(
+      "HOME TMPDIR CUDA_DEVICE_ORDER CUDA_MPS_PIPE_DIRECTORY OCL_ICD_VENDORS OCL_ICD_FILENAMES "
+      "OPENCL_VENDOR_PATH LOCAL_RANK "
+      "LOCAL_WORLD_SIZE OMPI_COMM_WORLD_LOCAL_RANK OMPI_COMM_WORLD_LOCAL_SIZE SLURM_LOCALID SLURM_NODEID "
+      "SLURM_STEP_TASKS_PER_NODE SLURM_GPUS_ON_NODE");
+  return sys::contains(names, name) || name.ends_with("_VISIBLE_DEVICES") ||
+         thread_variables.contains(name) || diagnose::misspelt_mask(name);
+}
+
+// The grant is saved as it was resolved, so the scheduler's files, which name users and hosts, are not
+// needed.
+bool is_hosts_own(std::string_view path) {
+  const auto folders = sys::words(
+      "/dev/ /.dockerenv /usr/bin/ /proc/driver/ /proc/devices /proc/self/cgroup /sys/ /etc/X11/ "
+      "/etc/xorg.conf /usr/share/X11/");
+  return path.ends_with(".icd") ||
+         std::any_of(folders.begin(), folders.end(), [&](auto folder) { return path.starts_with(folder); });
+}
+
+std::string without_authors(const std::string& path, const std::string& text) {
+  if (path.ends_with("nvidia/version")) return text.substr(0, text.find_first_of("(\n")) + "\n";
+  if (!path.ends_with(".conf")) return text;
+  std::vector<std::string> lines;
+  for (const auto line : sys::split(text, '\n')) lines.emplace_back(line.substr(0, line.find('#')));
+  return sys::join(lines, "\n");
+}
+
+// Paths are changed alike in keys and values, so that a replay still finds them.
+std::string anonymous(std::string_view text, const std::string& host_name) {
+  const std::string user = geteuid() == 0 ? "" : sys::user_name(geteuid());
+  const std::string host = host_name.substr(0, host_name.find('.'));
+  const std::string plain = host == host_name ? std::string(text) : sys::replace_all(text, host_name, host);
+  const auto in_word = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '-';
+  };
+  std::string result;
+  for (auto at = plain.begin(); at != plain.end();) {
+    const auto end = result.ends_with("/home/")
+                         ? std::find_first_of(at, plain.end(), std::begin("/:\"\\"), std::end("/:\"\\"))
+                         : std::find_if_not(at, plain.end(), in_word);
+    const std::string word(at, end == at ? at + 1 : end);
+    const bool in_path = !result.empty() && sys::contains(std::string_view("/._@"), result.back()) &&
+                         !sys::contains(sys::words("nvidia cuda dev cpu"), word);
+    const bool is_user =
+        (in_path && word == user) || (result.ends_with("/home/") && end != at && word[0] != '.');
+    result += is_user ? "someone" : (in_path && word == host ? "somewhere" : word);
+    at += std::ssize(word);
+  }
+  return result;
+}
+
+Json describe_grant(const grant::Grant& grant) {
+  Json limits = Json::array();
+  for (const auto& limit : grant.limits) limits.push_back(limit.gpus);
+  return {{"in_job", !grant.source.empty()},
+          {"batch", !grant.key.empty()},
+          {"limits", limits},
+          {"gpu_count", or_null(grant.gpu_count)},
+          {"cpus", or_null(grant.cpus)},
+          {"mask_counts", grant.mask_role != grant::MaskRole::superseded}};
+}
+
+grant::Grant read_grant(const Json& saved, const host::Host& host) {
+  grant::Grant grant{.source = saved.value("in_job", false) ? "the recorded job" : "",
+                     .key = saved.value("batch", false) ? "recorded" : ""};
+  grant.gpu_scope = grant.cpu_scope = std::string(grant::kPretendScope) + ledger::new_job_id();
+  for (const auto& gpus : saved.value("limits", Json::array())) {
+    auto& limit =
+        grant.limits.emplace_back(grant::Limit{gpus.get<grant::Gpus>(), "the recorded job's grant"});
+    std::erase_if(limit.gpus,
+                  [&](auto index) { return static_cast<std::size_t>(index) >= host.gpus.size(); });
+  }
+  if (saved.value("gpu_count", Json()).is_number())
+    grant.gpu_count = std::max(0, saved["gpu_count"].get<int>());
+  if (saved.value("cpus", Json()).is_number()) grant.cpus = std::max(1, saved["cpus"].get<int>());
+  if (!saved.value("mask_counts", true)) grant.mask_role = grant::MaskRole::superseded;
+  return grant;
+}
+
+Situation read_situation(const Json& saved, host::RecordedMachine& machine) {
+  const auto load = [&](const char* key, auto& target) { saved.value(key, Json::object()).get_to(target); };
+  Situation situation{.machine = machine, .replayed = true};
+  load("files", machine.files);
+  load("folders", machine.folders);
+  load("links", machine.links);
+  load("probes", machine.reports);
+  load("environment", situation.environment);
+  machine.cpus = saved.value("cpus", machine.cpus);
+  std::map<std::string, std::string> access;
+  load("access", access);
+  for (const auto& [path, name] : access) {
+    const auto position =
+        std::find(kAccessNames.begin(), kAccessNames.end() - 1, name) - kAccessNames.begin();
+    machine.devices[path] = static_cast<host::Access>(position);
+  }
+  for (const auto& text : saved.value("exclude", std::vector<std::string>{})) {
+    for (auto& selector : config::parse_selector(text))
+      situation.settings.exclude.push_back({std::move(selector), "the recorded settings"});
+  }
+  if (saved.value("fence_refusal", Json()).is_string()) situation.fence_refusal = saved["fence_refusal"];
+  if (saved.value("grant_unusable", false))
+    situation.grant_problem = "the recorded job's grant could not be used";
+  situation.host = host::survey(machine, situation.environment);
+  situation.grant = read_grant(saved.value("grant", Json::object()), situation.host);
+  return situation;
+}
+
+}  // namespace
+
+std::string render_snapshot(const Situation& situation, const host::RecordedMachine& recording) {
+  Json saved{{"gpuden_snapshot", kVersion},
+             {"cpus", recording.cpus},
+             {"grant", describe_grant(situation.grant)},
+             {"fence_refusal", or_null(situation.fence_refusal)}};
+  saved["grant_unusable"] = situation.grant_problem.has_value();
+  const auto thread_variables = plan::thread_variables({}, {});
+  for (const auto& rule : situation.settings.exclude) saved["exclude"].push_back(rule.selector.text);
+  for (const auto& [name, value] : situation.environment) {
+    if (is_recorded(name, thread_variables)) saved["environment"][name] = value;
+  }
+  for (const auto& [path, text] : recording.files) {
+    if (is_hosts_own(path)) saved["files"][path] = without_authors(path, text);
+  }
+  for (auto [path, names] : recording.folders) {
+    std::erase_if(names, [&, &folder = path](const std::string& name) {
+      return folder == "/dev" && !name.starts_with("nvidia");
+    });
+    saved["folders"][path] = names;
+  }
+  saved["links"] = recording.links;
+  const std::string temp = sys::lookup_filled(situation.environment, "TMPDIR").value_or("/tmp");
+  for (const auto& [path, access] : recording.devices) {
+    const bool is_checked =
+        is_hosts_own(path) || path == "/proc/1" || path.starts_with(temp) || path.ends_with("/control");
+    if (is_checked) saved["access"][path] = kAccessNames.at(static_cast<std::size_t>(access));
+  }
+  for (const auto& [key, answer] : recording.reports) {
+    if (!key.starts_with("program")) saved["probes"][key] = answer;
+  }
+  return anonymous(saved.dump(2, ' ', false, Json::error_handler_t::replace), situation.host.name) + "\n";
+}
+
+Situation replay_snapshot(const std::string& path, host::RecordedMachine& machine) {
+  const auto text = sys::read_user_file(path);
+  if (!text) throw sys::Error(format("there is no snapshot {}", path), "`gpuden snapshot > FILE` writes one");
+  const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    if (depth > 16) throw sys::Error(format("{} is nested deeper than a snapshot", path));
+    return true;
+  };
+  try {
+    const Json saved = Json::parse(*text, limit_depth);
+    const int version = saved.at("gpuden_snapshot");
+    if (version != kVersion)
+      throw sys::Error(
+          format("{} is a snapshot of version {}, and this gpuden reads {}", path, version, kVersion),
+          "upgrade gpuden");
+    return read_situation(saved, machine);
+  } catch (const Json::exception& error) {
+    throw sys::Error(format("{} is not a snapshot: {}", path, error.what()),
+                     "`gpuden snapshot > FILE` writes one");
+  }
+}
+
+}  // namespace gpuden::cli

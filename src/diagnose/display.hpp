@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+
+#include "host/host.hpp"
+#include "host/machine.hpp"
+#include "sys/environment.hpp"
+
+namespace gpuden::diagnose {
+
+struct DisplayUse {
+  bool running = false;  // otherwise it is only configured
+  std::optional<bool> has_monitor;
+  std::vector<std::string> evidence;
+};
+
+// The GPUs that X or a Wayland compositor renders on, which NVML cannot tell for every card.
+std::map<host::GpuIndex, DisplayUse> find_displays(host::Machine& machine, const host::Host& host,
+                                                   const sys::Environment& environment);
+
+}  // namespace gpuden::diagnose

@@ -1,0 +1,224 @@
+#include "diagnose/fault.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::diagnose {
+namespace {
+
+using enum Weight;
+
+bool held_by_another_driver(const Scene& scene) {
+  const std::string problem = scene.host.driver_problem.value_or("");
+  return problem.find("held by") != std::string::npos && !problem.ends_with("'nvidia'");
+}
+
+// The module is installed, and the kernel takes only signed ones.
+std::optional<std::string> signature_demand(const Scene& scene) {
+  if (!scene.host.driver_problem || held_by_another_driver(scene) || scene.exists("/sys/module/nvidia"))
+    return std::nullopt;
+  if (scene.machine.ask(host::Probe::kernel_module, "nvidia").value_or("").empty()) return std::nullopt;
+  if (scene.text("/sys/module/module/parameters/sig_enforce").starts_with('Y'))
+    return "the kernel enforces module signatures";
+  const std::string state =
+      scene.text("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c");
+  return state.size() >= 5 && state[4] == 1 ? std::optional<std::string>("Secure Boot is on") : std::nullopt;
+}
+
+Verdict check_not_loaded(const Scene& scene) {
+  if (!scene.host.driver_problem || held_by_another_driver(scene) || signature_demand(scene))
+    return std::nullopt;
+  return Sighting{Severity::error, "", {*scene.host.driver_problem}};
+}
+
+Verdict check_other_driver(const Scene& scene) {
+  if (!held_by_another_driver(scene)) return std::nullopt;
+  return Sighting{Severity::error, "", {scene.host.driver_problem.value_or("")}};
+}
+
+Verdict check_signature(const Scene& scene) {
+  const auto demand = signature_demand(scene);
+  if (!demand) return std::nullopt;
+  return Sighting{
+      Severity::error, "", {"the nvidia module is installed for this kernel but not loaded", *demand}};
+}
+
+Verdict check_uvm(const Scene& scene) {
+  if (scene.host.reachable().empty() || scene.driver_version() < Version{331}) return std::nullopt;
+  const auto node = scene.facts("/dev/nvidia-uvm");
+  if (!node) {
+    const auto helper = scene.facts("/usr/bin/nvidia-modprobe");
+    if (helper && (helper->mode & 04000) != 0) return std::nullopt;  // CUDA loads the module on first use
+    return Sighting{
+        Severity::error, "", {"there is no /dev/nvidia-uvm, and no setuid nvidia-modprobe to make it"}};
+  }
+  const std::string devices = scene.text("/proc/devices");
+  for (const auto line : sys::split(devices, '\n')) {
+    const auto fields = sys::words(line);
+    if (fields.size() != 2 || fields[1] != "nvidia-uvm" || sys::to_number<unsigned>(fields[0]) == node->major)
+      continue;
+    return Sighting{
+        Severity::error,
+        "",
+        {format("/dev/nvidia-uvm has the major number {}, but the module has {}", node->major, fields[0])}};
+  }
+  return std::nullopt;
+}
+
+Verdict check_fabric(const Scene& scene) {
+  if (!scene.exists("/dev/nvidia-nvswitch0") || !find_processes(scene.machine, "nv-fabricmanage").empty())
+    return std::nullopt;
+  const bool sees_all = !scene.exists("/.dockerenv") && scene.exists("/proc/1");
+  return Sighting{sees_all ? Severity::error : Severity::note,
+                  "",
+                  {"/dev/nvidia-nvswitch0 exists, and no nv-fabricmanager process can be seen"}};
+}
+
+Verdict check_lost(const Scene& scene) {
+  std::vector<std::string> evidence;
+  for (const auto& gpu : scene.host.gpus) {
+    const std::string device = "/sys/bus/pci/devices/" + gpu.pci.text();
+    // A laptop's sleeping GPU reads the same, and reading would wake it.
+    const bool asleep = scene.text(device + "/power/runtime_status").starts_with("suspended");
+    if (gpu.lost) {
+      evidence.push_back(format("NVML reports {} as lost", describe(gpu)));
+    } else if (!asleep && scene.machine.ask(host::Probe::file_start, device + "/config") == "ffffffff") {
+      evidence.push_back(format("the PCI configuration of {} reads all ff", describe(gpu)));
+    }
+  }
+  return evidence.empty() ? Verdict() : Sighting{Severity::error, "", evidence};
+}
+
+Verdict check_opencl_hang(const Scene& scene) {
+  const Version version = scene.driver_version();
+  if (version.empty() || version > Version{260, 19, 21}) return std::nullopt;
+  return Sighting{Severity::warning, "", {"the driver's version is " + to_text(version)}};
+}
+
+Verdict check_counters(const Scene& scene) {
+  if (scene.text("/proc/driver/nvidia/params").find("RmProfilingAdminOnly: 1") == std::string::npos)
+    return std::nullopt;
+  return Sighting{Severity::note, "", {"/proc/driver/nvidia/params has RmProfilingAdminOnly: 1"}};
+}
+
+Verdict check_answers(const Scene& scene) {
+  std::vector<std::string> evidence;
+  for (const auto& path : scene.unanswered)
+    evidence.push_back(format("reading {} did not finish in time", path));
+  const std::string problem = scene.host.usage_problem.value_or("");
+  // A mismatch of versions has a finding of its own.
+  if (!problem.empty() && problem.find("version") == std::string::npos && !scene.host.reachable().empty())
+    evidence.push_back(problem);
+  if (evidence.empty()) return std::nullopt;
+  const bool hangs = !scene.unanswered.empty() || problem.find("in time") != std::string::npos;
+  return Sighting{hangs ? Severity::warning : Severity::note,
+                  "could not check the GPUs' memory, modes and processes", evidence};
+}
+
+}  // namespace
+
+std::vector<Fault> driver_faults() {
+  return {
+      {"driver-not-loaded",
+       "NVIDIA's kernel driver is not loaded",
+       "sysfs lists an NVIDIA display device, and /proc/driver/nvidia lists none. It mostly follows a kernel "
+       "update.",
+       "Use another node, or ask the admin.",
+       "Install the running kernel's headers, run `dkms autoinstall`, then `modprobe nvidia`.",
+       {{general,
+         "communicate with the NVIDIA driver|NVML: Driver Not "
+         "Loaded|NVML_ERROR_DRIVER_NOT_LOADED|NVMLError_DriverNotLoaded|nvml error: driver not loaded|ROCk "
+         "module is NOT loaded",
+         "", "", "nouveau-bound|secure-boot-module-rejected"},
+        {decisive,
+         "kernel driver does not appear to be running|/proc/driver/nvidia/version does not exist|Module "
+         "nvidia not found"},
+        {specific, "could not insert 'nvidia", "", "uvm|key"}},
+       check_not_loaded},
+      {"nouveau-bound",
+       "another driver holds the NVIDIA card",
+       "The card's `driver` link in /sys/bus/pci/devices leads to nouveau or vfio-pci.",
+       "Use another node, or ask the admin.",
+       "Put `blacklist nouveau` in /etc/modprobe.d, or take the card from vfio-pci; rebuild the initramfs "
+       "and reboot.",
+       {{decisive,
+         "NVIDIA probe routine was not called|obtained ownership of the NVIDIA|Nouveau kernel driver is "
+         "currently in use"},
+        {decisive, "is already bound to", "nouveau|vfio"}},
+       check_other_driver},
+      {"secure-boot-module-rejected",
+       "the kernel refuses the driver's signature",
+       "The module is installed but not loaded, and Secure Boot or signature enforcement is on.",
+       "Use another node, or ask the admin.",
+       "Enrol the signing key with `mokutil --import` and reboot, or install the distribution's signed "
+       "modules.",
+       {{decisive, "could not insert 'nvidia|could not insert 'amdgpu|could not insert module",
+         "key was rejected|required key not available", "", "",
+         [](std::string_view text) {
+           const auto line = text.substr(0, text.find('\n'));
+           return sys::contains_ignoring_case(line, "nvidia") || sys::contains_ignoring_case(line, "amdgpu");
+         }}},
+       check_signature},
+      {"nvidia-uvm-missing",
+       "CUDA's nvidia-uvm module is missing or wedged",
+       "nvidia-smi works, but /dev/nvidia-uvm is absent or has another major number than in /proc/devices.",
+       "Run `nvidia-modprobe -u -c=0` if it is installed.",
+       "Load nvidia-uvm and make its device file at boot. After a suspend, run `rmmod nvidia_uvm; modprobe "
+       "nvidia_uvm`.",
+       {{specific,
+         "Module nvidia-uvm not found|Module nvidia_uvm not found|Could not load UVM kernel module"},
+        {specific, "could not insert 'nvidia", "uvm"},
+        {specific, "/dev/nvidia-uvm", "no such file|not found|input/output error"},
+        {vague,
+         "CUDA_ERROR_UNKNOWN|unknown error|cuInit failed: unknown|init failure: 999|CUDA unknown error",
+         "cuinit|cudagetdevicecount|cuda initialization|init failure|incorrectly set up", "nvml",
+         "driver-not-loaded"},
+        {vague, "cudaGetDeviceCount|failed call to cuInit|Call to cuInit",
+         "unknown error|CUDA_ERROR_UNKNOWN|returned 999", "", "driver-not-loaded"}},
+       check_uvm},
+      {"fabric-manager-down",
+       "the fabric manager of an NVSwitch machine is not running",
+       "/dev/nvidia-nvswitch0 exists, and there is no nv-fabricmanager process.",
+       "Use another node, or ask the admin.",
+       "Install the fabric manager of exactly the driver's version, and run `systemctl enable --now "
+       "nvidia-fabricmanager`.",
+       {{decisive, "system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady"}},
+       check_fabric},
+      {"gpu-fell-off-bus",
+       "a GPU has dropped off the PCI bus",
+       "NVML reports it lost, or its PCI configuration reads all ff; the kernel log has Xid 79.",
+       "Use another GPU, and report this one's PCI address.",
+       "Drain the node and cut its power. If it recurs, check the card's seating, supply and cooling.",
+       {{decisive,
+         "GPU has fallen off the bus|fallen off the bus and is not responding|GPU is "
+         "lost|NVML_ERROR_GPU_IS_LOST|NVMLError_GpuIsLost"},
+        {specific, "Unable to determine the device handle for GPU", "", "permission"}},
+       check_lost},
+      {"opencl-driver-hang",
+       "this driver is known to hang OpenCL programs at full load",
+       "/proc/driver/nvidia/version shows 260.19.21 or older.",
+       "Use a CPU runtime, or another node.",
+       "Upgrade the driver to 270 or later.",
+       {},
+       check_opencl_hang},
+      {"profiling-counter-permission",
+       "only admins may read the GPU's performance counters",
+       "/proc/driver/nvidia/params has RmProfilingAdminOnly: 1, which is the driver's default.",
+       "Trace without counters, with `nsys profile`.",
+       "Set `options nvidia NVreg_RestrictProfilingToAdminUsers=0`, rebuild the initramfs and reboot. Users "
+       "can then observe each other's work.",
+       {{decisive,
+         "ERR_NVGPUCTRPERM|CUPTI_ERROR_INSUFFICIENT_PRIVILEGES|does not have permission to "
+         "profile|permission to access NVIDIA GPU Performance Counters"},
+        {specific, "failed with error 35", "cupti"}},
+       check_counters},
+      {"check-skipped",
+       "a check could not run",
+       "The finding says what did not answer.",
+       "Do not read the absence of other findings as health.",
+       "If the driver hangs, look for NVRM and Xid lines in the kernel log.",
+       {},
+       check_answers},
+  };
+}
+
+}  // namespace gpuden::diagnose

@@ -1,0 +1,205 @@
+#include "diagnose/fault.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::diagnose {
+namespace {
+
+using enum Weight;
+
+Version version_of(const LoadedLibrary& library) {
+  return find_version(sys::base_name(library.path.value_or("")));
+}
+
+Verdict check_mismatch(const Scene& scene) {
+  const Version driver = scene.driver_version();
+  if (scene.host.gpus.empty()) return std::nullopt;
+  std::vector<std::string> evidence;
+  for (const char* name : {"libcuda.so.1", "libnvidia-ml.so.1"}) {
+    const LoadedLibrary library = scene.library(name);
+    const Version version = version_of(library);
+    const std::string path = library.path.value_or("");
+    // Data-centre GPUs may run a newer libcuda from the toolkit's compatibility package.
+    const bool is_compat = path.find("/compat/") != std::string::npos && version > driver;
+    if (!driver.empty() && !version.empty() && version != driver && !is_compat)
+      evidence.push_back(format("{} is {}", name, path));
+  }
+  if (scene.host.usage_problem.value_or("").find("version") != std::string::npos)
+    evidence.push_back(scene.host.usage_problem.value_or(""));
+  if (evidence.empty()) return std::nullopt;
+  evidence.push_back("the loaded driver is " + to_text(driver));
+  return Sighting{Severity::error, "", evidence};
+}
+
+Verdict check_too_old(const Scene& scene) {
+  const Version driver = scene.driver_version();
+  if (driver.empty()) return std::nullopt;
+  const LoadedLibrary runtime = scene.library("libcudart.so");
+  const Version cuda = version_of(runtime);
+  for (const auto& [major, oldest] : {std::pair{13, 580}, {12, 525}, {11, 450}, {10, 410}}) {
+    if (cuda < Version{major} || driver >= Version{oldest}) continue;
+    return Sighting{Severity::warning,
+                    "",
+                    {format("{} needs driver {} or later", runtime.path.value_or(""), oldest),
+                     "the loaded driver is " + to_text(driver)}};
+  }
+  return std::nullopt;
+}
+
+Verdict check_architecture(const Scene& scene) {
+  if (scene.host.gpus.empty() || check_too_old(scene)) return std::nullopt;
+  const Version cuda = version_of(scene.library("libcudart.so"));
+  for (const auto& [major, oldest] : {std::pair{13, 75}, {12, 50}, {11, 35}}) {
+    for (const auto& gpu : scene.host.gpus) {
+      if (cuda < Version{major} || gpu.capability.value_or(oldest) >= oldest) continue;
+      return Sighting{
+          Severity::warning, "", {format("CUDA {} builds no code for {}", cuda[0], describe(gpu))}};
+    }
+  }
+  return std::nullopt;
+}
+
+Verdict check_missing(const Scene& scene) {
+  if (scene.host.gpus.empty()) return std::nullopt;
+  const LoadedLibrary library = scene.library("libcuda.so.1");
+  return library.path ? Verdict() : Sighting{Severity::error, "", {library.error}};
+}
+
+Verdict check_stub(const Scene& scene) {
+  for (const char* name : {"libcuda.so.1", "libcuda.so"}) {
+    const LoadedLibrary library = scene.library(name);
+    if (!library.is_cuda_stub) continue;
+    return Sighting{scene.host.gpus.empty() ? Severity::note : Severity::error,
+                    "",
+                    {format("{} is {}", name, library.path.value_or(""))}};
+  }
+  return std::nullopt;
+}
+
+std::string vendors_folder(const Scene& scene) {
+  return scene.variable("OCL_ICD_VENDORS")
+      .value_or(scene.variable("OPENCL_VENDOR_PATH").value_or("/etc/OpenCL/vendors"));
+}
+
+std::vector<std::string> icd_files(const Scene& scene) {
+  const std::string folder = vendors_folder(scene);
+  if (folder.ends_with(".icd")) return {folder};
+  std::vector<std::string> files;
+  for (const auto& name : scene.machine.list(folder)) {
+    if (name.ends_with(".icd"))
+      files.push_back(format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name));
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+Verdict check_no_platform(const Scene& scene) {
+  const std::string folder = vendors_folder(scene);
+  if (!icd_files(scene).empty() || scene.variable("OCL_ICD_FILENAMES") ||
+      folder.find(".so") != std::string::npos)
+    return std::nullopt;
+  // Most machines run no OpenCL at all.
+  const bool wanted = scene.variable("OCL_ICD_VENDORS") || scene.variable("OPENCL_VENDOR_PATH");
+  return Sighting{wanted ? Severity::warning : Severity::note, "", {format("{} has no .icd file", folder)}};
+}
+
+Verdict check_dangling(const Scene& scene) {
+  std::vector<std::string> evidence;
+  for (const auto& file : icd_files(scene)) {
+    const std::string text = scene.text(file);
+    const std::string name(sys::trim(std::string_view(text).substr(0, text.find('\n'))));
+    const LoadedLibrary library =
+        name.empty() ? LoadedLibrary{.error = "it names no library"} : scene.library(name);
+    if (!library.path) evidence.push_back(format("{}: {}", file, library.error));
+  }
+  return evidence.empty() ? Verdict() : Sighting{Severity::warning, "", evidence};
+}
+
+}  // namespace
+
+std::vector<Fault> library_faults() {
+  constexpr std::string_view kNoFile = "cannot open shared object|no such file";
+  return {
+      {"driver-library-mismatch",
+       "NVIDIA's libraries and the loaded driver are of different versions",
+       "The version in /proc/driver/nvidia/version differs from the one in the name of the file that "
+       "libcuda.so.1 or libnvidia-ml.so.1 leads to.",
+       "Take folders with another libcuda out of LD_LIBRARY_PATH. If there are none, use another node.",
+       "Reboot, or reload the modules, and keep the driver out of unattended upgrades.",
+       {{decisive,
+         "Driver/library version mismatch|does not match DSO version|unsupported display driver / cuda "
+         "driver combination|forward compatibility was "
+         "attempted|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|cudaErrorSystemDriverMismatch|CUDA_ERROR_COMPAT_NOT_"
+         "SUPPORTED_ON_DEVICE|cudaErrorCompatNotSupportedOnDevice|NVML_ERROR_LIB_RM_VERSION_MISMATCH|"
+         "NVMLError_LibRmVersionMismatch|RM has detected an NVML/RM version mismatch|NVRM: API mismatch"}},
+       check_mismatch},
+      {"driver-too-old",
+       "the program's CUDA is newer than the driver supports",
+       "The driver is below 450 for CUDA 11, 525 for CUDA 12, or 580 for CUDA 13. PTX needs the matching "
+       "minor version too.",
+       "Install a build of the program for an older CUDA.",
+       "Upgrade the driver.",
+       {{general, "driver version is insufficient|cudaErrorInsufficientDriver|CUDA_ERROR_INSUFFICIENT_DRIVER",
+         "", "", "libcuda-missing"},
+        {decisive,
+         "NVIDIA driver on your system is too old|compiled with an unsupported "
+         "toolchain|CUDA_ERROR_UNSUPPORTED_PTX_VERSION|cudaErrorUnsupportedPtxVersion|Unsupported "
+         ".version|unsatisfied condition: cuda|API call is not supported in the installed CUDA "
+         "driver|cudaErrorCallRequiresNewerDriver"}},
+       check_too_old},
+      {"no-kernel-image",
+       "the program has no code for this GPU's architecture",
+       "`cuobjdump --list-elf` on the program does not list the GPU's compute capability.",
+       "Rebuild for this GPU, or choose another with `gpuden run --model`.",
+       "Label nodes by GPU model, so that jobs can ask for one.",
+       {{specific,
+         "no kernel image is available|invalid device "
+         "function|cudaErrorNoKernelImageForDevice|cudaErrorInvalidDeviceFunction|CUDA_ERROR_NO_BINARY_FOR_"
+         "GPU|hipErrorNoBinaryForGpu|hipErrorInvalidDeviceFunction|Unable to find code object for all "
+         "current devices|is not compatible with the current PyTorch installation"}},
+       check_architecture},
+      {"libcuda-missing",
+       "the driver's libcuda.so.1 cannot be found",
+       "It is neither in the loader's cache nor in LD_LIBRARY_PATH. It comes with the driver, not with the "
+       "toolkit.",
+       "Run on a GPU node. Start a container with `--nv` or `--gpus`.",
+       "Install the driver's compute libraries, and run `ldconfig`.",
+       {{specific,
+         "libcuda.so.1: cannot open|libcuda.so: cannot open|libcuda.so cannot found|unable to find "
+         "libcuda.so|CUDA driver library cannot be found"},
+        {general, "Found no NVIDIA driver", "", "", "driver-not-loaded"}},
+       check_missing},
+      {"stub-libcuda",
+       "the toolkit's placeholder is loaded in place of libcuda",
+       "libcuda.so.1 or libcuda.so leads to the link-time stub, mostly in a folder named stubs.",
+       "Take that folder out of LD_LIBRARY_PATH and the program's RPATH. It belongs in LIBRARY_PATH only.",
+       "Take it out of module files and ld.so.conf.",
+       {{decisive,
+         "driver is a stub library|CUDA_ERROR_STUB_LIBRARY|cudaErrorStubLibrary|CudaAPIError: [34]"},
+        {general, "stub libcuda.so", "", "", "driver-too-old"}},
+       check_stub},
+      {"opencl-no-platform",
+       "OpenCL has no platform",
+       "The loader's folder (OCL_ICD_VENDORS, OPENCL_VENDOR_PATH or /etc/OpenCL/vendors) has no .icd file.",
+       "Without root: `micromamba create -p ~/cl -c conda-forge pocl-cpu`, then export "
+       "OCL_ICD_VENDORS=~/cl/etc/OpenCL/vendors/",
+       "Install the GPU vendor's OpenCL package, or pocl-opencl-icd.",
+       {{general, "PLATFORM_NOT_FOUND_KHR|No OpenCL platforms found|No OpenCL platform found", "", "hwloc",
+         "opencl-dangling-icd"},
+        {general, "clGetPlatformIDs", "1001", "hwloc", "opencl-dangling-icd"},
+        {general, "Number of platforms", "platforms 0", "", "opencl-dangling-icd"}},
+       check_no_platform},
+      {"opencl-dangling-icd",
+       "an OpenCL vendor file names a library that cannot be loaded",
+       "The one line of an .icd file does not lead to a loadable library.",
+       "Put a corrected copy in a folder of your own, and name that in OCL_ICD_VENDORS.",
+       "Correct or delete the file.",
+       {{specific,
+         "libamdocl64.so|libnvidia-opencl.so|libintelocl.so|libigdrcl.so|libMesaOpenCL.so|libpocl.so.2|"
+         "libRusticlOpenCL.so",
+         kNoFile}},
+       check_dangling},
+  };
+}
+
+}  // namespace gpuden::diagnose

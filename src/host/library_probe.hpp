@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+// These load vendor libraries into this process, so only a child may call them.
+namespace gpuden::host {
+
+// "found", "stub" or "error" on one line, then the library's real path or the loader's message.
+std::string probe_library(const std::string& name);
+// "cuInit N", then "PCI-ADDRESS UUID WATCHDOG" for each GPU that CUDA shows under the current environment.
+std::string probe_cuda();
+// One device's name a line.
+std::string probe_opencl();
+
+}  // namespace gpuden::host

@@ -1,0 +1,54 @@
+"""The diagnosis, beside the real programs that it speaks of. They are unpacked with the schedulers."""
+
+import re
+from pathlib import Path
+
+import pytest
+from clusters import Cluster
+from pretend import ROOT, Card
+from test_doctor import findings
+from test_watchdog import CONFIGURATIONS, GTX_650, workstation
+
+pytestmark = pytest.mark.root
+
+
+def driver_by_xorg(host):
+    """The driver that the real X server loads for the configured screen. It then stops, for lack of hardware."""
+    host.run(
+        "/usr/lib/xorg/Xorg :9 -logfile /tmp/x.log -nolisten tcp -nolisten local -novtswitch -sharevts -keeptty",
+        user=ROOT,
+    )
+    log = host.path("/tmp/x.log").read_text()
+    assert "Parse error" not in log and "Using config file" in log
+    return re.search(r'LoadModule: "(nvidia|modesetting)"', log)[1] if "-->Device" in log else None
+
+
+@pytest.mark.parametrize("name", CONFIGURATIONS)
+def test_xorg_reads_each_configuration_as_we_do(make_host, name):
+    conf, on_nvidia = CONFIGURATIONS[name]
+    host = workstation(make_host, [Card(**GTX_650)], conf, server=None, overlay=Cluster.overlay)
+    assert driver_by_xorg(host) == ("nvidia" if on_nvidia else "modesetting")
+
+
+def test_xorg_takes_the_configuration_that_we_suggest(make_host):
+    host = workstation(make_host, [Card(**GTX_650)], overlay=Cluster.overlay)
+    advice = findings(host)["display-watchdog"]["fix"]["admin"]
+    host.write("/etc/X11/xorg.conf", "\n".join(line for line in advice.splitlines() if line.startswith(" ")) + "\n")
+    assert driver_by_xorg(host) == "modesetting"
+    assert "display-watchdog" not in findings(host)
+
+
+def test_the_real_icd_loader_with_a_dangling_file(make_host):
+    host = make_host(1, overlay=Cluster.overlay)
+    host.write("/etc/OpenCL/vendors/gone.icd", "/opt/gone/libamdocl64.so\n")
+    assert "gone.icd" in findings(host)["opencl-dangling-icd"]["evidence"][0]
+    assert "opencl-no-platform" in host.sh("clinfo | gpuden explain").out
+
+
+def test_the_toolkits_real_stub(make_host):
+    stub = Path("/usr/local/cuda/lib64/stubs/libcuda.so")
+    if not stub.exists():
+        pytest.skip("needs the CUDA toolkit")
+    host = make_host(1)
+    host.write("/mnt/bin/libcuda.so.1", stub.read_bytes())
+    assert findings(host)["stub-libcuda"]["severity"] == "error"
