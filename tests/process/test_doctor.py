@@ -202,7 +202,12 @@ def test_a_snapshot_names_nobody_and_replays_elsewhere(host, make_host):
     )
     host.write("/etc/X11/xorg.conf", "# made by user1 on node1\n")
     host.write("/etc/gpuden.toml", "exclude = [2]")
-    env = SLURM | {"SLURM_JOB_GPUS": "1,2", "HOME": "/home/user1", "TMPDIR": "/scratch/node1/user1", "TOKEN": "secret"}
+    env = SLURM | {
+        "SLURM_JOB_GPUS": "1,2",
+        "HOME": "/home/user1",
+        "TMPDIR": "/scratch/user1/12.node1",
+        "TOKEN": "secret",
+    }
     text = host.run("gpuden snapshot", env=env, user=ALICE).out
     assert not [word for word in ("user1", "node1", "builder", "secret") if word in text]
     laptop = make_host(0)

@@ -60,6 +60,7 @@ def wrapped(text, width, prefix):
 DISGUISES = {
     "plain": lambda text: text.encode(),
     "utf-16": lambda text: f"start\r\n{text}\r\n".encode("utf-16"),
+    "no-break-spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "junk": lambda text: bytes(range(256)) * 512 + b"\n" + text.encode() + b"\n\xff\xfe\x00",
     "colour": lambda text: f"\x1b[31m2026-01-02 03:04:05 [rank1]: {text[:30]}\x1b[1;33m{text[30:]}\x1b[0m\n".encode(),
     "words-wrapped": lambda text: "\r\n".join(textwrap.wrap(text, 60)).encode(),
