@@ -137,11 +137,15 @@ void remember_grant(const Grant& grant, const host::Host& host, const Gpus& gpus
 
 Grant read_container_grant(const Context& context) {
   const auto marked = [&](const char* path) { return context.machine.access(path) != host::Access::absent; };
+  const bool is_pod = context.variable("KUBERNETES_SERVICE_HOST").has_value();
   const bool confined = context.host.confined && (marked("/.dockerenv") || marked("/run/.containerenv"));
-  if (context.host.gpus.empty() || (!confined && !context.variable("KUBERNETES_SERVICE_HOST"))) return {};
-  // The scope stays the host's, since containers that share a network may have been given the same GPU.
-  return {.source = "this container",
-          .gpu_count = static_cast<int>(context.host.reachable().size()),
+  if (context.host.gpus.empty() || (!confined && !is_pod)) return {};
+  const auto devices = static_cast<int>(context.host.reachable().size());
+  // Other containers are often small shared hosts, where a run should not take every GPU by default.
+  if (!is_pod) return devices == 0 ? Grant{.source = "this container", .gpu_count = 0} : Grant{};
+  return {.gpu_scope = "grant-pod-" + sys::fingerprint(context.host.name),
+          .source = "this pod",
+          .gpu_count = devices,
           .cpus = context.host.cpus.quota};
 }
 

@@ -27,7 +27,7 @@ Grant read_grant(const SchedulerJob& job, const Context& context);
 // instead.
 void remember_grant(const Grant& grant, const host::Host& host, const Gpus& gpus,
                     sys::Environment& variables);
-// A container that was given some of the host's GPUs has those as its grant. Elsewhere, the whole host.
+// A Kubernetes pod is a job, whose devices and quota are its grant. Elsewhere, every GPU that can be opened.
 Grant read_container_grant(const Context& context);
 
 }  // namespace gpuden::grant

@@ -180,9 +180,17 @@ def test_a_job_that_is_confined_to_its_devices(host, env):
     assert in_every_way(host, env) == [2, 3]
 
 
-def test_a_containers_devices_are_its_grant(host):
+def test_a_pods_devices_are_its_grant_and_another_container_is_a_small_host(host):
     confine(host, 1, 2)
-    assert host.gpus(env={"KUBERNETES_SERVICE_HOST": "api", "NVIDIA_VISIBLE_DEVICES": "void"}) == [1, 2]
+    assert in_every_way(host, {"KUBERNETES_SERVICE_HOST": "api", "NVIDIA_VISIBLE_DEVICES": "void"}) == [1, 2]
+    host.write("/run/.containerenv", "")
+    assert [host.running().got for _ in range(2)] == [[1], [2]]
+
+
+def test_a_container_without_gpus_runs_without(host):
+    confine(host)
+    host.write("/run/.containerenv", "")
+    assert host.gpus() == []
 
 
 @pytest.mark.parametrize(
