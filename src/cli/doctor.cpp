@@ -58,12 +58,9 @@ std::vector<diagnose::Finding> examine(Situation& situation, const std::vector<s
                         situation.fence_refusal,
                         {},
                         unanswered};
-  if (!situation.replayed) {
-    const Overview overview(situation, ledger::Jobs::running);
-    for (const auto& job : overview.jobs()) {
-      for (const auto index : from_ledger_keys(situation.host, job.record.gpus))
-        scene.leased.push_back(index);
-    }
+  const Overview overview(situation, ledger::Jobs::running);
+  for (const auto& job : overview.jobs()) {
+    for (const auto index : from_ledger_keys(situation.host, job.record.gpus)) scene.leased.push_back(index);
   }
   auto findings = diagnose::examine(scene);
   if (situation.settings_problem) {
