@@ -8,6 +8,7 @@ from pretend import Card, Host, PretendHost, namespaces_work
 def pytest_addoption(parser):
     parser.addoption("--build", default=Path(__file__).parents[1] / "build/release", help="the build folder to test")
     parser.addoption("--race-jobs", type=int, default=240, help="how many jobs the race test runs")
+    parser.addoption("--nsys", help="a folder that holds a real nsys, to test beside the stand-in")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
@@ -17,6 +18,14 @@ def pytest_runtest_makereport(item):
     if report.skipped and item.config.getoption("--no-skips"):
         report.outcome = "failed"
         report.longrepr = f"skipped, which --no-skips forbids: {report.longrepr[2]}"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Pretend hosts share one process list, so tests that start an "Xorg" and look for one run in turn."""
+    for item in items:
+        if item.path.stem in ("test_doctor", "test_watchdog", "test_other_packages"):
+            item.add_marker(pytest.mark.xdist_group("process names"))
 
 
 def pytest_runtest_setup(item):

@@ -1,8 +1,8 @@
 #include "cli/allotter.hpp"
 
 #include "host/cpus.hpp"
-#include "host/nvml.hpp"
 #include "host/survey.hpp"
+#include "host/vendor.hpp"
 #include "plan/choose.hpp"
 
 namespace gpuden::cli {
@@ -10,7 +10,7 @@ namespace gpuden::cli {
 Allotter::Allotter(Situation& situation, const plan::Request& request, ledger::Record identity)
     : situation_(situation), request_(request), identity_(std::move(identity)) {
   host::Host& host = situation.host;
-  if (request.min_memory) host::ask_nvml(situation.machine, host, host.reachable());
+  if (request.min_memory) host::read_usage(situation.machine, host, host.reachable());
   need_ = plan::determine_need(request, host, situation.grant, situation.settings);
   if (need_.gpu_count > 1) host::read_bridges(situation.machine, host);
   if (need_.cpu_count > 0) host::read_cores(situation.machine, host.cpus);
@@ -33,7 +33,7 @@ ledger::Pick Allotter::pick(const ledger::Offer& offer) {
   const auto free = from_ledger_keys(host, offer.gpus);
   if (free == refused_ && refusal_ends_ && !sys::passed(refusal_ends_)) return {.look_again = true};
   const bool has_a_choice = !need_.accepts_busy || need_.gpu_count < std::ssize(free);
-  if (has_a_choice) host::ask_nvml(situation_.machine, host, free);
+  if (has_a_choice) host::read_usage(situation_.machine, host, free);
   // NVML may have found a GPU broken.
   need_ = plan::determine_need(request_, host, situation_.grant, situation_.settings);
   const auto gpus = plan::choose_gpus(need_, host, free);

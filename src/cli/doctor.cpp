@@ -6,9 +6,9 @@
 #include "cli/snapshot.hpp"
 #include "host/cpus.hpp"
 #include "host/nvidia.hpp"
-#include "host/nvml.hpp"
 #include "host/recorder.hpp"
 #include "host/survey.hpp"
+#include "host/vendor.hpp"
 #include "launch/caller_state.hpp"
 #include "launch/fence.hpp"
 #include "sys/error.hpp"
@@ -49,7 +49,7 @@ Situation observe_leniently(host::Machine& machine) {
 }
 
 std::vector<diagnose::Finding> examine(Situation& situation, const std::vector<std::string>& unanswered) {
-  host::ask_nvml(situation.machine, situation.host, situation.host.reachable());
+  host::read_usage(situation.machine, situation.host, situation.host.reachable());
   diagnose::Scene scene{situation.machine,
                         situation.host,
                         situation.environment,
@@ -79,9 +79,9 @@ std::string describe_host(const Situation& situation) {
   const diagnose::Version driver =
       diagnose::Scene{situation.machine, host, situation.environment, situation.grant}.driver_version();
   std::string text = host.gpus.empty()
-                         ? "No usable NVIDIA GPU"
-                         : format("{}, of which you can open {}",
-                                  sys::counted(host.gpus.size(), "NVIDIA GPU"), host.reachable().size());
+                         ? "No usable GPU"
+                         : format("{}, of which you can open {}", sys::counted(host.gpus.size(), "GPU"),
+                                  host.reachable().size());
   if (!driver.empty()) text += "; driver " + diagnose::to_text(driver);
   if (!situation.grant.source.empty()) text += "; inside " + situation.grant.source;
   return wrap("", text + ".") + "\n";

@@ -55,7 +55,8 @@ void forecast_fence(Forecast& forecast, const Situation& situation) {
 }
 
 std::string describe_choice(const host::Host& host, const std::vector<host::GpuIndex>& gpus) {
-  constexpr std::array kLinks{"NVLink", "a PCIe switch", "a host bridge", "a NUMA node", "the system bus"};
+  constexpr std::array kLinks{"NVLink or XGMI", "a PCIe switch", "a host bridge", "a NUMA node",
+                              "the system bus"};
   if (gpus.size() < 2) return "chosen";
   plan::Link worst = plan::Link::nvlink;
   for (const auto left : gpus) {
@@ -75,19 +76,21 @@ Forecast make_forecast(Situation& situation, const RunOptions& options) {
   forecast.plan =
       forecast.starts_now ? allotter.take_plan() : plan_for_idle_host(situation, options.request, need);
   forecast_fence(forecast, situation);
-  const launch::TempBase temp =
-      situation.replayed ? launch::TempBase{"/tmp"}
-                         : launch::choose_temp_base(situation.environment, situation.grant.scratch);
-  if (temp.notice) forecast.plan.notices.push_back(*temp.notice);
   forecast.variables["GPUDEN_JOB"] = id;
-  forecast.variables["TMPDIR"] = launch::temp_folder_path(temp.path, id);
+  if (situation.replayed) {
+    forecast.variables["TMPDIR"] = launch::temp_folder_path("/tmp", id);
+  } else {
+    launch::Workspace workspace = plan_workspace(situation, options, id, need.gpu_count > 0);
+    forecast.variables.merge(workspace.variables);
+    for (auto& notice : workspace.notices) forecast.plan.notices.push_back(std::move(notice));
+  }
 
   const Overview overview(situation, ledger::Jobs::running);
   const auto& chosen = forecast.plan.allotment.gpus;
   for (const auto& gpu : situation.host.gpus) {
     std::string verdict = overview.describe(gpu);
     const bool passed_over =
-        sys::contains(need.candidates, gpu.index) && !sys::contains(offer.gpus, gpu.pci.text());
+        sys::contains(need.candidates, gpu.index) && !sys::contains(offer.gpus, gpu.key());
     if (passed_over && overview.holder(gpu) == nullptr) verdict = "kept for a job in the queue";
     if (need.ruled_out.contains(gpu.index)) verdict = need.ruled_out.at(gpu.index);
     if (forecast.starts_now && sys::contains(chosen, gpu.index))

@@ -35,7 +35,7 @@ const ledger::Job* Overview::holder(const host::Gpu& gpu) const {
     const std::string& scope = situation_.grant.gpu_scope;
     const bool counts =
         record.gpu_scope == scope || (scope == grant::kHostScope && ledger::is_grant_scope(record.gpu_scope));
-    if (record.running && counts && sys::contains(record.gpus, gpu.pci.text())) return &job;
+    if (record.running && counts && sys::contains(record.gpus, gpu.key())) return &job;
   }
   return nullptr;
 }

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "grant/rank.hpp"
-#include "host/nvml.hpp"
+#include "host/vendor.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -26,7 +26,7 @@ Team find_team(Situation& situation, const plan::Request& request) {
     throw sys::Error("--per-rank cannot fence: ranks must see each other's GPUs to use NVLink",
                      "fence them together: gpuden run -g N -- mpirun gpuden run --per-rank ...");
   }
-  if (request.min_memory) host::ask_nvml(situation.machine, situation.host, situation.host.reachable());
+  if (request.min_memory) host::read_usage(situation.machine, situation.host, situation.host.reachable());
   Team team{.rank = *rank, .request = request};
   team.request.cpu_count.reset();
   const auto need_of_team = [&] {
@@ -51,9 +51,7 @@ int threads_of_rank(const Situation& situation, const Team& team, int gpus) {
     return grant.cpus.value_or(grant.outer_threads.value_or(1)) / team.rank.size;
   // Not from the affinity mask, which mpirun has already narrowed to this rank.
   const host::Host& host = situation.host;
-  const int all = host.gpus.empty()
-                      ? host.cpus.online
-                      : host.cpus.online * std::max(gpus, 1) / static_cast<int>(host.gpus.size());
+  const int all = host.gpus.empty() ? host.cpus.online : host.cpus.online * std::max(gpus, 1) / host.shares();
   return std::min(all, host.cpus.quota.value_or(all)) / team.rank.size;
 }
 

@@ -9,7 +9,9 @@
 #include "launch/command.hpp"
 #include "launch/fence.hpp"
 #include "launch/front.hpp"
+#include "launch/private_tmp.hpp"
 #include "launch/temp_folder.hpp"
+#include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/ranges.hpp"
 #include "sys/text.hpp"
@@ -32,9 +34,23 @@ void announce(const launch::Job& job, const host::Host& host) {
       gpus.empty() ? "" : format(" ({})", host.at(gpus[0]).short_name()),
       cpus.empty() ? sys::counted(job.plan.budget.threads, "thread") : "CPUs " + sys::format_ranges(cpus)));
   for (const auto& notice : job.plan.notices) job.notify(notice);
+  for (const auto& notice : job.workspace.notices) job.notify(notice);
 }
 
 }  // namespace
+
+launch::Workspace plan_workspace(const Situation& situation, const RunOptions& options, const std::string& id,
+                                 bool has_gpus) {
+  auto opencl = options.opencl;
+  if (opencl && has_gpus) launch::add_installed_runtimes(*opencl, situation.environment);
+  // Found out now, rather than after hours in the queue.
+  const auto enter = [&] { const launch::Namespaces trial(situation.environment); };
+  if (const auto refusal = options.workspace.private_tmp ? launch::try_in_child(enter) : std::nullopt)
+    throw launch::private_tmp_refused(*refusal);
+  return launch::plan_workspace(
+      options.workspace, std::move(opencl),
+      {id, situation.environment, situation.grant.scratch, !situation.grant.key.empty()});
+}
 
 void run_job(Situation& situation, const RunOptions& options, const launch::CallerState& caller) {
   const std::string id = ledger::new_job_id();
@@ -42,20 +58,23 @@ void run_job(Situation& situation, const RunOptions& options, const launch::Call
       .id = id, .program = std::string(sys::base_name(options.command[0])), .note = options.note};
   const Patience patience{options.longest_wait, options.quiet,
                           [&] { check_before_waiting(situation, options); }};
-  const launch::TempBase temp = launch::choose_temp_base(situation.environment, situation.grant.scratch);
-  launch::sweep_temp_folders(temp.path);
 
   plan::Request request = options.request;
   auto team =
       options.per_rank ? take_ranks_share(situation, request, identity, patience) : ledger::Membership{};
   Allotter allotter(situation, request, identity);
-  if (allotter.need().gpu_count > 0 && request.fence != plan::FenceMode::off) launch::load_nvidia_uvm();
+  const bool has_gpus = allotter.need().gpu_count > 0;
+  launch::Workspace workspace = plan_workspace(situation, options, id, has_gpus);
+  if (workspace.own_folder) launch::sweep_temp_folders(*workspace.own_folder);
+  if (const auto& lasting = options.workspace.lasting_folder) sys::make_private_folder(*lasting);
+  const bool loses_setuid = request.fence != plan::FenceMode::off || workspace.shown_as_tmp;
+  if (has_gpus && loses_setuid && situation.host.has(host::kNvidiaName)) launch::load_nvidia_uvm();
   ledger::Lease lease = wait_for_lease(situation, allotter, patience);
   lease.attach(std::move(team.descriptors));
   launch::Job job{.id = id,
                   .command = options.command,
                   .plan = allotter.take_plan(),
-                  .temp_base = temp.path,
+                  .workspace = std::move(workspace),
                   .time_limit = options.time_limit,
                   .wait_all = options.wait_all,
                   .caller_environment = situation.environment,
@@ -63,7 +82,7 @@ void run_job(Situation& situation, const RunOptions& options, const launch::Call
                   .notify = [&](const std::string& line) {
                     if (!options.quiet) say(line);
                   }};
-  if (temp.notice) job.plan.notices.push_back(*temp.notice);
+
   announce(job, situation.host);
 
   const launch::Outcome outcome = launch::run(job, std::move(lease));

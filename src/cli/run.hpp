@@ -2,6 +2,7 @@
 
 #include "cli/situation.hpp"
 #include "launch/caller_state.hpp"
+#include "launch/workspace.hpp"
 #include "plan/request.hpp"
 
 namespace gpuden::cli {
@@ -12,6 +13,9 @@ struct RunOptions {
   std::optional<sys::Duration> longest_wait;
   std::optional<sys::Duration> time_limit;
   std::string note;
+  launch::WorkspaceRequest workspace;
+  std::optional<launch::OpenclSetup> opencl;
+  std::optional<std::string> opencl_place;
   std::optional<std::string> snapshot;
   bool per_rank = false;
   bool wait_all = false;
@@ -22,6 +26,9 @@ struct RunOptions {
 
 // Queues, runs the job, and ends this process as the job ended.
 [[noreturn]] void run_job(Situation& situation, const RunOptions& options, const launch::CallerState& caller);
+launch::Workspace plan_workspace(const Situation& situation, const RunOptions& options, const std::string& id,
+                                 bool has_gpus);
+
 void print_dry_run(Situation& situation, const RunOptions& options);
 
 }  // namespace gpuden::cli

@@ -40,6 +40,22 @@ std::string parse_note(Text text) {
   return text;
 }
 
+// A shell leaves the tilde in --option=~/folder.
+std::string parse_path(Text text) {
+  if (text.empty()) throw sys::Error("the path is empty");
+  const auto home = sys::lookup_filled(sys::current_environment(), "HOME");
+  return home && text.starts_with("~/") ? *home + text.substr(1) : text;
+}
+
+void find_opencl(RunOptions& options, const Situation& situation) {
+  if (!options.opencl_place) return;
+  const launch::OpenclSetup& setup = options.opencl.emplace(launch::find_opencl(*options.opencl_place));
+  const auto granted = situation.grant.cpus_per_task ? situation.grant.cpus_per_task : situation.grant.cpus;
+  if (setup.needs_pinning() && !options.request.cpu_count && granted &&
+      *granted < std::ssize(situation.host.cpus.allowed))
+    options.request.cpu_count = granted;
+}
+
 std::vector<Option> declare_options(RunOptions& options) {
   plan::Request& request = options.request;
   return {
@@ -67,6 +83,12 @@ std::vector<Option> declare_options(RunOptions& options) {
        [&](Text text) { request.fence = parse_fence_mode(text); }},
       flag(0, "per-rank", "One GPU for each rank of mpirun, srun or torchrun", options.per_rank),
       flag(0, "uuids", "Put UUIDs in CUDA_VISIBLE_DEVICES", request.uuids),
+      flag(0, "private-tmp", "Give the job a /tmp of its own, not only a TMPDIR",
+           options.workspace.private_tmp),
+      {0, "tmp-dir", "DIR", "Use this lasting folder of yours as the temp folder",
+       [&](Text text) { options.workspace.lasting_folder = parse_path(text); }},
+      {0, "opencl", "DIR", "Use the OpenCL runtime in an SDK or conda environment",
+       [&](Text text) { options.opencl_place = parse_path(text); }},
       flag(0, "dry-run", "Show what would be applied, and why; run nothing", options.dry_run),
       flag(0, "json", "With --dry-run: print JSON", options.json),
       host_option(options.snapshot),
@@ -96,6 +118,7 @@ int run(RunOptions& options) {
   if (request.fence == plan::FenceMode::automatic && is_one_of_several_ranks(situation))
     options.request.fence = plan::FenceMode::off;
   if (request.gpu_count != 0) observe_mask(situation);
+  find_opencl(options, situation);
   if (options.command.empty())
     options.command = {sys::lookup_filled(situation.environment, "SHELL").value_or("/bin/sh")};
   if (!options.dry_run) run_job(situation, options, caller);

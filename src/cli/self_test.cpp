@@ -30,9 +30,9 @@ std::string cuda_under(const sys::Environment& masks, const plan::Fence* fence,
 void judge(const host::Gpu& gpu, std::string_view how, const std::string& report, Results& results) {
   const auto words = sys::words(report);
   const bool one_gpu = words.size() == 5 && words[1] == "0";
-  // Old drivers give no UUID.
+  // Old drivers give no UUID, and for a MIG instance this call gives the card's.
   const bool right = one_gpu && sys::PciAddress::parse(words[2]) == gpu.pci &&
-                     (words[3] == "?" || words[3] == gpu.uuid.value_or(std::string(words[3])));
+                     (words[3] == "?" || gpu.parent || words[3] == gpu.uuid.value_or(std::string(words[3])));
   results.failed = results.failed || !right;
   const std::string seen = right ? format("sees exactly {}, watchdog {}", words[3],
                                           words[4] == "1" ? "on" : (words[4] == "0" ? "off" : "unknown"))
@@ -64,8 +64,12 @@ void try_gpu(Situation& situation, const host::Gpu& gpu, Results& results) {
 
 diagnose::Finding self_test(Situation& situation) {
   Results results;
-  if (!situation.host.gpus.empty()) launch::load_nvidia_uvm();
-  for (const auto& gpu : situation.host.gpus) try_gpu(situation, gpu, results);
+  if (situation.host.has(host::kNvidiaName)) launch::load_nvidia_uvm();
+  for (const auto& gpu : situation.host.gpus) {
+    if (gpu.vendor == host::kNvidiaName) try_gpu(situation, gpu, results);
+    if (gpu.vendor != host::kNvidiaName)
+      results.lines.push_back(diagnose::describe(gpu) + ": not tried, it has no CUDA");
+  }
   const auto opencl = sys::ask_child(host::probe_opencl, 20s);
   results.failed = results.failed || !opencl;
   const std::string devices =

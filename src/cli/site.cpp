@@ -5,6 +5,7 @@
 #include "cli/output.hpp"
 #include "cli/site_exec.hpp"
 #include "cli/situation.hpp"
+#include "grant/ids.hpp"
 #include "plan/need.hpp"
 #include "site/hooks.hpp"
 #include "site/inventory.hpp"
@@ -71,7 +72,10 @@ void print_inventory(const grant::Scheduler& scheduler) {
   std::vector<host::GpuIndex> gpus;
   for (const auto& gpu : situation.host.gpus) {
     const auto* rule = plan::find_exclusion(gpu, situation.settings);
-    const auto reason = rule != nullptr ? "excluded by " + rule->file : gpu.unusable_because;
+    auto reason = rule != nullptr ? "excluded by " + rule->file : gpu.unusable_because;
+    if (!reason && !sys::contains(grant::in_pci_order(situation.host), gpu.index))
+      reason =
+          gpu.parent ? "MIG instances are for the scheduler to detect" : "it is not of the host's main kind";
     if (reason) say(format("GPU {} is left out: {}", config::number(gpu.index), *reason));
     if (!reason) gpus.push_back(gpu.index);
   }

@@ -62,7 +62,7 @@ void fence_in(const Situation& situation, const std::vector<host::GpuIndex>& gpu
   const plan::Plan plan =
       plan::make_plan({}, {.gpus = gpus}, situation.host, situation.grant, situation.environment);
   if (!plan.fence) return;
-  if (!gpus.empty()) launch::load_nvidia_uvm();
+  if (!gpus.empty() && situation.host.has(host::kNvidiaName)) launch::load_nvidia_uvm();
   if (const auto refusal = launch::try_fence(*plan.fence, situation.environment))
     return say("no fence, only masks: " + *refusal);
   launch::raise_fence(*plan.fence, situation.environment);

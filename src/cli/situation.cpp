@@ -1,10 +1,9 @@
 #include "cli/situation.hpp"
 
 #include "diagnose/display.hpp"
-#include "grant/cuda_mask.hpp"
 #include "grant/ids.hpp"
-#include "host/nvml.hpp"
 #include "host/survey.hpp"
+#include "host/vendor.hpp"
 #include "ledger/census.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -61,19 +60,25 @@ void observe_grant(Situation& situation) {
 void observe_mask(Situation& situation) {
   grant::Grant& grant = situation.grant;
   if (grant.mask_role == grant::MaskRole::superseded || grant.gpu_count == 0) return;
-  auto mask = grant::read_cuda_mask(situation.machine, situation.host, situation.environment);
-  if (!mask) return;
-  const bool hides_on_purpose = grant::means_no_gpus(situation.environment.at("CUDA_VISIBLE_DEVICES"));
-  if (mask->gpus.empty() && !hides_on_purpose && grant.mask_role == grant::MaskRole::perhaps_stale) {
-    grant.notices.push_back(
-        format("ignoring {}: it names no GPU here, and probably came with the submission", mask->source));
-  } else {
-    grant.limits.push_back(std::move(*mask));
+  for (const host::Vendor* vendor : host::vendors()) {
+    if (!situation.host.has(vendor->name)) continue;
+    const auto mask = vendor->read_mask(situation.machine, situation.host, situation.environment);
+    if (!mask) continue;
+    if (mask->notice) grant.notices.push_back(*mask->notice);
+    const bool is_stale = grant.mask_role == grant::MaskRole::perhaps_stale && mask->gpus.empty() &&
+                          vendor->name == situation.host.main_vendor() &&
+                          !grant::means_no_gpus(context_of(situation).mask().value_or(""));
+    if (is_stale) {
+      grant.notices.push_back(
+          format("ignoring {}: it names no GPU here, and probably came with the submission", mask->quote));
+    } else {
+      grant.limits.push_back({mask->gpus, mask->quote, vendor->name});
+    }
   }
 }
 
 void observe_watchdogs(Situation& situation) {
-  host::ask_nvml(situation.machine, situation.host, situation.host.reachable());
+  host::read_usage(situation.machine, situation.host, situation.host.reachable());
   for (const auto& [index, use] :
        diagnose::find_displays(situation.machine, situation.host, situation.environment)) {
     situation.host.gpus.at(config::number(index)).watchdog = use.running;
@@ -83,14 +88,14 @@ void observe_watchdogs(Situation& situation) {
 std::vector<std::string> ledger_keys(const host::Host& host, const std::vector<host::GpuIndex>& gpus) {
   std::vector<std::string> keys;
   keys.reserve(gpus.size());
-  for (const auto index : gpus) keys.push_back(host.at(index).pci.text());
+  for (const auto index : gpus) keys.push_back(host.at(index).key());
   return keys;
 }
 
 std::vector<host::GpuIndex> from_ledger_keys(const host::Host& host, const std::vector<std::string>& keys) {
   std::vector<host::GpuIndex> gpus;
   for (const auto& gpu : host.gpus) {
-    if (sys::contains(keys, gpu.pci.text())) gpus.push_back(gpu.index);
+    if (sys::contains(keys, gpu.key())) gpus.push_back(gpu.index);
   }
   return gpus;
 }

@@ -21,11 +21,12 @@ constexpr std::array<std::string_view, 4> kAccessNames{"granted", "denied", "blo
 
 bool is_recorded(const std::string& name, const sys::Environment& thread_variables) {
   const auto names = sys::words(
-      "HOME TMPDIR CUDA_DEVICE_ORDER CUDA_MPS_PIPE_DIRECTORY OCL_ICD_VENDORS OCL_ICD_FILENAMES "
+      "GPU_DEVICE_ORDINAL HOME TMPDIR CUDA_DEVICE_ORDER CUDA_MPS_PIPE_DIRECTORY OCL_ICD_VENDORS "
+      "OCL_ICD_FILENAMES "
       "OPENCL_VENDOR_PATH LOCAL_RANK "
       "LOCAL_WORLD_SIZE OMPI_COMM_WORLD_LOCAL_RANK OMPI_COMM_WORLD_LOCAL_SIZE SLURM_LOCALID SLURM_NODEID "
       "SLURM_STEP_TASKS_PER_NODE SLURM_GPUS_ON_NODE");
-  return sys::contains(names, name) || name.ends_with("_VISIBLE_DEVICES") ||
+  return sys::contains(names, name) || name.ends_with("_VISIBLE_DEVICES") || name.starts_with("ZE_") ||
          thread_variables.contains(name) || diagnose::misspelt_mask(name);
 }
 

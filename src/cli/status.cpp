@@ -5,7 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/snapshot.hpp"
 #include "cli/table.hpp"
-#include "host/nvml.hpp"
+#include "host/vendor.hpp"
 #include "sys/format.hpp"
 #include "sys/ranges.hpp"
 #include "sys/text.hpp"
@@ -86,7 +86,7 @@ int show_status(const StatusOptions& options) {
   host::RecordedMachine recorded;
   Situation situation =
       options.snapshot ? replay_snapshot(*options.snapshot, recorded) : observe_host(machine);
-  host::ask_nvml(situation.machine, situation.host, situation.host.reachable());
+  host::read_usage(situation.machine, situation.host, situation.host.reachable());
   const Overview overview(situation, ledger::Jobs::all);
   if (options.json) {
     print_status_json(overview);
@@ -101,7 +101,7 @@ int show_status(const StatusOptions& options) {
 
 std::string render_status(const Overview& overview) {
   const std::string gpus =
-      overview.host().gpus.empty() ? "No usable NVIDIA GPU on this machine.\n" : render_gpus(overview);
+      overview.host().gpus.empty() ? "No usable GPU on this machine.\n" : render_gpus(overview);
   return gpus + "\n" + (overview.jobs().empty() ? "No jobs.\n" : render_jobs(overview));
 }
 

@@ -21,6 +21,8 @@ Json describe(const Overview& overview, const host::Gpu& gpu) {
           {"uuid", or_null(gpu.uuid)},
           {"model", or_null(gpu.model)},
           {"state", kStates.at(static_cast<std::size_t>(overview.state(gpu)))},
+          {"parent", gpu.parent ? Json(gpu.parent->index) : Json()},
+          {"integrated", gpu.integrated},
           {"reason", or_null(gpu.unusable_because)},
           {"job", holder != nullptr ? unless_empty(holder->record.id) : Json()},
           {"memory_total_bytes", or_null(gpu.memory)},

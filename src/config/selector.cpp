@@ -25,6 +25,9 @@ bool append_id(std::string_view id, std::vector<Selector>& selectors) {
     selectors.push_back({*pci, std::string(id)});
   } else if (lowered.starts_with("gpu-") && is_hexadecimal(lowered.substr(4))) {
     selectors.push_back({UuidPrefix{"GPU-" + lowered.substr(4)}, std::string(id)});
+  } else if (lowered.starts_with("mig-") && lowered.size() > 4) {
+    selectors.push_back(
+        {UuidPrefix{"MIG-" + sys::replace_all(lowered.substr(4), "gpu-", "GPU-")}, std::string(id)});
   } else if (is_hexadecimal(lowered) && lowered.size() >= kFirstUuidGroup) {
     selectors.push_back({UuidPrefix{"GPU-" + lowered}, std::string(id)});
   } else {

@@ -14,7 +14,7 @@ enum class GpuIndex : int {};
 constexpr int number(GpuIndex index) { return static_cast<int>(index); }
 
 struct UuidPrefix {
-  std::string text;  // always starts "GPU-"
+  std::string text;  // always starts "GPU-" or "MIG-"
 };
 struct ModelText {
   std::string text;

@@ -26,7 +26,9 @@ std::optional<bool> monitor_by_drm(host::Machine& machine, const host::Gpu& gpu)
 
 void add_configured(host::Machine& machine, const host::Host& host, Displays& displays) {
   for (const auto& device : xorg_devices(machine)) {
-    const auto is_boot_display = [](const host::Gpu& gpu) { return gpu.boot_display; };
+    const auto is_boot_display = [](const host::Gpu& gpu) {
+      return gpu.boot_display && gpu.vendor == host::kNvidiaName;
+    };
     const auto boot = std::find_if(host.gpus.begin(), host.gpus.end(), is_boot_display);
     const host::Gpu* unnamed = boot != host.gpus.end() ? &*boot : host.gpus.data();
     const host::Gpu* gpu =
@@ -60,7 +62,7 @@ void add_logged(host::Machine& machine, const host::Host& host, const std::strin
 
 Displays find_displays(host::Machine& machine, const host::Host& host, const sys::Environment& environment) {
   Displays displays;
-  if (host.gpus.empty()) return displays;
+  if (!host.has(host::kNvidiaName)) return displays;
   const auto x_servers = find_processes(machine, "Xorg X Xorg.bin");
   const auto compositors =
       find_processes(machine, "gnome-shell kwin_wayland sway Hyprland weston labwc cosmic-comp");
@@ -73,6 +75,7 @@ Displays find_displays(host::Machine& machine, const host::Host& host, const sys
   }
   const auto& servers = x_servers.empty() ? compositors : x_servers;
   for (const auto& gpu : host.gpus) {
+    if (gpu.vendor != host::kNvidiaName) continue;
     const auto monitor = monitor_by_drm(machine, gpu);
     const bool shows_desktop =
         !servers.empty() && (monitor == true || (gpu.boot_display && displays.empty()));
@@ -84,6 +87,9 @@ Displays find_displays(host::Machine& machine, const host::Host& host, const sys
     }
     if (monitor && displays.contains(gpu.index)) displays[gpu.index].has_monitor = monitor;
   }
+  // The watchdog is NVIDIA's.
+  std::erase_if(displays,
+                [&](const auto& entry) { return host.at(entry.first).vendor != host::kNvidiaName; });
   for (auto& [index, use] : displays) {
     if (use.running && !servers.empty())
       use.evidence.insert(use.evidence.begin(), servers[0] + " is running");

@@ -87,8 +87,8 @@ Verdict check_watchdog(const Scene& scene) {
     return Sighting{Severity::note, format("X is configured for {}, but is not running", describe(gpu)),
                     use.evidence};
 
-  const bool has_spare =
-      std::count_if(displays.begin(), displays.end(), is_running) < std::ssize(scene.host.gpus);
+  const bool has_spare = std::count_if(displays.begin(), displays.end(), is_running) <
+                         std::ssize(scene.host.counted(host::kNvidiaName));
   const bool too_old = gpu.capability && !gpu.preempts_in_software();
   Sighting sighting{gpu.preempts_in_hardware()
                         ? Severity::note

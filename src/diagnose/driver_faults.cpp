@@ -43,7 +43,8 @@ Verdict check_signature(const Scene& scene) {
 }
 
 Verdict check_uvm(const Scene& scene) {
-  if (scene.host.reachable().empty() || scene.driver_version() < Version{331}) return std::nullopt;
+  if (scene.host.counted(host::kNvidiaName).empty() || scene.driver_version() < Version{331})
+    return std::nullopt;
   const auto node = scene.facts("/dev/nvidia-uvm");
   if (!node) {
     const auto helper = scene.facts("/usr/bin/nvidia-modprobe");
@@ -76,7 +77,7 @@ Verdict check_fabric(const Scene& scene) {
 Verdict check_lost(const Scene& scene) {
   std::vector<std::string> evidence;
   for (const auto& gpu : scene.host.gpus) {
-    const std::string device = "/sys/bus/pci/devices/" + gpu.pci.text();
+    const std::string device = gpu.sysfs_folder();
     // A laptop's sleeping GPU reads the same, and reading would wake it.
     const bool asleep = scene.text(device + "/power/runtime_status").starts_with("suspended");
     if (gpu.lost) {
@@ -106,7 +107,8 @@ Verdict check_answers(const Scene& scene) {
     evidence.push_back(format("reading {} did not finish in time", path));
   const std::string problem = scene.host.usage_problem.value_or("");
   // A mismatch of versions has a finding of its own.
-  if (!problem.empty() && problem.find("version") == std::string::npos && !scene.host.reachable().empty())
+  if (!problem.empty() && problem.find("version") == std::string::npos &&
+      !scene.host.counted(host::kNvidiaName).empty())
     evidence.push_back(problem);
   if (evidence.empty()) return std::nullopt;
   const bool hangs = !scene.unanswered.empty() || problem.find("in time") != std::string::npos;

@@ -13,7 +13,7 @@ Version version_of(const LoadedLibrary& library) {
 
 Verdict check_mismatch(const Scene& scene) {
   const Version driver = scene.driver_version();
-  if (scene.host.gpus.empty()) return std::nullopt;
+  if (!scene.has_nvidia()) return std::nullopt;
   std::vector<std::string> evidence;
   for (const char* name : {"libcuda.so.1", "libnvidia-ml.so.1"}) {
     const LoadedLibrary library = scene.library(name);
@@ -47,7 +47,7 @@ Verdict check_too_old(const Scene& scene) {
 }
 
 Verdict check_architecture(const Scene& scene) {
-  if (scene.host.gpus.empty() || check_too_old(scene)) return std::nullopt;
+  if (!scene.has_nvidia() || check_too_old(scene)) return std::nullopt;
   const Version cuda = version_of(scene.library("libcudart.so"));
   for (const auto& [major, oldest] : {std::pair{13, 75}, {12, 50}, {11, 35}}) {
     for (const auto& gpu : scene.host.gpus) {
@@ -60,7 +60,7 @@ Verdict check_architecture(const Scene& scene) {
 }
 
 Verdict check_missing(const Scene& scene) {
-  if (scene.host.gpus.empty()) return std::nullopt;
+  if (!scene.has_nvidia()) return std::nullopt;
   const LoadedLibrary library = scene.library("libcuda.so.1");
   return library.path ? Verdict() : Sighting{Severity::error, "", {library.error}};
 }
@@ -69,7 +69,7 @@ Verdict check_stub(const Scene& scene) {
   for (const char* name : {"libcuda.so.1", "libcuda.so"}) {
     const LoadedLibrary library = scene.library(name);
     if (!library.is_cuda_stub) continue;
-    return Sighting{scene.host.gpus.empty() ? Severity::note : Severity::error,
+    return Sighting{scene.has_nvidia() ? Severity::error : Severity::note,
                     "",
                     {format("{} is {}", name, library.path.value_or(""))}};
   }
@@ -181,8 +181,8 @@ std::vector<Fault> library_faults() {
       {"opencl-no-platform",
        "OpenCL has no platform",
        "The loader's folder (OCL_ICD_VENDORS, OPENCL_VENDOR_PATH or /etc/OpenCL/vendors) has no .icd file.",
-       "Without root: `micromamba create -p ~/cl -c conda-forge pocl-cpu`, then export "
-       "OCL_ICD_VENDORS=~/cl/etc/OpenCL/vendors/",
+       "Without root: `micromamba create -p ~/cl -c conda-forge pocl-cpu`, then `gpuden run -g 0 --opencl "
+       "~/cl -- PROGRAM`.",
        "Install the GPU vendor's OpenCL package, or pocl-opencl-icd.",
        {{general, "PLATFORM_NOT_FOUND_KHR|No OpenCL platforms found|No OpenCL platform found", "", "hwloc",
          "opencl-dangling-icd"},
@@ -192,7 +192,7 @@ std::vector<Fault> library_faults() {
       {"opencl-dangling-icd",
        "an OpenCL vendor file names a library that cannot be loaded",
        "The one line of an .icd file does not lead to a loadable library.",
-       "Put a corrected copy in a folder of your own, and name that in OCL_ICD_VENDORS.",
+       "Start the program with `gpuden run --opencl DIR`, naming the runtime's folder or library.",
        "Correct or delete the file.",
        {{specific,
          "libamdocl64.so|libnvidia-opencl.so|libintelocl.so|libigdrcl.so|libMesaOpenCL.so|libpocl.so.2|"

@@ -1,7 +1,7 @@
 #include "diagnose/fault.hpp"
-#include "grant/cuda_mask.hpp"
 #include "grant/ids.hpp"
 #include "grant/rank.hpp"
+#include "host/cuda_mask.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -28,8 +28,9 @@ Verdict check_unassigned(const Scene& scene) {
   if (scene.grant.source.empty() || (scene.grant.limits.empty() && !scene.grant.gpu_count))
     return std::nullopt;
   const auto visible = scene.visible();
-  const std::string seen =
-      format("CUDA shows it GPUs {}; {}", host::list_indices(visible), quote(scene, kMask));
+  const std::string seen = format(
+      "{} shows it GPUs {}; {}", scene.has_nvidia() ? "CUDA" : "the runtime", host::list_indices(visible),
+      quote(scene, sys::words(host::vendor_named(scene.host.main_vendor()).mask_variables)[0]));
   for (const auto& limit : scene.grant.limits) {
     if (std::all_of(visible.begin(), visible.end(),
                     [&](auto index) { return sys::contains(limit.gpus, index); }))
@@ -47,10 +48,35 @@ Verdict check_unassigned(const Scene& scene) {
       {format("{} was given {}", scene.grant.source, sys::counted(*scene.grant.gpu_count, "GPU")), seen}};
 }
 
+Verdict check_stacked(const Scene& scene) {
+  const auto first = scene.variable("ROCR_VISIBLE_DEVICES");
+  // Slurm sets every vendor's mask, which does no harm without an AMD GPU.
+  if (!first || grant::means_no_gpus(*first) || !scene.exists("/dev/kfd")) return std::nullopt;
+  const std::string_view second = scene.variable("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : kMask;
+  for (const auto& id : grant::split_ids(scene.variable(second).value_or(""))) {
+    if (sys::to_number<std::size_t>(id) >= grant::split_ids(*first).size()) {
+      return Sighting{Severity::error,
+                      "",
+                      {quote(scene, "ROCR_VISIBLE_DEVICES"), quote(scene, second) + " counts among those"}};
+    }
+  }
+  return std::nullopt;
+}
+
+Verdict check_others_visible(const Scene& scene) {
+  const auto mask = scene.mask();
+  if (!mask || !mask->gpus.empty() || scene.host.reachable().empty() || check_stacked(scene))
+    return std::nullopt;
+  return Sighting{scene.grant.gpu_count == 0 ? Severity::note : Severity::error,
+                  "the GPU runtime is shown no GPU",
+                  {mask->quote + " leaves none of those that you can open"}};
+}
+
 Verdict check_none_visible(const Scene& scene) {
   const auto mask = sys::lookup(scene.environment, kMask);
-  const auto reachable = scene.host.reachable();
+  const auto reachable = scene.host.counted(host::kNvidiaName);
   if (scene.grant_problem || scene.host.gpus.empty()) return std::nullopt;
+  if (!scene.has_nvidia()) return check_others_visible(scene);
   if (reachable.empty() && !scene.exists("/dev/nvidiactl") && scene.grant.gpu_count != 0) {
     return Sighting{Severity::error,
                     "",
@@ -58,7 +84,7 @@ Verdict check_none_visible(const Scene& scene) {
                     "Start the container with `--gpus` or `--nv`.",
                     "Run `nvidia-modprobe -c 0`, and enable nvidia-persistenced."};
   }
-  if (!mask || reachable.empty() || !grant::apply_cuda_mask(*mask, scene.host, reachable).empty())
+  if (!mask || reachable.empty() || !host::apply_cuda_mask(*mask, scene.host, reachable).empty())
     return std::nullopt;
   if (scene.grant.gpu_count == 0)
     return Sighting{Severity::note, "this job was given no GPU, and sees none", {quote(scene, kMask)}};
@@ -72,8 +98,8 @@ Verdict check_order(const Scene& scene) {
   const auto mask = scene.variable(kMask);
   if (!mask || mask->starts_with("GPU-") || scene.variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID")
     return std::nullopt;
-  const auto reachable = scene.host.reachable();
-  const auto by_pci = grant::apply_cuda_mask(*mask, scene.host, reachable);
+  const auto reachable = scene.host.counted(host::kNvidiaName);
+  const auto by_pci = host::apply_cuda_mask(*mask, scene.host, reachable);
   const auto differs = [&](auto index) {
     return scene.host.at(index).model != scene.host.at(reachable[0]).model;
   };
@@ -120,21 +146,6 @@ Verdict check_ranks(const Scene& scene) {
   return Sighting{Severity::warning,
                   "",
                   {format("{} local ranks see {}", rank->size, sys::counted(scene.visible().size(), "GPU"))}};
-}
-
-Verdict check_stacked(const Scene& scene) {
-  const auto first = scene.variable("ROCR_VISIBLE_DEVICES");
-  // Slurm sets every vendor's mask, which does no harm without an AMD GPU.
-  if (!first || grant::means_no_gpus(*first) || !scene.exists("/dev/kfd")) return std::nullopt;
-  const std::string_view second = scene.variable("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : kMask;
-  for (const auto& id : grant::split_ids(scene.variable(second).value_or(""))) {
-    if (sys::to_number<std::size_t>(id) >= grant::split_ids(*first).size()) {
-      return Sighting{Severity::error,
-                      "",
-                      {quote(scene, "ROCR_VISIBLE_DEVICES"), quote(scene, second) + " counts among those"}};
-    }
-  }
-  return std::nullopt;
 }
 
 Verdict check_spelling(const Scene& scene) {

@@ -82,7 +82,8 @@ std::vector<Fault> resource_faults() {
       {"shared-tmp-ownership",
        "a fixed name in /tmp belongs to another user",
        "`ls -ld` on the path shows another owner: whoever ran the tool first.",
-       "Start the program with `gpuden run`, which gives it a TMPDIR of its own.",
+       "Start the program with `gpuden run`, which gives it a TMPDIR of its own. If it ignores TMPDIR, add "
+       "`--private-tmp`.",
        "Give each job a /tmp of its own.",
        {{specific,
          "Permission denied: '/tmp/|Permission denied: \"/tmp/|Operation not permitted: "

@@ -1,6 +1,5 @@
 #include "diagnose/scene.hpp"
 
-#include "grant/cuda_mask.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -45,9 +44,13 @@ Version Scene::driver_version() const {
   return find_version(banner.substr(0, banner.find('\n')));
 }
 
+std::optional<host::MaskReading> Scene::mask() const {
+  return host::vendor_named(host.main_vendor()).read_mask(machine, host, environment);
+}
+
 std::vector<host::GpuIndex> Scene::visible() const {
-  const auto mask = grant::read_cuda_mask(machine, host, environment);
-  return mask ? mask->gpus : host.reachable();
+  const auto reading = mask();
+  return reading ? reading->gpus : host.leasable(host.counted(host.main_vendor()));
 }
 
 std::vector<std::string> find_processes(host::Machine& machine, std::string_view names) {

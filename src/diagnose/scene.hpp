@@ -2,7 +2,7 @@
 
 #include "grant/grant.hpp"
 #include "host/file_probe.hpp"
-#include "host/machine.hpp"
+#include "host/vendor.hpp"
 #include "sys/environment.hpp"
 
 namespace gpuden::diagnose {
@@ -41,7 +41,9 @@ struct Scene {
   // Throws if loading it crashes or hangs.
   [[nodiscard]] LoadedLibrary library(const std::string& name) const;
   [[nodiscard]] Version driver_version() const;
-  // The GPUs that CUDA would show the caller.
+  [[nodiscard]] bool has_nvidia() const { return host.has(host::kNvidiaName); }
+  // The main vendor's GPUs that its runtime would show the caller, and the masks that decide it.
+  [[nodiscard]] std::optional<host::MaskReading> mask() const;
   [[nodiscard]] std::vector<host::GpuIndex> visible() const;
 };
 

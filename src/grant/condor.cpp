@@ -1,6 +1,5 @@
-#include "grant/cuda_mask.hpp"
 #include "grant/ids.hpp"
-#include "host/nvidia.hpp"
+#include "host/cuda_mask.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -60,7 +59,8 @@ Gpus resolve_assigned(const Context& context, const std::string& assigned, const
   const Ids ids = split_ids(assigned);
   if (auto settled = settled_by_confinement(ids, context.host)) return *settled;
   if (assigned.find('-') != std::string::npos) return resolve(ids, {}, context.host, quote);
-  const auto order = host::fastest_first(context.machine, context.host);
+  const auto order = context.host.has(host::kNvidiaName) ? host::fastest_first(context.machine, context.host)
+                                                         : in_runtime_order(context.host);
   if (!order) reject_grant(quote, "the models differ, and libcuda did not give its order");
   return resolve(ids, *order, context.host, quote);
 }
@@ -88,7 +88,7 @@ Given read(const Context& context) {
   Given given{.cpus = machine.number("cpus"), .scratch = context.variable("_CONDOR_SCRATCH_DIR")};
   auto assigned = sys::lookup(context.environment, "_CONDOR_AssignedGPUs");
   if (!assigned) assigned = machine.text("assignedgpus");
-  const auto mask = sys::lookup(context.environment, "CUDA_VISIBLE_DEVICES");
+  const auto mask = context.mask();
 
   // A static slot brings its GPUs to every job. A pool that has no GPU resource has no requests either.
   const Ad job(context, context.in_hook ? "_CONDOR_JOB_AD" : "");
@@ -103,9 +103,12 @@ Given read(const Context& context) {
     given.gpu_count = std::max(0, machine.number("gpus").value_or(0));
     if (mask && means_no_gpus(*mask)) given.mask_role = MaskRole::superseded;
   } else if (mask) {
-    given.gpus = read_cuda_mask(context.machine, context.host, context.environment).value_or(Limit{}).gpus;
+    const auto& vendor = host::vendor_named(context.host.main_vendor());
+    given.gpus = vendor.read_mask(context.machine, context.host, context.environment)
+                     .value_or(host::MaskReading{})
+                     .gpus;
     if (given.gpus->empty() && !means_no_gpus(*mask))
-      reject_grant(format("CUDA_VISIBLE_DEVICES='{}'", *mask), "it names no GPU here");
+      reject_grant(format("{}='{}'", context.mask_name(), *mask), "it names no GPU here");
     given.mask_role = MaskRole::superseded;
   } else {
     read_slot_custom(context, given);

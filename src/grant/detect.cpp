@@ -59,7 +59,7 @@ void apply_queue_rules(Grant& grant, const std::string& queue, const Context& co
     if (rule.queue != queue) continue;
     Limit limit{.source = format("the rule for the queue '{}' in {}", queue, rule.file)};
     for (const auto& gpu : context.host.gpus) {
-      const auto names_it = [&](const config::Selector& selector) { return gpu.matches(selector); };
+      const auto names_it = [&](const config::Selector& selector) { return gpu.falls_under(selector); };
       if (std::any_of(rule.gpus.begin(), rule.gpus.end(), names_it)) limit.gpus.push_back(gpu.index);
     }
     // A queue may span hosts that have none of its GPUs. A job that was promised some there is an error
@@ -132,15 +132,16 @@ void remember_grant(const Grant& grant, const host::Host& host, const Gpus& gpus
                     sys::Environment& variables) {
   if (grant.task.empty()) return;
   std::string& text = variables[kRemembered] = grant.task;
-  for (const auto index : gpus) text += " " + host.at(index).pci.text();
+  for (const auto index : gpus) text += " " + host.at(index).key();
 }
 
 Grant read_container_grant(const Context& context) {
   const auto marked = [&](const char* path) { return context.machine.access(path) != host::Access::absent; };
   const bool is_pod = context.variable("KUBERNETES_SERVICE_HOST").has_value();
   const bool confined = context.host.confined && (marked("/.dockerenv") || marked("/run/.containerenv"));
-  if (context.host.gpus.empty() || (!confined && !is_pod)) return {};
-  const auto devices = static_cast<int>(context.host.reachable().size());
+  if (context.host.gpus.empty() || context.host.gpus[0].integrated || (!confined && !is_pod)) return {};
+  const auto devices =
+      static_cast<int>(context.host.leasable(context.host.counted(context.host.main_vendor())).size());
   // Other containers are often small shared hosts, where a run should not take every GPU by default.
   if (!is_pod) return devices == 0 ? Grant{.source = "this container", .gpu_count = 0} : Grant{};
   return {.gpu_scope = "grant-pod-" + sys::fingerprint(context.host.name),

@@ -21,8 +21,7 @@ Given read(const Context& context) {
   Given given{.mask_role = MaskRole::superseded,
               .cpus = context.host.cpus.usable(),
               .scratch = context.variable("FLUX_JOB_TMPDIR")};
-  if (const auto mask = sys::lookup(context.environment, "CUDA_VISIBLE_DEVICES"))
-    given.gpus = resolve_mask(*mask, context.host);
+  if (const auto mask = context.mask()) given.gpus = resolve_mask(*mask, context);
   return given;
 }
 

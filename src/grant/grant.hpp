@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "host/host.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::grant {
 
@@ -16,10 +17,15 @@ constexpr std::string_view kPretendScope = "demo-";
 // The only GPUs that something outside this run allows it.
 struct Limit {
   std::vector<host::GpuIndex> gpus;
-  std::string source;  // completes "outside ..."
+  std::string source;       // completes "outside ..."
+  std::string_view vendor;  // a mask says nothing about other vendors' GPUs
+
+  [[nodiscard]] bool forbids(const host::Gpu& gpu) const {
+    return (vendor.empty() || vendor == gpu.vendor) && !sys::contains(gpus, gpu.index);
+  }
 };
 
-// What the caller's CUDA_VISIBLE_DEVICES is worth.
+// What the caller's masks are worth.
 enum class MaskRole {
   narrows,
   perhaps_stale,  // it narrows, unless it names no GPU of this host

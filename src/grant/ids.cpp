@@ -17,13 +17,20 @@ std::optional<std::size_t> position_in(std::string_view id) {
   return sys::to_number<std::size_t>(id.substr(digits));
 }
 
+Gpus only_reachable(Gpus gpus, const host::Host& host) {
+  std::erase_if(gpus, [&](auto index) { return !host.at(index).reachable; });
+  return gpus;
+}
+
 Gpus matches_of(const std::string& id, const Gpus& order, const host::Host& host) {
   if (const auto position = position_in(id))
     return *position < order.size() ? Gpus{order[*position]} : Gpus{};
   Gpus matches;
   for (const auto& gpu : host.gpus) {
     const bool by_uuid = id.size() > 4 && sys::lower(gpu.uuid.value_or("")).starts_with(sys::lower(id));
-    if (by_uuid || sys::PciAddress::parse(id) == gpu.pci) matches.push_back(gpu.index);
+    const bool by_address = sys::PciAddress::parse(id) == gpu.pci && gpu.part.empty();
+    if (by_uuid || by_address || id == gpu.key() || (gpu.parent && gpu.has_uuid_prefix(id) && id.size() > 4))
+      matches.push_back(gpu.index);
   }
   return matches;
 }
@@ -47,7 +54,18 @@ bool means_no_gpus(std::string_view text) {
 
 Gpus in_pci_order(const host::Host& host) {
   Gpus all;
-  for (const auto& gpu : host.gpus) all.push_back(gpu.index);
+  for (const auto& gpu : host.gpus) {
+    if (gpu.vendor == host.main_vendor() && !gpu.parent && gpu.integrated == host.gpus[0].integrated)
+      all.push_back(gpu.index);
+  }
+  return all;
+}
+
+Gpus in_runtime_order(const host::Host& host) {
+  Gpus all = in_pci_order(host);
+  std::stable_sort(all.begin(), all.end(), [&](auto left, auto right) {
+    return host.at(left).runtime_order < host.at(right).runtime_order;
+  });
   return all;
 }
 
@@ -60,17 +78,18 @@ void reject_grant(const std::string& quote, const std::string& problem) {
 Gpus resolve(const Ids& ids, const Gpus& order, const host::Host& host, const std::string& quote) {
   Gpus gpus;
   for (const auto& id : ids) {
-    if (id.starts_with("MIG-")) reject_grant(quote, "gpuden does not lease MIG instances");
     const Gpus matches = matches_of(id, order, host);
     if (matches.size() > 1) reject_grant(quote, format("'{}' fits GPUs {}", id, host::list_indices(matches)));
     if (matches.empty()) {
-      reject_grant(quote, host.driver_problem.value_or(format("'{}' is none of this host's {}", id,
-                                                              sys::counted(host.gpus.size(), "GPU"))));
+      reject_grant(quote,
+                   host.driver_problem.value_or(format("'{}' is none of this host's {}", id,
+                                                       sys::counted(in_pci_order(host).size(), "GPU"))));
     }
-    if (const auto& reason = host.at(matches[0]).unusable_because) {
-      reject_grant(quote, format("'{}' is GPU {}, but {}", id, config::number(matches[0]), *reason));
+    for (const auto index : host.leasable(matches)) {
+      if (const auto& reason = host.at(index).unusable_because)
+        reject_grant(quote, format("'{}' is GPU {}, but {}", id, config::number(index), *reason));
+      if (!sys::contains(gpus, index)) gpus.push_back(index);
     }
-    if (!sys::contains(gpus, matches[0])) gpus.push_back(matches[0]);
   }
   std::sort(gpus.begin(), gpus.end());
   return gpus;
@@ -79,16 +98,19 @@ Gpus resolve(const Ids& ids, const Gpus& order, const host::Host& host, const st
 std::optional<Gpus> settled_by_confinement(const Ids& ids, const host::Host& host) {
   const bool numbers =
       std::all_of(ids.begin(), ids.end(), [](const auto& id) { return position_in(id).has_value(); });
-  if (!host.confined || !numbers || ids.size() != host.reachable().size()) return std::nullopt;
-  return host.reachable();
+  Gpus left = host.leasable(only_reachable(in_pci_order(host), host));
+  if (!host.confined || !numbers || ids.size() != left.size()) return std::nullopt;
+  std::sort(left.begin(), left.end());
+  return left;
 }
 
-Gpus resolve_mask(const std::string& mask, const host::Host& host) {
+Gpus resolve_mask(const std::string& mask, const Context& context) {
+  const host::Host& host = context.host;
   if (means_no_gpus(mask)) return {};
   const Ids ids = split_ids(mask);
   if (auto settled = settled_by_confinement(ids, host)) return *settled;
-  return resolve(ids, host.confined ? host.reachable() : in_pci_order(host), host,
-                 format("CUDA_VISIBLE_DEVICES='{}'", mask));
+  return resolve(ids, host.confined ? only_reachable(in_runtime_order(host), host) : in_runtime_order(host),
+                 host, format("{}='{}'", context.mask_name(), mask));
 }
 
 bool same_host(std::string_view left, std::string_view right) {

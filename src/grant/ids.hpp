@@ -11,15 +11,17 @@ using Ids = std::vector<std::string>;
 Ids split_ids(std::string_view text);
 // "", "-1", "NoDevFiles", "10000", "none".
 bool means_no_gpus(std::string_view text);
+// The cards that a scheduler numbers: the main vendor's, without integrated graphics beside them.
 Gpus in_pci_order(const host::Host& host);
+Gpus in_runtime_order(const host::Host& host);
 
 // An id is a UUID, its start, a PCI address, or a position in `order` with any label before it ("gpu1").
 // Throws, quoting `quote`, unless each is a GPU that the caller can open.
 Gpus resolve(const Ids& ids, const Gpus& order, const host::Host& host, const std::string& quote);
 // If a device cgroup or a container leaves exactly as many GPUs as there are numbers, it has settled which.
 std::optional<Gpus> settled_by_confinement(const Ids& ids, const host::Host& host);
-// For schedulers whose grant is CUDA_VISIBLE_DEVICES, with numbers as nvidia-smi shows them inside the job.
-Gpus resolve_mask(const std::string& mask, const host::Host& host);
+// For schedulers whose grant is a mask, with numbers as nvidia-smi shows them inside the job.
+Gpus resolve_mask(const std::string& mask, const Context& context);
 
 [[noreturn]] void reject_grant(const std::string& quote, const std::string& problem);
 

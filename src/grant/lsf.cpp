@@ -32,13 +32,13 @@ Evidence evidence(const Context& context) {
 
 Given read(const Context& context) {
   constexpr std::string_view kMask = "CUDA_VISIBLE_DEVICES";
-  std::string mask = context.variable(kMask).value_or("");
+  std::string mask = context.mask().value_or("");
   // With `nocvd`, only the tasks' own lists are set.
   for (const auto& [name, value] : context.environment) {
     const bool of_a_task = name.starts_with(kMask) && sys::to_number<unsigned>(name.substr(kMask.size()));
-    if (of_a_task && !context.environment.contains(kMask)) mask += mask.empty() ? value : "," + value;
+    if (of_a_task && !context.mask()) mask += mask.empty() ? value : "," + value;
   }
-  Given given{.gpus = resolve_mask(mask, context.host),
+  Given given{.gpus = resolve_mask(mask, context),
               .mask_role = MaskRole::superseded,
               .cpus = slots_here(context),
               .queue = context.variable("LSB_QUEUE")};

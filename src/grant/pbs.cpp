@@ -109,7 +109,7 @@ std::optional<std::string> mask_from_cgroups_hook(const Context& context) {
   for (const auto word : sys::words(copy)) {
     if (word.starts_with(kSetting)) return std::string(word.substr(kSetting.size()));
   }
-  auto mask = sys::lookup(context.environment, "CUDA_VISIBLE_DEVICES");
+  auto mask = context.mask();
   const Ids ids = split_ids(mask.value_or(""));
   const auto is_here = [&](const std::string& id) {
     return std::any_of(context.host.gpus.begin(), context.host.gpus.end(),
@@ -147,7 +147,7 @@ Given read(const Context& context) {
   // A job that is known to have no GPUs, or certain ones, can only have brought its mask along.
   const auto mask = given.gpus || given.gpu_count == 0 ? std::nullopt : mask_from_cgroups_hook(context);
   if (mask && !(mask->empty() && given.gpu_count > 0)) {
-    given.gpus = resolve_mask(*mask, context.host);
+    given.gpus = resolve_mask(*mask, context);
     given.gpu_count.reset();
   } else if (!from_hook) {
     const auto shares = shares_from_server(context, job);

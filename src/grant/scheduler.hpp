@@ -24,6 +24,11 @@ struct Context {
     return sys::lookup_filled(environment, name);
   }
   [[nodiscard]] std::optional<int> count(std::string_view name) const;
+  // The variable in which a scheduler would name this host's GPUs, and its value.
+  [[nodiscard]] std::string_view mask_name() const;
+  [[nodiscard]] std::optional<std::string> mask() const { return sys::lookup(environment, mask_name()); }
+  // Whether each of the vendor's masks that is set says just this.
+  [[nodiscard]] bool masks_repeat(std::string_view text) const;
   // Whether the variable names something that exists here.
   [[nodiscard]] bool names_file(std::string_view name) const;
 };

@@ -30,13 +30,14 @@ Gpus resolve_numbers(const Context& context, Ids ids, const std::string& quote) 
     if (*position >= files.size())
       reject_grant(quote, format("gres.conf lists only {}", sys::counted(files.size(), "GPU")));
     const auto& gpus = context.host.gpus;
-    const auto gpu = std::find_if(gpus.begin(), gpus.end(),
-                                  [&](const auto& each) { return each.node == files[*position]; });
+    const auto gpu = std::find_if(gpus.begin(), gpus.end(), [&](const auto& each) {
+      return each.node == files[*position] || each.key() == files[*position];
+    });
     if (gpu == gpus.end())
       reject_grant(quote, format("by gres.conf '{}' is {}, which is no GPU here", id, files[*position]));
-    id = gpu->pci.text();
+    id = gpu->key();
   }
-  return resolve(ids, in_pci_order(context.host), context.host, quote);
+  return resolve(ids, in_runtime_order(context.host), context.host, quote);
 }
 
 // The batch and interactive steps have huge ids, or none.
@@ -50,11 +51,11 @@ void read_gpus(const Context& context, Given& given) {
   const char* variable =
       is_srun_step(context) || context.variable("SLURM_STEP_GPUS") ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS";
   const auto numbers = context.variable(variable);
-  const std::string mask = context.variable("CUDA_VISIBLE_DEVICES").value_or("");
-  const bool by_uuid = mask.starts_with("GPU-") || mask.starts_with("MIG-");
+  const std::string mask = context.mask().value_or("");
+  const bool by_uuid = mask.starts_with("GPU-") || mask.find("MIG-") != std::string::npos;
   if (numbers && !by_uuid) {
     given.gpus = resolve_numbers(context, split_ids(*numbers), format("{}={}", variable, *numbers));
-    if (mask == *numbers) given.mask_role = MaskRole::superseded;
+    if (context.masks_repeat(*numbers)) given.mask_role = MaskRole::superseded;
     return;
   }
   // Slurm removes the mask from a job without GPUs, so one that stands alone is the script's own.
@@ -63,9 +64,9 @@ void read_gpus(const Context& context, Given& given) {
   if (!slurms_own || means_no_gpus(mask)) {
     given.gpus = Gpus{};
   } else if (by_uuid || context.host.confined) {
-    given.gpus = resolve_mask(mask, context.host);
+    given.gpus = resolve_mask(mask, context);
   } else {
-    given.gpus = resolve_numbers(context, split_ids(mask), format("CUDA_VISIBLE_DEVICES='{}'", mask));
+    given.gpus = resolve_numbers(context, split_ids(mask), format("{}='{}'", context.mask_name(), mask));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "grant/ids.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -81,17 +82,19 @@ Names declared_types(const Context& context, const std::string& slurm_conf) {
   return types;
 }
 
-// NVML reports PCI order. Other detection leaves Slurm to sort by file name.
-Names in_detected_order(const host::Host& host, const Names& listed, bool by_nvml) {
+// A vendor's library reports its own order. Detection without one leaves Slurm to sort by file name.
+Names in_detected_order(const host::Host& host, const Names& listed, bool by_library) {
   Names files;
-  for (const auto& gpu : host.gpus) {
+  for (const auto index : host.leasable(in_runtime_order(host))) {
+    const host::Gpu& gpu = host.at(index);
     if (!gpu.node) return {};
-    if (listed.empty() || sys::contains(listed, *gpu.node)) files.push_back(*gpu.node);
+    if (listed.empty() || sys::contains(listed, *gpu.node))
+      files.push_back(gpu.parent ? gpu.key() : *gpu.node);
   }
   const auto by_number = [](const std::string& left, const std::string& right) {
     return std::pair(left.size(), left) < std::pair(right.size(), right);
   };
-  if (!by_nvml) std::sort(files.begin(), files.end(), by_number);
+  if (!by_library) std::sort(files.begin(), files.end(), by_number);
   return files;
 }
 

@@ -7,8 +7,8 @@ namespace gpuden::grant {
 // "gpu[01-03,07],login" as single names. Nothing for bad syntax, or more than 65536 names.
 std::optional<std::vector<std::string>> expand_hostlist(std::string_view list);
 
-// The device files of this node's GPUs, in the order of Slurm's numbers. Empty if its configuration cannot be
-// read or does not tell.
+// The device files of this node's GPUs, or a MIG instance's key, in the order of Slurm's numbers. Empty if
+// its configuration cannot be read or does not tell.
 std::vector<std::string> slurm_device_files(const Context& context);
 
 }  // namespace gpuden::grant

@@ -6,7 +6,7 @@ namespace gpuden::host {
 
 std::string Gpu::short_name() const {
   std::string text = name();
-  for (const std::string_view brand : {"NVIDIA ", "GeForce "}) {
+  for (const std::string_view brand : {"NVIDIA ", "GeForce ", "AMD "}) {
     if (text.starts_with(brand)) text.erase(0, brand.size());
   }
   return text;
@@ -21,9 +21,9 @@ bool Gpu::in_use() const {
 
 bool Gpu::matches(const config::Selector& selector) const {
   if (const auto* wanted = std::get_if<GpuIndex>(&selector.value)) return index == *wanted;
-  if (const auto* wanted = std::get_if<sys::PciAddress>(&selector.value)) return pci == *wanted;
+  if (const auto* wanted = std::get_if<sys::PciAddress>(&selector.value)) return pci == *wanted && !parent;
   if (const auto* wanted = std::get_if<config::UuidPrefix>(&selector.value)) {
-    return uuid && uuid->starts_with(wanted->text);
+    return has_uuid_prefix(wanted->text);
   }
   return model && sys::contains_ignoring_case(*model, std::get<config::ModelText>(selector.value).text);
 }
@@ -34,7 +34,8 @@ int Cpus::usable() const {
 }
 
 const Gpu* Host::find(sys::PciAddress pci) const {
-  const auto found = std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.pci == pci; });
+  const auto found =
+      std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.pci == pci && !gpu.parent; });
   return found == gpus.end() ? nullptr : &*found;
 }
 
@@ -50,6 +51,71 @@ std::string list_indices(const std::vector<GpuIndex>& indices) {
   std::string list;
   for (const auto index : indices) list += (list.empty() ? "" : ",") + std::to_string(config::number(index));
   return list;
+}
+
+bool Gpu::has_uuid_prefix(std::string_view prefix) const {
+  if (parent && prefix == old_mig_uuid(parent->uuid.value_or(""), part)) return true;
+  return uuid && uuid->starts_with(prefix);
+}
+
+bool Gpu::falls_under(const config::Selector& selector) const {
+  return matches(selector) ||
+         (parent && Gpu{.index = parent->index, .pci = pci, .uuid = parent->uuid}.matches(selector));
+}
+
+std::string Gpu::sysfs_folder() const {
+  sys::PciAddress card = pci;
+  if (partitioned) card.function = 0;
+  return "/sys/bus/pci/devices/" + card.text();
+}
+
+void Gpu::make_unreachable(std::string reason) {
+  reachable = false;
+  unusable_because = std::move(reason);
+}
+
+bool Host::has(std::string_view vendor) const {
+  return std::any_of(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.vendor == vendor; });
+}
+
+std::vector<GpuIndex> Host::counted(std::string_view vendor) const {
+  std::vector<GpuIndex> indices = reachable();
+  std::erase_if(indices, [&](GpuIndex index) { return at(index).vendor != vendor || at(index).parent; });
+  std::stable_sort(indices.begin(), indices.end(), [&](GpuIndex left, GpuIndex right) {
+    return at(left).runtime_order < at(right).runtime_order;
+  });
+  return indices;
+}
+
+std::vector<GpuIndex> Host::leasable(const std::vector<GpuIndex>& indices) const {
+  std::vector<GpuIndex> found;
+  for (const auto index : indices) {
+    const std::size_t before = found.size();
+    for (const auto& gpu : gpus) {
+      if (gpu.parent && gpu.parent->index == index) found.push_back(gpu.index);
+    }
+    if (found.size() == before) found.push_back(index);
+  }
+  return found;
+}
+
+int Host::shares() const {
+  const auto counts = [](const Gpu& gpu) { return !gpu.integrated && !gpu.has_mig_instance; };
+  return std::max(1, static_cast<int>(std::count_if(gpus.begin(), gpus.end(), counts)));
+}
+
+std::optional<std::string> Host::list_uuids(const std::vector<GpuIndex>& indices) const {
+  std::vector<std::string> uuids;
+  for (const auto index : indices) {
+    const auto& uuid = at(index).uuid;
+    if (!uuid) return std::nullopt;
+    uuids.push_back(*uuid);
+  }
+  return sys::join(uuids, ",");
+}
+
+std::string old_mig_uuid(const std::string& card, const std::string& part) {
+  return "MIG-" + card + sys::replace_all(sys::replace_all(part, "gi", "/"), ".ci", "/");
 }
 
 }  // namespace gpuden::host

@@ -35,17 +35,33 @@ struct Placement {
   std::optional<int> numa_node;
   std::vector<int> near_cpus;
   std::map<sys::PciAddress, int> nvlinks;  // how many lead to each GPU or switch
+  std::uint64_t fabric = 0;                // the same, and not 0, for GPUs that XGMI joins
 };
 
 enum class ComputeMode { shared, exclusive, prohibited };
 
+constexpr std::string_view kNvidiaName = "nvidia";
+
+// The card that a MIG instance is part of.
+struct MigParent {
+  GpuIndex index{};
+  std::optional<std::string> uuid;
+  std::vector<std::string> access_nodes;  // the instance's own device files, beside the card's
+};
+
+// What can be leased: a card, one of its partitions, or a MIG instance.
 struct Gpu {
   GpuIndex index{};
-  std::string vendor;
+  std::string vendor{kNvidiaName};
   sys::PciAddress pci;
   std::optional<std::string> uuid;
   std::optional<std::string> model;
   std::optional<std::string> node;  // its device file
+  int runtime_order = 0;            // its vendor's runtime counts by this, and then by index
+  bool integrated = false;
+  bool partitioned = false;  // it is one of an AMD card's partitions
+  std::string part;          // tells apart those with one PCI address
+  std::optional<MigParent> parent;
   std::optional<Bytes> memory;
   std::optional<bool> display;
   bool boot_display = false;
@@ -55,7 +71,7 @@ struct Gpu {
   bool lost = false;
   bool mig_mode = false;
   bool has_mig_instance = false;
-  // Whether the caller's CUDA would count it. A counted GPU can still be unusable.
+  // Whether the caller's runtime would count it. A counted GPU can still be unusable.
   bool reachable = true;
   std::optional<std::string> unusable_because;
   Usage usage;
@@ -72,6 +88,14 @@ struct Gpu {
   // For a GPU without a lease: whether someone works on it anyway.
   [[nodiscard]] bool in_use() const;
   [[nodiscard]] bool matches(const config::Selector& selector) const;
+  // Also for the old form of a MIG instance's, MIG-GPU-UUID/GI/CI.
+  [[nodiscard]] bool has_uuid_prefix(std::string_view prefix) const;
+  // For rules, where naming a card names its MIG instances too.
+  [[nodiscard]] bool falls_under(const config::Selector& selector) const;
+  // Its name in the ledger.
+  [[nodiscard]] std::string key() const { return part.empty() ? pci.text() : pci.text() + "+" + part; }
+  [[nodiscard]] std::string sysfs_folder() const;
+  void make_unreachable(std::string reason);
 };
 
 struct Cpus {
@@ -85,8 +109,8 @@ struct Cpus {
 
 struct Host {
   std::string name;
-  std::vector<Gpu> gpus;                // in index order
-  std::vector<std::string> open_nodes;  // every GPU device file that the caller can open
+  std::vector<Gpu> gpus;                // in index order: discrete ones by vendor, then integrated ones
+  std::vector<std::string> open_nodes;  // those of discrete GPUs that the caller can open
   // GPU hardware that no working driver serves, in words.
   std::optional<std::string> driver_problem;
   // Why CUDA may count these GPUs differently from their PCI order.
@@ -98,9 +122,24 @@ struct Host {
   Cpus cpus;
 
   [[nodiscard]] const Gpu& at(GpuIndex index) const { return gpus.at(config::number(index)); }
+  [[nodiscard]] Gpu& at(GpuIndex index) { return gpus.at(config::number(index)); }
   [[nodiscard]] const Gpu* find(sys::PciAddress pci) const;
   [[nodiscard]] std::vector<GpuIndex> reachable() const;
+  [[nodiscard]] bool has(std::string_view vendor) const;
+  // The one whose GPUs a scheduler's numbers mean.
+  [[nodiscard]] std::string_view main_vendor() const { return gpus.empty() ? kNvidiaName : gpus[0].vendor; }
+  // What a vendor's mask counts: its reachable GPUs in its runtime's order, without MIG instances.
+  [[nodiscard]] std::vector<GpuIndex> counted(std::string_view vendor) const;
+  // With each card that has MIG instances replaced by them.
+  [[nodiscard]] std::vector<GpuIndex> leasable(const std::vector<GpuIndex>& indices) const;
+  // Among how many GPUs the host's CPUs are divided.
+  [[nodiscard]] int shares() const;
+  // Nothing if one is unknown.
+  [[nodiscard]] std::optional<std::string> list_uuids(const std::vector<GpuIndex>& indices) const;
 };
+
+// From a card's UUID and a part such as "gi1.ci0".
+std::string old_mig_uuid(const std::string& card, const std::string& part);
 
 // "0,2,3"
 std::string list_indices(const std::vector<GpuIndex>& indices);

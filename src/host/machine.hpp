@@ -11,6 +11,10 @@ namespace gpuden::host {
 
 enum class Access { granted, denied, blocked /* by a device cgroup */, absent };
 
+inline std::string describe_refusal(Access access, const std::string& path) {
+  return (access == Access::absent ? "there is no " : "you may not open ") + path;
+}
+
 // Questions that take more than reading a file.
 enum class Probe {
   nvml,        // argument: PCI addresses, or none for all GPUs

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "host/cuda_mask.hpp"
 #include "host/nvml.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -11,11 +12,6 @@ namespace {
 
 constexpr std::string_view kNodePrefix = "/dev/nvidia";
 constexpr const char* kControlNode = "/dev/nvidiactl";
-
-void make_unreachable(Gpu& gpu, std::string reason) {
-  gpu.reachable = false;
-  gpu.unusable_because = std::move(reason);
-}
 
 std::optional<sys::PciAddress> parse_bus_location(std::string_view text) {
   if (const auto pci = sys::PciAddress::parse(text)) return pci;
@@ -55,8 +51,7 @@ void add_unlisted_and_number(Machine& machine, Host& host) {
     const auto pci = sys::PciAddress::parse(name);
     if (!pci || host.find(*pci) != nullptr) continue;
     host.confined = true;
-    make_unreachable(host.gpus.emplace_back(Gpu{.vendor = "nvidia", .pci = *pci}),
-                     "the driver does not list it here");
+    host.gpus.emplace_back(Gpu{.pci = *pci}).make_unreachable("the driver does not list it here");
   }
   std::sort(host.gpus.begin(), host.gpus.end(),
             [](const Gpu& left, const Gpu& right) { return left.pci < right.pci; });
@@ -73,7 +68,7 @@ void check_access(Machine& machine, Host& host) {
   const auto refusal = [&](const std::string& node) {
     const Access access = machine.access(node);
     if (access != Access::denied) host.confined = true;
-    return (access == Access::absent ? "there is no " : "you may not open ") + node;
+    return describe_refusal(access, node);
   };
   const bool controllable = machine.access(kControlNode) == Access::granted;
   std::size_t unclaimed_nodes = host.open_nodes.size();
@@ -83,28 +78,62 @@ void check_access(Machine& machine, Host& host) {
     if (open && unclaimed_nodes > 0) --unclaimed_nodes;
     if (!gpu.reachable) continue;
     if (!controllable) {
-      make_unreachable(gpu, refusal(kControlNode));
+      gpu.make_unreachable(refusal(kControlNode));
     } else if (!gpu.node) {
       without_node.push_back(&gpu);
     } else if (!open) {
-      make_unreachable(gpu, refusal(*gpu.node));
+      gpu.make_unreachable(refusal(*gpu.node));
     }
   }
   if (unclaimed_nodes >= without_node.size()) return;
   for (Gpu* gpu : without_node)
-    make_unreachable(*gpu, "its device file is unknown, and some cannot be opened");
+    gpu->make_unreachable("its device file is unknown, and some cannot be opened");
   if (unclaimed_nodes > 0) host.numbering_doubt = "not every device file can be matched to a GPU";
+}
+
+std::string mig_folder(const Gpu& gpu) {
+  return format("/proc/driver/nvidia/capabilities/gpu{}/mig",
+                gpu.node.value_or("").substr(kNodePrefix.size()));
+}
+
+// One for the GPU instance and one for the compute instance.
+void find_access_nodes(Machine& machine, Host& host, Gpu& instance) {
+  std::string folder = mig_folder(instance);
+  for (const auto level : sys::split(instance.part, '.')) {
+    folder += format("/{}", level);
+    const std::string text = machine.read(folder + "/access").value_or("");
+    const auto words = sys::words(text);
+    if (words.size() < 2 || words[0] != "DeviceFileMinor:" || !instance.parent) continue;
+    const std::string node = format("/dev/nvidia-caps/nvidia-cap{}", words[1]);
+    instance.parent->access_nodes.push_back(node);
+    // They are read-only, so being denied writing means nothing.
+    if (machine.access(node) != Access::absent && !sys::contains(host.open_nodes, node))
+      host.open_nodes.push_back(node);
+  }
 }
 
 void check_mig(Machine& machine, Host& host) {
   if (machine.access("/dev/nvidia-caps") == Access::absent) return;
+  std::vector<GpuIndex> divided;
   for (auto& gpu : host.gpus) {
     if (!gpu.reachable || !gpu.node) continue;
-    const auto minor = gpu.node->substr(kNodePrefix.size());
-    for (const auto& name : machine.list(format("/proc/driver/nvidia/capabilities/gpu{}/mig", minor))) {
+
+    for (const auto& name : machine.list(mig_folder(gpu))) {
       gpu.has_mig_instance = gpu.has_mig_instance || name.starts_with("gi");
       if (gpu.has_mig_instance) mark_mig(host, gpu);
     }
+    if (gpu.has_mig_instance) divided.push_back(gpu.index);
+  }
+  discover_mig_instances(machine, host, divided);
+  for (auto& gpu : host.gpus) {
+    if (gpu.parent) find_access_nodes(machine, host, gpu);
+  }
+  for (const auto index : divided) {
+    const auto instances = host.leasable({index});
+    host.at(index).unusable_because =
+        instances[0] == index
+            ? "it is in MIG mode, and " + host.usage_problem.value_or("NVML shows you none of its instances")
+            : "it is divided into the MIG instances " + list_indices(instances);
   }
 }
 
@@ -136,12 +165,12 @@ std::optional<std::string> nvidia_node(std::string_view minor) {
 
 void mark_mig(Host& host, Gpu& gpu) {
   gpu.mig_mode = true;
-  gpu.unusable_because = "it is in MIG mode, which gpuden does not lease";
+  if (!gpu.has_mig_instance) gpu.unusable_because = "it is in MIG mode and has no instance";
   host.numbering_doubt = "a GPU is in MIG mode";
 }
 
 std::optional<Gpu> parse_information(std::string_view folder, std::string_view text) {
-  Gpu gpu{.vendor = "nvidia"};
+  Gpu gpu;
   auto pci = sys::PciAddress::parse(folder);
   for (const auto line : sys::split(text, '\n')) {
     const auto colon = line.find(':');
@@ -152,7 +181,7 @@ std::optional<Gpu> parse_information(std::string_view folder, std::string_view t
     if (key == "Device Minor") gpu.node = nvidia_node(value);
     if (key == "Bus Location" && !pci) pci = parse_bus_location(value);
     if ((key == "GPU Excluded" || key == "Blacklisted") && value == "Yes") {
-      make_unreachable(gpu, "the driver is set to exclude it");
+      gpu.make_unreachable("the driver is set to exclude it");
     }
   }
   if (!pci) return std::nullopt;
@@ -181,24 +210,18 @@ void discover_nvidia(Machine& machine, Host& host) {
   ask_nvml(machine, host, unclear);
   check_access(machine, host);
   check_mig(machine, host);
+  if (machine.access("/dev/nvidia-modeset") == Access::absent) return;  // every display server needs it
+  for (auto& gpu : host.gpus) gpu.boot_display = machine.read(gpu.sysfs_folder() + "/boot_vga") == "1\n";
 }
 
-std::optional<std::vector<GpuIndex>> fastest_first(Machine& machine, const Host& host) {
-  const auto reachable = host.reachable();
-  const auto like_the_first = [&](GpuIndex index) {
-    return host.at(index).model == host.at(reachable[0]).model;
-  };
-  if (std::all_of(reachable.begin(), reachable.end(), like_the_first)) return reachable;
-
-  const std::string report = machine.ask(Probe::cuda_order, "").value_or("");
-  std::vector<GpuIndex> order;
-  for (const auto address : sys::words(report)) {
-    const auto pci = sys::PciAddress::parse(address);
-    const Gpu* gpu = pci ? host.find(*pci) : nullptr;
-    if (gpu == nullptr) return std::nullopt;
-    order.push_back(gpu->index);
-  }
-  return order.empty() ? std::nullopt : std::optional(order);
-}
+// Unset means all GPUs.
+extern const Vendor kNvidia{.name = kNvidiaName,
+                            .mask_variables = "CUDA_VISIBLE_DEVICES",
+                            .hiding = "CUDA_VISIBLE_DEVICES=-1",
+                            .unlisted_use = "NVML does not list this GPU's processes",
+                            .discover = discover_nvidia,
+                            .read_usage = ask_nvml,
+                            .read_mask = read_cuda_mask,
+                            .show = write_cuda_mask};
 
 }  // namespace gpuden::host

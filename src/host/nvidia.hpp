@@ -9,9 +9,6 @@ namespace gpuden::host {
 
 // Lists the GPUs from procfs and sysfs. NVML is asked only if those leave a GPU's identity open.
 void discover_nvidia(Machine& machine, Host& host);
-// The reachable GPUs in the order that CUDA gives them without CUDA_DEVICE_ORDER, if that can be told.
-std::optional<std::vector<GpuIndex>> fastest_first(Machine& machine, const Host& host);
-
 // Reads /proc/driver/nvidia/gpus/FOLDER/information, where every line is optional.
 std::optional<Gpu> parse_information(std::string_view folder, std::string_view text);
 bool is_nvidia_uuid(std::string_view text);

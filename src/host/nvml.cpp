@@ -34,7 +34,7 @@ std::vector<GpuProcess> parse_processes(std::string_view text) {
 }
 
 void apply_fact(Host& host, Gpu& gpu, std::string_view key, std::string_view value) {
-  if (key == "uuid" && is_nvidia_uuid(value)) gpu.uuid = value;
+  if (key == "uuid" && (is_nvidia_uuid(value) || (gpu.parent && value.starts_with("MIG-")))) gpu.uuid = value;
   if (key == "model" && !gpu.model) gpu.model = value;
   if (key == "minor") gpu.node = nvidia_node(value);
   if (key == "display") gpu.display = value == "1";
@@ -61,7 +61,7 @@ void apply_fact(Host& host, Gpu& gpu, std::string_view key, std::string_view val
   }
 }
 
-// `select` gives the GPU that the following lines describe, or null.
+// `select` gives the card or MIG instance that the following lines describe, or null.
 template <typename Select>
 void apply_report(Host& host, const std::optional<std::string>& report, Select select) {
   if (!report) {
@@ -69,12 +69,17 @@ void apply_report(Host& host, const std::optional<std::string>& report, Select s
     return;
   }
   Gpu* gpu = nullptr;
+  sys::PciAddress card;
   for (const auto line : sys::split(*report, '\n')) {
     const auto key = line.substr(0, line.find(' '));
     const auto value = sys::trim(line.substr(key.size()));
     if (key == "absent") host.usage_problem = "NVML (libnvidia-ml.so.1) cannot be loaded";
     if (key == "failed") host.usage_problem = describe_failure(value);
-    if (const auto pci = key == "gpu" ? sys::PciAddress::parse(value) : std::nullopt) gpu = select(*pci);
+    if (const auto pci = key == "gpu" ? sys::PciAddress::parse(value) : std::nullopt) {
+      card = *pci;
+      gpu = select(card, "");
+    }
+    if (key == "instance") gpu = select(card, std::string(value));
     if (gpu != nullptr) apply_fact(host, *gpu, key, value);
   }
 }
@@ -88,19 +93,39 @@ void ask_nvml(Machine& machine, Host& host, const std::vector<GpuIndex>& gpus) {
     Gpu& gpu = host.gpus.at(config::number(index));
     gpu.usage = {};
     gpu.placement.nvlinks.clear();
-    addresses.push_back(gpu.pci.text());
+    if (!sys::contains(addresses, gpu.pci.text())) addresses.push_back(gpu.pci.text());
   }
-  apply_report(host, machine.ask(Probe::nvml, sys::join(addresses, " ")), [&](sys::PciAddress pci) {
-    const Gpu* known = host.find(pci);
-    return known != nullptr && sys::contains(gpus, known->index) ? &host.gpus[config::number(known->index)]
-                                                                 : nullptr;
-  });
+  apply_report(host, machine.ask(Probe::nvml, sys::join(addresses, " ")),
+               [&](sys::PciAddress pci, const std::string& part) -> Gpu* {
+                 for (const auto index : gpus) {
+                   if (host.at(index).pci == pci && host.at(index).part == part) return &host.at(index);
+                 }
+                 return nullptr;
+               });
 }
 
 void discover_by_nvml(Machine& machine, Host& host) {
-  apply_report(host, machine.ask(Probe::nvml, ""), [&](sys::PciAddress pci) {
-    return &host.gpus.emplace_back(Gpu{.vendor = "nvidia", .pci = pci});
+  apply_report(host, machine.ask(Probe::nvml, ""), [&](sys::PciAddress pci, const std::string& part) {
+    return part.empty() ? &host.gpus.emplace_back(Gpu{.pci = pci}) : nullptr;
   });
+}
+
+void discover_mig_instances(Machine& machine, Host& host, const std::vector<GpuIndex>& cards) {
+  if (cards.empty() || host.usage_problem) return;
+  std::vector<std::string> addresses;
+  addresses.reserve(cards.size());
+  for (const auto index : cards) addresses.push_back(host.at(index).pci.text());
+  const auto add = [&](sys::PciAddress pci, const std::string& part) -> Gpu* {
+    const Gpu* card = host.find(pci);
+    if (part.empty() || card == nullptr || !sys::contains(cards, card->index)) return nullptr;
+    return &host.gpus.emplace_back(Gpu{.index = GpuIndex{static_cast<int>(host.gpus.size())},
+                                       .pci = pci,
+                                       .uuid = old_mig_uuid(card->uuid.value_or(""), part),
+                                       .node = card->node,
+                                       .part = part,
+                                       .parent = MigParent{card->index, card->uuid}});
+  };
+  apply_report(host, machine.ask(Probe::nvml, sys::join(addresses, " ")), add);
 }
 
 }  // namespace gpuden::host

@@ -32,15 +32,17 @@ class DeviceReport {
  public:
   DeviceReport(const sys::Library& library, nvml::Device device) : library_(library), device_(device) {}
 
-  std::string write() {
+  std::string write(bool is_instance = false) {
     add_text("uuid", "nvmlDeviceGetUUID");
     add_text("model", "nvmlDeviceGetName");
-    add_number("minor", "nvmlDeviceGetMinorNumber");
+    if (!is_instance) add_number("minor", "nvmlDeviceGetMinorNumber");
     add_number("display", "nvmlDeviceGetDisplayActive");
     add_number("compute_mode", "nvmlDeviceGetComputeMode");
-    if (unsigned mode = 0, pending = 0; library_.succeeds("nvmlDeviceGetMigMode", device_, &mode, &pending)) {
-      text_ += format("mig {}\n", mode);
-    }
+    unsigned mode = 0;
+    unsigned pending = 0;
+    const bool in_mig_mode =
+        !is_instance && library_.succeeds("nvmlDeviceGetMigMode", device_, &mode, &pending) && mode == 1;
+    if (in_mig_mode) text_ += "mig 1\n";
     if (nvml::Memory memory{}; library_.succeeds("nvmlDeviceGetMemoryInfo", device_, &memory)) {
       text_ += format("memory {}\nmemory_used {}\n", memory.total, memory.used);
     }
@@ -53,6 +55,7 @@ class DeviceReport {
     }
     add_processes();
     add_links();
+    if (in_mig_mode) add_instances();
     return text_;
   }
 
@@ -92,6 +95,22 @@ class DeviceReport {
     for (const auto& [pid, memory] : *computing)
       text_ += memory == ~0ULL ? format(" {}", pid) : format(" {}:{}", pid, memory);
     text_ += "\n";
+  }
+
+  void add_instances() {
+    unsigned count = 0;
+    library_.call("nvmlDeviceGetMaxMigDeviceCount", device_, &count);
+    for (unsigned i = 0; i < count; ++i) {
+      nvml::Device instance = nullptr;
+      unsigned gpu_instance = 0;
+      unsigned compute_instance = 0;
+      if (library_.succeeds("nvmlDeviceGetMigDeviceHandleByIndex", device_, i, &instance) &&
+          library_.succeeds("nvmlDeviceGetGpuInstanceId", instance, &gpu_instance) &&
+          library_.succeeds("nvmlDeviceGetComputeInstanceId", instance, &compute_instance)) {
+        text_ += format("instance gi{}.ci{}\n{}", gpu_instance, compute_instance,
+                        DeviceReport(library_, instance).write(true));
+      }
+    }
   }
 
   void add_links() {

@@ -1,23 +1,29 @@
 #include "host/survey.hpp"
 
 #include "host/cpus.hpp"
-#include "host/nvidia.hpp"
+#include "host/vendor.hpp"
 #include "sys/ranges.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::host {
 namespace {
 
-std::string sysfs_folder(const Gpu& gpu) { return "/sys/bus/pci/devices/" + gpu.pci.text(); }
+// NVIDIA's cards come first and keep nvidia-smi's numbers, whatever else the host has.
+void number_gpus(Host& host) {
+  // Integrated graphics that cannot serve, or would stand in for a broken card, is no GPU to a job.
+  std::erase_if(host.gpus,
+                [&](const Gpu& gpu) { return gpu.integrated && (!gpu.reachable || host.driver_problem); });
+  std::stable_partition(host.gpus.begin(), host.gpus.end(), [](const Gpu& gpu) { return !gpu.integrated; });
+  int rank = 0;
+  for (auto& gpu : host.gpus) gpu.index = GpuIndex{rank++};
+}
 
 }  // namespace
 
 Host survey(Machine& machine, const sys::Environment& environment) {
   Host host{.name = machine.name(), .cpus = read_cpus(machine)};
-  discover_nvidia(machine, host);
-  if (machine.access("/dev/nvidia-modeset") != Access::absent) {  // every display server needs it
-    for (auto& gpu : host.gpus) gpu.boot_display = machine.read(sysfs_folder(gpu) + "/boot_vga") == "1\n";
-  }
+  for (const Vendor* vendor : vendors()) vendor->discover(machine, host);
+  number_gpus(host);
   const auto pipes = sys::lookup_filled(environment, "CUDA_MPS_PIPE_DIRECTORY").value_or("/tmp/nvidia-mps");
   host.mps = machine.access(pipes + "/control") == Access::granted;
   return host;
@@ -25,7 +31,7 @@ Host survey(Machine& machine, const sys::Environment& environment) {
 
 void read_bridges(Machine& machine, Host& host) {
   for (auto& gpu : host.gpus) {
-    const std::string folder = sysfs_folder(gpu);
+    const std::string folder = gpu.sysfs_folder();
     const std::string path = machine.link(folder).value_or("");
     auto& bridges = gpu.placement.bridges;
     bridges.clear();
@@ -41,7 +47,7 @@ void read_bridges(Machine& machine, Host& host) {
 void read_near_cpus(Machine& machine, Host& host, const std::vector<GpuIndex>& gpus) {
   for (const auto index : gpus) {
     Gpu& gpu = host.gpus.at(config::number(index));
-    const auto near = sys::parse_ranges(machine.read(sysfs_folder(gpu) + "/local_cpulist").value_or(""));
+    const auto near = sys::parse_ranges(machine.read(gpu.sysfs_folder() + "/local_cpulist").value_or(""));
     gpu.placement.near_cpus = near.value_or(std::vector<int>{});
   }
 }

@@ -11,7 +11,6 @@
 
 #include <array>
 
-#include "launch/ssh_config.hpp"
 #include "sys/child.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
@@ -31,58 +30,39 @@ constexpr const char* kWorkshop = "/dev/.gpuden";
 constexpr const char* kOldDev = "/dev/.gpuden/dev";
 constexpr const char* kCover = "/dev/.gpuden/cover";
 
-std::string likely_cause(int error) {
-  const auto setting = [](const char* path) {
-    return std::string(sys::trim(sys::read_file(path).value_or("")));
-  };
-  if (error == ENOSPC) return "user.max_user_namespaces is used up or 0";
-  if (geteuid() == 0) return "root lacks CAP_SYS_ADMIN here, as in most containers";
-  if (setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1")
-    return "AppArmor restricts them";
-  if (setting("/proc/sys/kernel/unprivileged_userns_clone") == "0")
-    return "kernel.unprivileged_userns_clone is 0";
-  return std::strerror(error);
-}
-
-void enter_namespaces() {
-  const uid_t uid = geteuid();
-  const gid_t gid = getegid();
-  try {
-    checked(unshare(uid == 0 ? CLONE_NEWNS : CLONE_NEWNS | CLONE_NEWUSER), "unshare");
-    if (uid != 0) {
-      if (sys::exists("/proc/self/setgroups")) sys::write_file("/proc/self/setgroups", "deny");
-      sys::write_file("/proc/self/uid_map", format("{0} {0} 1", uid));
-      sys::write_file("/proc/self/gid_map", format("{0} {0} 1", gid));
-    }
-    // Slave, not private: home folders that the automounter adds later must still appear.
-    checked(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "detach the mounts");
-  } catch (const sys::Error&) {
-    throw sys::Error(format("namespaces are refused ({})", likely_cause(errno)));
-  }
-}
-
-void bind_mount(const std::string& source, const std::string& target) {
-  if (mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr) != 0)
-    sys::throw_errno("mount " + target);
-}
-
 // Programs that pass these on to a container, or check their type, expect the device itself and not a link.
 bool must_be_real(std::string_view name) {
   return name.starts_with("nvidia") ||
          sys::contains(sys::words("null zero full random urandom tty fuse kfd"), name);
 }
 
-void carry_over(const sys::DirectoryEntry& entry) {
-  const std::string source = format("{}/{}", kOldDev, entry.name);
-  const std::string target = "/dev/" + entry.name;
-  const std::string action = "make " + target;
-  if (entry.type == DT_DIR || (entry.type != DT_LNK && must_be_real(entry.name))) {
-    checked(entry.type == DT_DIR ? mkdir(target.c_str(), 0755) : mknod(target.c_str(), S_IFREG, 0), action);
-    bind_mount(source, target);
-    return;
+// `folder` is below /dev, such as "" or "/dri".
+void carry_over(const std::string& folder, const std::vector<std::string>& hidden) {
+  for (const auto& entry : sys::read_directory(AT_FDCWD, kOldDev + folder)) {
+    const std::string path = format("{}/{}", folder, entry.name);
+    const std::string source = kOldDev + path;
+    const std::string target = "/dev" + path;
+    const std::string action = "make " + target;
+    const auto is_inside = [&](const std::string& node) { return node.starts_with(target + "/"); };
+    if (sys::contains(hidden, target)) {
+      bind_mount(kCover, source);
+    } else if (target == kWorkshop) {
+      continue;
+    } else if (entry.type == DT_DIR) {
+      checked(mkdir(target.c_str(), 0755), action);
+      if (std::any_of(hidden.begin(), hidden.end(), is_inside)) {
+        carry_over(path, hidden);
+      } else {
+        bind_mount(source, target);
+      }
+    } else if (entry.type != DT_LNK && (!folder.empty() || must_be_real(entry.name))) {
+      checked(mknod(target.c_str(), S_IFREG, 0), action);
+      bind_mount(source, target);
+    } else {
+      const auto own_link = entry.type == DT_LNK ? sys::read_link(source) : std::nullopt;
+      checked(symlink(own_link.value_or(".gpuden/dev/" + entry.name).c_str(), target.c_str()), action);
+    }
   }
-  const auto own_link = entry.type == DT_LNK ? sys::read_link(source) : std::nullopt;
-  checked(symlink(own_link.value_or(".gpuden/dev/" + entry.name).c_str(), target.c_str()), action);
 }
 
 void replace_dev(const std::vector<std::string>& hidden) {
@@ -95,22 +75,7 @@ void replace_dev(const std::vector<std::string>& hidden) {
   checked(mount(nullptr, "/dev", nullptr, MS_UNBINDABLE, nullptr), "set the new /dev apart");
   bind_mount(format("/proc/self/fd/{}", old.get()), kOldDev);
   checked(mount(nullptr, "/dev", nullptr, MS_PRIVATE, nullptr), "make the new /dev bindable");
-  for (const auto& entry : sys::read_directory(old.get())) {
-    if (sys::contains(hidden, "/dev/" + entry.name)) {
-      bind_mount(kCover, format("{}/{}", kOldDev, entry.name));
-    } else if (entry.name != sys::base_name(kWorkshop)) {
-      carry_over(entry);
-    }
-  }
-}
-
-void adopt(const std::vector<FileCopy>& files) {
-  int number = 0;
-  for (const auto& [path, content] : files) {
-    const std::string copy = format("{}/ssh{}", kWorkshop, number++);
-    sys::write_file(copy, content);
-    bind_mount(copy, path);
-  }
+  carry_over("", hidden);
 }
 
 void confirm(const plan::Fence& fence) {
@@ -123,12 +88,10 @@ void confirm(const plan::Fence& fence) {
 
 }  // namespace
 
-void raise_fence(const plan::Fence& fence, const sys::Environment& caller) {
-  const auto ssh_files = geteuid() == 0 ? std::vector<FileCopy>{} : ssh_files_owned_by_root(caller);
-  enter_namespaces();
+void raise_fence(Namespaces& namespaces, const plan::Fence& fence) {
   const mode_t callers_umask = umask(022);
   replace_dev(fence.hidden);
-  adopt(ssh_files);
+  namespaces.adopt_ssh_files(kWorkshop);
   umask(callers_umask);
   // Read-only, or the driver's helper would make the missing device files again.
   checked(mount(nullptr, "/dev", nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, nullptr),
@@ -136,17 +99,13 @@ void raise_fence(const plan::Fence& fence, const sys::Environment& caller) {
   confirm(fence);
 }
 
+void raise_fence(const plan::Fence& fence, const sys::Environment& caller) {
+  Namespaces namespaces(caller);
+  raise_fence(namespaces, fence);
+}
+
 std::optional<std::string> try_fence(const plan::Fence& fence, const sys::Environment& caller) {
-  const auto attempt = [&]() -> std::string {
-    try {
-      raise_fence(fence, caller);
-      return "";
-    } catch (const sys::Error& error) {
-      return error.what();
-    }
-  };
-  const std::string failure = sys::ask_child(attempt, 5s).value_or("the attempt crashed or hung");
-  return failure.empty() ? std::nullopt : std::optional(failure);
+  return try_in_child([&] { raise_fence(fence, caller); });
 }
 
 void load_nvidia_uvm() {

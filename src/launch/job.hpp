@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "launch/caller_state.hpp"
+#include "launch/workspace.hpp"
 #include "plan/plan.hpp"
 
 namespace gpuden::launch {
@@ -12,7 +13,7 @@ struct Job {
   std::string id;
   std::vector<std::string> command;
   plan::Plan plan;
-  std::string temp_base;
+  Workspace workspace;
   std::optional<sys::Duration> time_limit;
   bool wait_all = false;
   const sys::Environment& caller_environment;

@@ -52,7 +52,7 @@ class Keeper {
   Keeper(const Job& job, ledger::Lease& lease, Channel& front, pid_t front_pid)
       : job_(job), lease_(lease), front_(front), front_pid_(front_pid) {}
 
-  Message run(const TempFolder& temp) {
+  Message run(const std::optional<TempFolder>& temp) {
     start(temp);
     supervise();
     lease_.release();
@@ -64,14 +64,14 @@ class Keeper {
   }
 
  private:
-  void start(const TempFolder& temp) {
+  void start(const std::optional<TempFolder>& temp) {
     // If we are stopped when the job ends, the job's closing of this pipe wakes us.
     sys::continue_on_close(tether_.read.get());
     std::vector<int> shared = lease_.descriptors();
-    shared.push_back(temp.fd());
+    if (temp) shared.push_back(temp->fd());
     std::vector<int> inherited = shared;
     inherited.push_back(tether_.write.get());
-    command_ = start_job(job_, lease_, temp.path(), inherited);
+    command_ = start_job(job_, lease_, inherited);
     front_.send({.kind = Message::Kind::started, .value = command_});
     if (job_.time_limit) limit_.emplace(sys::Clock::now() + *job_.time_limit, kGraceAtTimeLimit);
     lease_.job_started();
@@ -174,10 +174,13 @@ void keep(const Job& job, ledger::Lease& lease, Channel& front, pid_t front_pid)
     lease.rearm_in_child();
     sys::set_process_title(ledger::keeper_title(job.id));
     sys::checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the job's orphans");
-    TempFolder temp(temp_folder_path(job.temp_base, job.id));
+    const Workspace& workspace = job.workspace;
+    std::optional<TempFolder> temp;
+    if (workspace.own_folder) temp.emplace(*workspace.own_folder);
+    if (workspace.opencl) write_opencl_folder(*workspace.opencl, workspace.opencl_folder());
     last = Keeper(job, lease, front, front_pid).run(temp);
-    if (!temp.remove())
-      front.send({.kind = Message::Kind::notice, .text = "could not remove all of " + temp.path()});
+    if (temp && !temp->remove())
+      front.send({.kind = Message::Kind::notice, .text = "could not remove all of " + temp->path()});
   } catch (const std::exception& error) {
     last = Message::from_error(error);
   }

@@ -7,19 +7,21 @@
 #include "launch/channel.hpp"
 #include "launch/command.hpp"
 #include "launch/fence.hpp"
+#include "launch/private_tmp.hpp"
 #include "ledger/socket.hpp"
 #include "sys/affinity.hpp"
+#include "sys/files.hpp"
 
 namespace gpuden::launch {
 namespace {
 
 struct Start {
   const Job& job;
-  const std::string& temp_folder;
   const std::vector<int>& inherited;
   std::vector<int> listeners;
   const plan::Fence* fence;
 
+  [[nodiscard]] bool needs_namespaces() const { return fence != nullptr || job.workspace.shown_as_tmp; }
   [[nodiscard]] const plan::Masks& masks() const { return fence != nullptr ? fence->masks : job.plan.masks; }
 };
 
@@ -28,13 +30,31 @@ void sign_lease(const Start& start) {
   for (const int fd : start.listeners) ledger::listen_on(fd);
 }
 
-void fence_in(const Start& start, const Channel& report) {
+// The outer job's own temp folder is left behind with the rest.
+std::vector<std::string> wanted_from_tmp(const Job& job) {
+  const std::string working_folder = sys::read_link("/proc/self/cwd").value_or("");
+  std::vector<std::string_view> texts(job.command.begin(), job.command.end());
+  texts.emplace_back(working_folder);
+  for (const auto& [name, value] : job.caller_environment) {
+    if (!job.workspace.variables.contains(name)) texts.emplace_back(value);
+  }
+  for (const auto& [name, value] : job.workspace.variables) texts.emplace_back(value);
+  return mentioned_in_tmp(texts);
+}
+
+void isolate(const Start& start, const Channel& report) {
+  if (!start.needs_namespaces()) return;
+  const auto& private_tmp = start.job.workspace.shown_as_tmp;
+  std::optional<Namespaces> namespaces;
   try {
-    if (start.fence != nullptr) raise_fence(*start.fence, start.job.caller_environment);
+    namespaces.emplace(start.job.caller_environment);
+    if (start.fence != nullptr) raise_fence(*namespaces, *start.fence);
   } catch (const sys::Error& error) {
+    if (private_tmp && !namespaces) throw private_tmp_refused(error.what());
     report.send({.kind = Message::Kind::fence_refused, .text = error.what()});
     _exit(1);
   }
+  if (private_tmp) replace_tmp(*namespaces, *private_tmp, wanted_from_tmp(start.job));
 }
 
 void pin(const std::vector<int>& cpus) {
@@ -45,7 +65,7 @@ void pin(const std::vector<int>& cpus) {
   try {
     const sys::Waker until_exec;
     sign_lease(start);
-    fence_in(start, report);
+    isolate(start, report);
     pin(start.job.plan.allotment.cpus);
     pass_on(start.inherited);
     start.job.caller.restore();
@@ -56,10 +76,10 @@ void pin(const std::vector<int>& cpus) {
   _exit(1);
 }
 
-// Without a fence, the steps are plain system calls, so the child can borrow our memory instead of copying
+// Without namespaces, the steps are plain system calls, so the child can borrow our memory instead of copying
 // it.
 [[gnu::noinline]] pid_t spawn(const Start& start, const Program& program, const Channel& report) {
-  const pid_t child = start.fence != nullptr ? fork() : vfork();
+  const pid_t child = start.needs_namespaces() ? fork() : vfork();
   if (child == 0) become_job(start, program, report);
   return sys::checked(child, "start the job");
 }
@@ -68,7 +88,8 @@ void pin(const std::vector<int>& cpus) {
 std::variant<pid_t, std::string> attempt(const Start& start) {
   sys::Environment variables = start.job.plan.variables;
   variables.insert(start.masks().variables.begin(), start.masks().variables.end());
-  variables.insert({{"GPUDEN_JOB", start.job.id}, {"TMPDIR", start.temp_folder}});
+  variables.insert(start.job.workspace.variables.begin(), start.job.workspace.variables.end());
+  variables.emplace("GPUDEN_JOB", start.job.id);
   auto [ours, theirs] = Channel::make_pair();
   const pid_t child = spawn(start, Program(start.job.command[0], start.job.command, variables), theirs);
   theirs.close();
@@ -92,9 +113,8 @@ void pass_on(const std::vector<int>& descriptors) {
   }
 }
 
-pid_t start_job(const Job& job, const ledger::Lease& lease, const std::string& temp_folder,
-                const std::vector<int>& inherited) {
-  Start start{job, temp_folder, inherited, lease.listeners(), job.plan.fence ? &*job.plan.fence : nullptr};
+pid_t start_job(const Job& job, const ledger::Lease& lease, const std::vector<int>& inherited) {
+  Start start{job, inherited, lease.listeners(), job.plan.fence ? &*job.plan.fence : nullptr};
   const auto notice = start.masks().notice;
   if (notice) job.notify(*notice);
   const auto first = attempt(start);

@@ -18,8 +18,6 @@ namespace gpuden::launch {
 namespace {
 
 constexpr std::string_view kPrefix = "gpuden-";
-// Ray adds 68 bytes to TMPDIR for a socket's path, which may have 107.
-constexpr std::size_t kLongestPath = 39;
 
 // Hosts may share a TMPDIR without seeing each other's locks, so each sweeps only the names that end in its
 // tag.
@@ -31,15 +29,9 @@ bool is_job_folder(std::string_view name, std::string_view tag) {
 }
 
 std::optional<std::string> find_flaw(const std::string& base) {
-  struct statvfs space {};
   if (!base.starts_with('/')) return "is not an absolute path";
-  if (temp_folder_path(base, "12345678").size() > kLongestPath) return "is too long for sockets below it";
-  if (statvfs((base + "/.").c_str(), &space) != 0) return format("cannot be used ({})", std::strerror(errno));
-  if (access(base.c_str(), W_OK | X_OK) != 0) return format("cannot be written ({})", std::strerror(errno));
-  if ((space.f_flag & ST_NOEXEC) != 0) return "is mounted noexec";
-  if ((space.f_blocks > 0 && space.f_bavail == 0) || (space.f_files > 0 && space.f_favail == 0))
-    return "is full";
-  return std::nullopt;
+  if (temp_folder_path(base, "12345678").size() > kLongestTempPath) return "is too long for sockets below it";
+  return find_space_flaw(base);
 }
 
 sys::Fd open_folder(const std::string& path) {
@@ -47,6 +39,16 @@ sys::Fd open_folder(const std::string& path) {
 }
 
 }  // namespace
+
+std::optional<std::string> find_space_flaw(const std::string& base) {
+  struct statvfs space {};
+  if (statvfs((base + "/.").c_str(), &space) != 0) return format("cannot be used ({})", std::strerror(errno));
+  if (access(base.c_str(), W_OK | X_OK) != 0) return format("cannot be written ({})", std::strerror(errno));
+  if ((space.f_flag & ST_NOEXEC) != 0) return "is mounted noexec";
+  if ((space.f_blocks > 0 && space.f_bavail == 0) || (space.f_files > 0 && space.f_favail == 0))
+    return "is full";
+  return std::nullopt;
+}
 
 std::string temp_folder_path(const std::string& base, std::string_view job_id) {
   return format("{}/{}{}{}", base, kPrefix, job_id, host_tag());
@@ -70,7 +72,8 @@ TempBase choose_temp_base(const sys::Environment& environment, const std::option
                    "set TMPDIR to a short path that you can write and execute in");
 }
 
-void sweep_temp_folders(const std::string& base) {
+void sweep_temp_folders(const std::string& beside) {
+  const std::string base = beside.substr(0, beside.rfind('/'));
   const std::string tag = host_tag();
   for (const auto& name : sys::list_directory(base)) {
     if (!is_job_folder(name, tag)) continue;

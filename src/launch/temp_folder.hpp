@@ -8,6 +8,12 @@
 
 namespace gpuden::launch {
 
+// Ray adds 68 bytes to TMPDIR for a socket's path, which may have 107.
+constexpr std::size_t kLongestTempPath = 39;
+
+// Why a job could not write and run files in this folder: "is full".
+std::optional<std::string> find_space_flaw(const std::string& base);
+
 struct TempBase {
   std::string path;
   std::optional<std::string> notice;  // why it is not the expected one
@@ -17,8 +23,8 @@ struct TempBase {
 // not full, and allows execution.
 TempBase choose_temp_base(const sys::Environment& environment, const std::optional<std::string>& scratch);
 std::string temp_folder_path(const std::string& base, std::string_view job_id);
-// Removes the folders that this user's crashed jobs left on this host.
-void sweep_temp_folders(const std::string& base);
+// Removes the folders that this user's crashed jobs left on this host, beside the one with this path.
+void sweep_temp_folders(const std::string& beside);
 
 // A job's folder. It is in use for as long as a copy of its descriptor, which carries a lock, is open.
 class TempFolder {

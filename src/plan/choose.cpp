@@ -65,6 +65,7 @@ void try_subsets(const Need& need, const Host& host, std::span<const GpuIndex> p
 
 Link link_between(const Host& host, const Gpu& left, const Gpu& right) {
   if (left.placement.nvlinks.contains(right.pci)) return Link::nvlink;
+  if (left.placement.fabric != 0 && left.placement.fabric == right.placement.fabric) return Link::nvlink;
   if (joins_nvswitch(host, left) && joins_nvswitch(host, right)) return Link::nvlink;
   const auto& ours = left.placement.bridges;
   const auto& theirs = right.placement.bridges;

@@ -1,72 +1,34 @@
 #include "plan/masks.hpp"
 
-#include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::plan {
 namespace {
 
-using host::GpuIndex;
-using host::Host;
-
-// Integers where they are safe, because DeepSpeed and others cannot read UUIDs.
-Masks masks_among(const Host& host, const std::vector<GpuIndex>& gpus, const std::vector<GpuIndex>& counted,
-                  bool uuids, std::optional<std::string> doubt) {
-  if (gpus.empty()) return {.variables = hide_every_gpu()};
-  if (host.mps) doubt = "MPS may renumber the GPUs";
-  std::vector<std::string> ranks;
-  ranks.reserve(gpus.size());
-  for (const auto index : gpus) {
-    ranks.push_back(std::to_string(std::find(counted.begin(), counted.end(), index) - counted.begin()));
-  }
-  const auto by_uuid = uuids || doubt ? list_uuids(host, gpus) : std::nullopt;
-  Masks masks{.variables = {{"CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
-                            {"CUDA_VISIBLE_DEVICES", by_uuid.value_or(sys::join(ranks, ","))}}};
-  if (doubt && !uuids) {
-    masks.notice = by_uuid
-                       ? format("CUDA_VISIBLE_DEVICES holds UUIDs, since {}", *doubt)
-                       : format("CUDA_VISIBLE_DEVICES may be off, since {} and the UUID is unknown", *doubt);
-  }
-  return masks;
-}
-
-// A GPU without a UUID among others that have one may have failed to start, and then CUDA skips it.
-std::optional<std::string> doubt_about_ranks(const Host& host, const std::vector<GpuIndex>& gpus) {
-  if (host.numbering_doubt || gpus.empty() || !list_uuids(host, gpus)) return host.numbering_doubt;
-  for (const auto index : host.reachable()) {
-    if (index < gpus.back() && !host.at(index).uuid)
-      return format("GPU {} may not have started", config::number(index));
-  }
-  return std::nullopt;
+void hide(const host::Vendor& vendor, sys::Environment& variables) {
+  for (auto& [name, value] : sys::parse_environment(sys::words(vendor.hiding))) variables[name] = value;
 }
 
 }  // namespace
 
-// Unset means all GPUs, and so does empty for Level Zero and some releases of HIP.
 sys::Environment hide_every_gpu() {
-  return {{"CUDA_VISIBLE_DEVICES", "-1"},
-          {"ROCR_VISIBLE_DEVICES", "-1"},
-          {"HIP_VISIBLE_DEVICES", "-1"},
-          {"GPU_DEVICE_ORDINAL", "-1"},
-          {"ZE_AFFINITY_MASK", "9999"}};
+  sys::Environment variables;
+  for (const host::Vendor* vendor : host::vendors()) hide(*vendor, variables);
+  return variables;
 }
 
-Masks open_masks(const Host& host, const std::vector<GpuIndex>& gpus, bool uuids) {
-  return masks_among(host, gpus, host.reachable(), uuids, doubt_about_ranks(host, gpus));
-}
-
-Masks fenced_masks(const Host& host, const std::vector<GpuIndex>& gpus, bool uuids) {
-  return masks_among(host, gpus, gpus, uuids, std::nullopt);
-}
-
-std::optional<std::string> list_uuids(const Host& host, const std::vector<GpuIndex>& gpus) {
-  std::vector<std::string> uuids;
-  for (const auto index : gpus) {
-    const auto& uuid = host.at(index).uuid;
-    if (!uuid) return std::nullopt;
-    uuids.push_back(*uuid);
+Masks make_masks(const host::Host& host, const std::vector<host::GpuIndex>& gpus, bool uuids,
+                 const std::vector<std::string>& hidden) {
+  if (gpus.empty()) return {.variables = hide_every_gpu()};
+  const host::Vendor& own = host::vendor_named(host.at(gpus[0]).vendor);
+  host::Showing showing{host, gpus, host.counted(own.name), !hidden.empty(), uuids};
+  std::erase_if(showing.counted, [&](auto index) { return sys::contains(hidden, host.at(index).node); });
+  Masks masks = own.show(showing);
+  // Only vendors that are here: some programs refuse to start when another vendor's mask is set.
+  for (const host::Vendor* vendor : host::vendors()) {
+    if (vendor != &own && host.has(vendor->name)) hide(*vendor, masks.variables);
   }
-  return sys::join(uuids, ",");
+  return masks;
 }
 
 }  // namespace gpuden::plan

@@ -39,12 +39,18 @@ std::vector<GpuIndex> resolve_ids(const std::vector<config::Selector>& selectors
   return named;
 }
 
+bool has_model(const Gpu& gpu, const Request& request) {
+  return !request.model || gpu.matches({config::ModelText{*request.model}});
+}
+
 std::optional<std::string> fails_request(const Gpu& gpu, const Request& request, const Host& host) {
-  if (request.model && !gpu.matches({config::ModelText{*request.model}})) {
+  if (!has_model(gpu, request)) {
     return format("not the model '{}'", *request.model);
   }
   if (request.min_memory && !gpu.memory) {
-    return format("its memory is unknown, since {}", host.usage_problem.value_or("NVML does not report it"));
+    return format("its memory is unknown, since {}", gpu.vendor == host::kNvidiaName && host.usage_problem
+                                                         ? *host.usage_problem
+                                                         : "its driver does not report it");
   }
   // A card sold as 24 GB reports a little less, and one with ECC on up to a sixteenth less.
   if (request.min_memory && *gpu.memory + *gpu.memory / 15 < *request.min_memory) {
@@ -62,9 +68,38 @@ std::optional<std::string> is_forbidden(const Gpu& gpu, const grant::Grant& gran
                                         const config::Settings& settings) {
   if (gpu.unusable_because) return gpu.unusable_because;
   for (const auto& limit : grant.limits) {
-    if (!sys::contains(limit.gpus, gpu.index)) return "outside " + limit.source;
+    if (limit.forbids(gpu)) return "outside " + limit.source;
   }
   if (const auto* rule = find_exclusion(gpu, settings)) return format("excluded by {}", rule->file);
+  return std::nullopt;
+}
+
+// A program is built for one vendor, so what happens to be free or large enough must not choose it. The first
+// GPU that the request and the grant point to does, and so NVIDIA's before others and discrete before
+// integrated.
+const Gpu& find_leader(const Request& request, const std::vector<GpuIndex>& named, const Host& host,
+                       const grant::Grant& grant, const config::Settings& settings) {
+  const Gpu* leader = nullptr;
+  for (const auto& gpu : host.gpus) {
+    const auto forbids = [&](const grant::Limit& limit) {
+      return limit.vendor.empty() && limit.forbids(gpu);
+    };
+    if ((!named.empty() && !sys::contains(named, gpu.index)) || !has_model(gpu, request) ||
+        std::any_of(grant.limits.begin(), grant.limits.end(), forbids))
+      continue;
+    if (find_exclusion(gpu, settings) == nullptr && (leader == nullptr || !gpu.integrated)) return gpu;
+    if (leader == nullptr) leader = &gpu;
+  }
+  return leader != nullptr ? *leader : host.gpus[0];
+}
+
+std::optional<std::string> is_of_another_kind(const Gpu& gpu, const Gpu& leader, const Request& request,
+                                              const grant::Grant& grant) {
+  if (gpu.vendor != leader.vendor) return "of another vendor; choose it alone with -G or --model";
+  if (!request.gpu_ids.empty()) return std::nullopt;
+  if (gpu.integrated && !leader.integrated) return "integrated graphics; choose it with -G";
+  if (gpu.parent && request.gpu_count > 1 && !grant.names_its_gpus())
+    return "a MIG instance, which cannot work together with others";
   return std::nullopt;
 }
 
@@ -94,9 +129,9 @@ void check_gpuless_host(const Request& request, const Host& host, const grant::G
                      "an admin must load NVIDIA's driver; -g 0 runs the job without a GPU");
   }
   if (grant.gpu_count > 0)
-    throw sys::Error(format("{} was given GPUs, but this machine has no NVIDIA GPU", grant.source));
+    throw sys::Error(format("{} was given GPUs, but this machine has no GPU", grant.source));
   if (asks_for_gpus(request)) {
-    throw sys::Error("this machine has no NVIDIA GPU", "leave out the GPU options to run on CPUs alone");
+    throw sys::Error("this machine has no GPU", "leave out the GPU options to run on CPUs alone");
   }
 }
 
@@ -104,7 +139,7 @@ void check_gpuless_host(const Request& request, const Host& host, const grant::G
 
 const config::Exclusion* find_exclusion(const Gpu& gpu, const config::Settings& settings) {
   for (const auto& rule : settings.exclude) {
-    if (gpu.matches(rule.selector)) return &rule;
+    if (gpu.falls_under(rule.selector)) return &rule;
   }
   return nullptr;
 }
@@ -129,10 +164,12 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
   }
 
   const auto named = resolve_ids(request.gpu_ids, host);
+  const Gpu& leader = find_leader(request, named, host, grant, settings);
   for (const auto& gpu : host.gpus) {
     auto reason = is_forbidden(gpu, grant, settings);
     if (!reason && !named.empty() && !sys::contains(named, gpu.index)) reason = "not named by -G";
     if (!reason) reason = fails_request(gpu, request, host);
+    if (!reason) reason = is_of_another_kind(gpu, leader, request, grant);
     if (reason) need.ruled_out[gpu.index] = *reason;
     if (!reason) need.candidates.push_back(gpu.index);
   }

@@ -13,41 +13,53 @@ void plan_fence(Plan& plan, const Request& request, const host::Host& host) {
     plan.unfenced_because = "it is off, as it is for a single rank of a parallel job";
     return;
   }
-  if (host.open_nodes.size() <= gpus.size()) {
-    plan.unfenced_because = "there is no other GPU to hide";
+  const bool required = request.fence == FenceMode::require;
+  if (!gpus.empty() && !required && !host::vendor_named(host.at(gpus[0]).vendor).fenced_by_default) {
+    plan.unfenced_because = "it is unproven with this vendor's runtime; --fence require tries it";
     return;
   }
-  Fence fence{.hidden = host.open_nodes,
-              .masks = fenced_masks(host, gpus, request.uuids),
-              .required = request.fence == FenceMode::require};
+  Fence fence{.hidden = host.open_nodes, .required = required};
+  std::vector<GpuIndex> without_node;
   for (const auto index : gpus) {
-    const auto& node = host.at(index).node;
-    if (!node) {
-      plan.unfenced_because =
-          format("the driver does not say which device file GPU {} has", config::number(index));
-      if (fence.required)
-        throw sys::Error("cannot fence the job: " + plan.unfenced_because, "use --fence auto");
-      plan.notices.push_back(format("no fence, only masks: {}", plan.unfenced_because));
-      return;
-    }
-    std::erase(fence.hidden, *node);
-    fence.kept.push_back(*node);
+    const host::Gpu& gpu = host.at(index);
+    if (!gpu.node) without_node.push_back(index);
+    if (gpu.node) fence.kept.push_back(*gpu.node);
+    std::erase_if(fence.hidden, [&](const std::string& node) {
+      return node == gpu.node || (gpu.parent && sys::contains(gpu.parent->access_nodes, node));
+    });
   }
-  plan.fence = std::move(fence);
+  if (fence.hidden.size() <= without_node.size()) {
+    plan.unfenced_because = "there is no other GPU to hide";
+  } else if (!without_node.empty()) {
+    plan.unfenced_because =
+        format("the driver does not say which device file GPU {} has", config::number(without_node[0]));
+    if (required) throw sys::Error("cannot fence the job: " + plan.unfenced_because, "use --fence auto");
+    plan.notices.push_back(format("no fence, only masks: {}", plan.unfenced_because));
+  } else {
+    fence.masks = make_masks(host, gpus, request.uuids, fence.hidden);
+    plan.fence = std::move(fence);
+  }
 }
 
 void note_gpu_shortfalls(Plan& plan, const host::Host& host, const grant::Grant& grant) {
   const auto& gpus = plan.allotment.gpus;
+  if (gpus.empty()) return;
+  const host::Vendor& vendor = host::vendor_named(host.at(gpus[0]).vendor);
+  const bool is_nvidia = vendor.name == host::kNvidiaName;
   const auto note_first = [&](auto condition, const std::string& notice) {
     if (std::any_of(gpus.begin(), gpus.end(), [&](GpuIndex index) { return condition(host.at(index)); })) {
       plan.notices.push_back(notice);
     }
   };
-  note_first([&](const auto& gpu) { return !gpu.usage.computing && !grant.names_its_gpus(); },
-             format("cannot see who uses GPUs outside gpuden: {}",
-                    host.usage_problem.value_or("NVML does not list this GPU's processes")));
+  note_first(
+      [&](const auto& gpu) { return !gpu.usage.computing && !grant.names_its_gpus(); },
+      format("cannot see who uses GPUs outside gpuden: {}",
+             is_nvidia && host.usage_problem ? std::string_view(*host.usage_problem) : vendor.unlisted_use));
   note_first([](const auto& gpu) { return gpu.in_use(); }, "another process already works on the job's GPU");
-  note_first([](const auto& gpu) { return !gpu.uuid; }, "GPUDEN_UUIDS is empty: the driver gives no UUID");
+  note_first([&](const auto& gpu) { return gpu.parent && gpus.size() > 1; },
+             "before driver 570, a process uses only its first MIG instance");
+  note_first([&](const auto& gpu) { return !gpu.uuid && is_nvidia; },
+             "GPUDEN_UUIDS is empty: the driver gives no UUID");
   note_first([](const auto& gpu) { return gpu.display.value_or(false); },
              "the job shares a GPU with a display");
   note_first([&](const auto& gpu) { return !same_model(gpu, host.at(gpus[0])); },
@@ -60,10 +72,10 @@ Plan make_plan(const Request& request, const Allotment& allotment, const host::H
                const grant::Grant& grant, const sys::Environment& caller) {
   Plan plan{.allotment = allotment,
             .budget = budget_threads(request.cpu_count, static_cast<int>(allotment.gpus.size()), host, grant),
-            .masks = open_masks(host, allotment.gpus, request.uuids)};
+            .masks = make_masks(host, allotment.gpus, request.uuids)};
   plan.variables = thread_variables(plan.budget, caller);
   plan.variables["GPUDEN_GPUS"] = host::list_indices(allotment.gpus);
-  plan.variables["GPUDEN_UUIDS"] = list_uuids(host, allotment.gpus).value_or("");
+  plan.variables["GPUDEN_UUIDS"] = host.list_uuids(allotment.gpus).value_or("");
   for (const auto index : allotment.gpus) {
     const host::Gpu& gpu = host.at(index);
     if (request.debuggable && gpu.watchdog && !gpu.preempts_in_hardware())
@@ -74,7 +86,7 @@ Plan make_plan(const Request& request, const Allotment& allotment, const host::H
   plan.notices.insert(plan.notices.end(), grant.notices.begin(), grant.notices.end());
   note_gpu_shortfalls(plan, host, grant);
   if (host.gpus.empty() && !request.gpu_count) {
-    plan.notices.emplace_back("this machine has no NVIDIA GPU, so the job gets only CPUs and a temp folder");
+    plan.notices.emplace_back("this machine has no GPU, so the job gets only CPUs and a temp folder");
   }
   if (request.cpu_count > plan.budget.threads) {
     plan.notices.push_back(

@@ -56,7 +56,7 @@ ThreadBudget budget_threads(std::optional<int> cpu_count, int gpu_count, const h
     if (gpu_count > 0 && grant.gpu_count > gpu_count)
       share(*granted, grant.gpu_count.value_or(1), "the grant's");
   } else if (!host.gpus.empty()) {
-    share(host.cpus.online, static_cast<int>(host.gpus.size()), "the host's");
+    share(host.cpus.online, host.shares(), "the host's");
   }
   if (budget.threads > host.cpus.usable()) {
     budget.threads = host.cpus.usable();

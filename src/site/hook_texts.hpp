@@ -59,7 +59,7 @@ end
 
 local function narrow_task()
   local command = "env -i"
-  local names = { CUDA_VISIBLE_DEVICES = true, FLUX_JOB_ID = true, FLUX_JOB_TMPDIR = true }
+  local names = { CUDA_VISIBLE_DEVICES = true, ROCR_VISIBLE_DEVICES = true, FLUX_JOB_ID = true, FLUX_JOB_TMPDIR = true }
   for name in pairs(shell.getenv()) do
     names[name] = name:match("^[%w_]+$")
   end

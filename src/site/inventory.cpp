@@ -20,6 +20,7 @@ struct Node {
 // "NVIDIA A100-SXM4-40GB" gives "a100-sxm4-40gb".
 std::string type_of(const host::Gpu& gpu) {
   std::string type = sys::lower(gpu.short_name());
+  std::erase_if(type, [](char letter) { return letter == '[' || letter == ']'; });
   std::replace_if(
       type.begin(), type.end(),
       [](char letter) { return std::isalnum(static_cast<unsigned char>(letter)) == 0 && letter != '-'; },
@@ -37,8 +38,8 @@ std::string for_slurm(const Node& node) {
     if (!gpu->node)
       throw sys::Error(
           format("the driver does not say which device file GPU {} has", config::number(gpu->index)));
-    lines += format("NodeName={} Name=gpu Type={} File={} Flags=nvidia_gpu_env\n", node.name, type_of(*gpu),
-                    *gpu->node);
+    lines += format("NodeName={} Name=gpu Type={} File={} Flags={}_gpu_env\n", node.name, type_of(*gpu),
+                    *gpu->node, gpu->vendor);
     if (++counts[type_of(*gpu)] == 1) types.push_back(type_of(*gpu));
   }
   for (auto& type : types) type = format("gpu:{}:{}", type, counts[type]);

@@ -11,6 +11,7 @@
 
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::sys {
 namespace {
@@ -131,6 +132,33 @@ std::vector<std::string> list_directory(const std::string& path) {
   std::vector<std::string> names;
   for (auto& entry : read_directory(AT_FDCWD, path)) names.push_back(std::move(entry.name));
   return names;
+}
+
+std::string absolute_path(const std::string& path) {
+  std::array<char, PATH_MAX> real{};
+  std::string known = path.starts_with('/') ? path : "./" + path;
+  while (realpath(known.empty() ? "/" : known.c_str(), real.data()) == nullptr) {
+    if (!contains(known, '/')) throw_errno("find the working folder");
+    known.erase(known.rfind('/'));
+  }
+  std::string result = real.data();
+  const std::size_t used = path.starts_with('/') ? known.size() : std::max<std::size_t>(known.size(), 2) - 2;
+  for (const auto part : split(std::string_view(path).substr(used), '/')) {
+    if (!part.empty()) result.append(result.ends_with('/') ? "" : "/").append(part);
+  }
+  return result;
+}
+
+void make_private_folder(const std::string& path) {
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const std::string folder = path.substr(0, end);
+    if (exists(folder)) continue;
+    const mode_t callers = umask(0);
+    const int result = mkdir(folder.c_str(), S_IRWXU);
+    umask(callers);
+    if (result != 0 && errno != EEXIST) throw_errno("make the folder " + folder);
+  }
 }
 
 }  // namespace gpuden::sys

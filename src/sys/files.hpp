@@ -30,4 +30,9 @@ std::vector<DirectoryEntry> read_directory(int base, const std::string& path = "
 // Empty if the folder cannot be read.
 std::vector<std::string> list_directory(const std::string& path);
 
+// With links resolved, as far as it exists.
+std::string absolute_path(const std::string& path);
+// Makes it and the missing ones above it, with mode 0700 whatever the umask.
+void make_private_folder(const std::string& path);
+
 }  // namespace gpuden::sys

@@ -6,6 +6,7 @@ host.run("gpuden run which-gpus", user=BOB).gpus  # the GPUs that the job ended 
 
 from .cards import Card
 from .host import ALICE, BOB, CAROL, ROOT, USERS, Host, PretendHost, namespaces_work
+from .others import Amd, Intel
 from .process import PATIENCE, Process, wait_until
 
 __all__ = [
@@ -15,8 +16,10 @@ __all__ = [
     "PATIENCE",
     "ROOT",
     "USERS",
+    "Amd",
     "Card",
     "Host",
+    "Intel",
     "PretendHost",
     "Process",
     "namespaces_work",

@@ -17,6 +17,7 @@ class Card:
     nvlinks: str = ""  # the indices of the peers
     compute_mode: int = 0
     mig: str = ""
+    instances: int = 0  # of MIG; place() appends them to the list
     capability: str = ""  # "86" for 8.6
     lost: int = 0
     numa: int = 0
@@ -30,6 +31,15 @@ class Card:
     uuid: str = ""
 
 
+@dataclass
+class Instance(Card):
+    parent: int = 0
+    gi: int = 0
+    ci: int = 0
+    gi_cap: int = 0  # the minor numbers of its access files
+    ci_cap: int = 0
+
+
 def place(cards):
     """The list is in PCI order. Minor numbers get another order."""
     for index, card in enumerate(cards):
@@ -37,6 +47,13 @@ def place(cards):
         card.minor = (index + 1) % len(cards)
         digits = hashlib.sha256(card.pci.encode()).hexdigest()
         card.uuid = f"GPU-{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:32]}"
+    for index, card in enumerate(list(cards)):
+        card.mig = "1" if card.instances else card.mig
+        for gi in range(7, 7 + card.instances):
+            cap = 100 * index + 2 * gi
+            facts = {"model": f"{card.model} MIG 1g.5gb", "memory_mib": 5120, "used_mib": 13, "load": ""}
+            identity = {"pci": card.pci, "minor": card.minor, "uuid": f"MIG-{cap:08x}{card.uuid[12:]}"}
+            cards.append(Instance(**facts, **identity, parent=index, gi=gi, gi_cap=cap, ci_cap=cap + 1))
 
 
 def information(card):
@@ -56,6 +73,13 @@ def describe(cards, driver):
     """Returns the files, links and device files of a host with these cards."""
     files, links, nodes = {}, {}, {}
     for index, card in enumerate(cards):
+        files |= {f"/mnt/cards/{index}/{name}": str(value) for name, value in asdict(card).items()}
+        if isinstance(card, Instance):
+            folder = f"/proc/driver/nvidia/capabilities/gpu{card.minor}/mig/gi{card.gi}"
+            for path, minor in ((folder, card.gi_cap), (f"{folder}/ci{card.ci}", card.ci_cap)):
+                files[f"{path}/access"] = f"DeviceFileMinor: {minor}\nDeviceFileMode: 292\n"
+                nodes[f"/dev/nvidia-caps/nvidia-cap{minor}"] = 0o444
+            continue
         port = (
             f"0000:00:{index + 16:02x}.0"
             if card.switch is None
@@ -65,7 +89,6 @@ def describe(cards, driver):
         links[f"/sys/bus/pci/devices/{card.pci}"] = f"../../../{device}"
         facts = {"vendor": "0x10de", "class": "0x030200", "numa_node": card.numa, "local_cpulist": card.near_cpus}
         files |= {f"/sys/{device}/{name}": f"{value}\n" for name, value in facts.items()}
-        files |= {f"/mnt/cards/{index}/{name}": str(value) for name, value in asdict(card).items()}
         if driver:
             links[f"/sys/{device}/driver"] = f"/sys/bus/pci/drivers/{driver}"
             links[f"/sys/bus/pci/drivers/{driver}/{card.pci}"] = f"/sys/{device}"

@@ -1,14 +1,17 @@
 """Runs inside fresh namespaces: builds the host described on stdin, and keeps it until stdin ends."""
 
 import ctypes
+import fcntl
 import json
 import os
 import socket
 import stat
+import struct
 import sys
 from pathlib import Path
 
 RDONLY, REMOUNT, BIND, RECURSIVE = 1, 32, 4096, 16384
+SET_INTERFACE_FLAGS = 0x8914
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -55,6 +58,7 @@ def furnish_dev(nodes):
     for name, target in {"fd": "fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"}.items():
         os.symlink(f"/proc/self/{target}", f"/dev/{name}")
     for path, mode in nodes.items():
+        Path(path).parent.mkdir(0o755, exist_ok=True)
         make_node(path, mode, real / "null")
 
 
@@ -72,9 +76,15 @@ def main():
     # A user namespace may not drop the flags that the mount came with.
     mount("", "/proc/sys", flags=REMOUNT | BIND | RDONLY | (os.statvfs("/proc/sys").f_flag & 14))
     socket.sethostname("node1")
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", 1))
     overlay = os.open(spec["overlay"], os.O_PATH) if spec["overlay"] else None
+    borrowed = {target: os.open(source, os.O_PATH) for target, source in spec["borrowed"].items()}
     for folder in ("/mnt", "/sys", "/proc/driver", "/home", "/run", "/var/log"):
         cover(folder)
+    for target, source in borrowed.items():
+        os.makedirs(target, 0o755)
+        mount(f"/proc/self/fd/{source}", target, flags=BIND)
     if overlay:
         os.mkdir("/mnt/overlay")
         mount(f"/proc/self/fd/{overlay}", "/mnt/overlay", flags=BIND)

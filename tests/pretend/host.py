@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from .cards import describe, place
+from .others import describe_others
 from .process import Process, wait_until
 
 ROOT = 0
@@ -19,6 +20,7 @@ ALICE, BOB, CAROL = USERS[:3]
 IS_ROOT = os.geteuid() == 0
 UNSHARE = ["unshare", "--mount", "--net", "--uts"] + ([] if IS_ROOT else ["--map-root-user"])
 STANDINS = ("which-gpus", "refuse", "libcuda.so.1", "libtripwire.so")
+SCRIPTS = ("other-gpus", "old-profiler", "opencl-sum")
 # The leak check needs ptrace and spare descriptors, which several tests take away.
 SANITIZERS = {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0:handle_segv=0:handle_abort=0"}
 
@@ -64,16 +66,19 @@ class PretendHost(Host):
     """nvml: "works", "absent", "hangs", "crashes" or "mismatched". driver: the one that holds the cards, if any.
 
     overlay: a folder of unpacked packages, whose usr is laid over /usr.
+    cpus: how many, or None for this machine's real topology.
+    others: AMD's and Intel's GPUs. borrowed: a folder of this machine, to appear as /mnt/borrowed.
     """
 
-    def __init__(self, build, cards, nvml="works", driver="nvidia", cpus=64, overlay=""):
+    def __init__(self, build, cards, nvml="works", driver="nvidia", cpus=64, overlay="", others=(), borrowed=""):
         super().__init__(build)
         self.cards = cards
         self.environment |= {"PATH": "/mnt/bin:/usr/bin:/bin:/usr/sbin", "LD_LIBRARY_PATH": "/mnt/bin", "HOME": "/home"}
         place(cards)
         files, links, nodes = describe(cards, driver)
-        files |= {
-            "/sys/devices/system/cpu/online": f"0-{cpus - 1}\n",
+        other_files, other_nodes = describe_others(others)
+        nodes |= other_nodes
+        files |= other_files | {
             "/mnt/cards/nvml": nvml,
             "/mnt/cards/asked": "",
             "/etc/group": Path("/etc/group").read_text() + "".join(f"user{uid - 2000}:x:{uid}:\n" for uid in USERS),
@@ -81,10 +86,17 @@ class PretendHost(Host):
             + "".join(f"user{uid - 2000}:x:{uid}:{uid}::/home:/bin/sh\n" for uid in USERS),
         }
         programs = {f"/mnt/bin/{name}": f"{build}/standins/{name}" for name in STANDINS}
+        for name in SCRIPTS:
+            programs[f"/mnt/bin/{name}"] = str(Path(__file__).parents[1] / f"standins/{name.replace('-', '_')}.py")
         # An empty file also keeps a real NVML from being found.
         nvml_source = "/dev/null" if nvml == "absent" else f"{build}/standins/libnvidia-ml.so.1"
         programs |= {"/mnt/bin/gpuden": f"{build}/gpuden", "/mnt/bin/libnvidia-ml.so.1": nvml_source}
-        spec = {"files": files, "links": links, "nodes": nodes, "programs": programs, "overlay": str(overlay)}
+        spec = {"files": files, "links": links, "nodes": nodes, "programs": programs}
+        spec |= {"overlay": str(overlay), "borrowed": {"/mnt/borrowed": str(borrowed)} if borrowed else {}}
+        if cpus is None:
+            spec["borrowed"]["/sys/devices/system"] = "/sys/devices/system"
+        else:
+            files["/sys/devices/system/cpu/online"] = f"0-{cpus - 1}\n"
 
         self.holder = Process([*UNSHARE, sys.executable, "-IS", Path(__file__).with_name("furnish.py")], stderr=None)
         self.holder.stdin.write(json.dumps(spec).encode() + b"\n")

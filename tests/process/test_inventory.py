@@ -84,7 +84,7 @@ def test_without_gpu_hardware_the_job_runs_and_is_told(make_host):
     host = make_host(0)
     job = host.run("gpuden run sh -c 'test -d $TMPDIR && echo $OMP_NUM_THREADS'")
     assert int(job.out) >= 1
-    assert "no NVIDIA GPU" in job.err
+    assert "has no GPU" in job.err
     for options in ("-g 1", "-G 0", "--model A100"):
         assert host.run(f"gpuden run {options} true").returncode == 125
     assert host.status() == {"schema": 1, "gpus": [], "jobs": []}

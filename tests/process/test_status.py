@@ -131,7 +131,7 @@ def test_dry_run_shows_what_the_job_then_gets_and_takes_nothing(host):
     assert not host.path("/tmp/ran").exists()
     actual = dict(line.split("=", 1) for line in host.run("gpuden run -c 1 env").out.splitlines())
     differing = {name for name, value in forecast["environment"].items() if actual[name] != value}
-    assert differing == {"GPUDEN_JOB", "TMPDIR"}
+    assert differing == {"GPUDEN_JOB", "TMPDIR", "NSYS_TMPDIR"}
     text = host.run("gpuden run --dry-run").out
     for reason in ("would start now, with GPU 2", "which-gpus", "excluded by /etc/gpuden.toml", "hides /dev/nvidia0"):
         assert reason in text

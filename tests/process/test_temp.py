@@ -83,3 +83,31 @@ def test_clean_up_does_not_enter_a_mount(host):
     job = host.run("gpuden run --fence off sh -c 'mkdir $TMPDIR/m && mount --bind /tmp/precious $TMPDIR/m'", user=ROOT)
     assert "could not remove all of" in job.err
     assert host.path("/tmp/precious/data").exists()
+
+
+def test_profilers_follow_the_folder_and_a_sites_mps_setting_stays(host):
+    env = {"NSYS_TMPDIR": "/tmp", "CUDA_MPS_PIPE_DIRECTORY": "/run/mps"}
+    temp, nsys, mps = host.run("gpuden run printenv TMPDIR NSYS_TMPDIR CUDA_MPS_PIPE_DIRECTORY", env=env).out.split()
+    assert (nsys, mps) == (temp, "/run/mps")
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("option", ["", "--private-tmp"])
+def test_torchinductors_cache_lasts_and_is_each_users_own(host, option):
+    use = (
+        f"gpuden run {option} sh -c 'mkdir -p $TORCHINDUCTOR_CACHE_DIR; cd $TORCHINDUCTOR_CACHE_DIR; ls; touch kernel'"
+    )
+    assert [host.run(use).out, host.run(use).out, host.run(use, user=BOB).out] == ["", "kernel\n", ""]
+    assert host.run(use, env={"TORCHINDUCTOR_CACHE_DIR": "/var/tmp/chosen"}).out == ""
+
+
+@pytest.mark.root
+def test_a_cache_that_another_user_has_planted_is_not_used(host):
+    host.run(f"mkdir -m 777 /tmp/torchinductor_uid_{BOB}")
+    job = host.run("gpuden run printenv TORCHINDUCTOR_CACHE_DIR", user=BOB)
+    assert job.out == "" and "another user's" in job.err
+
+
+def test_an_over_long_tmpdir_is_replaced_with_a_notice(host):
+    job = host.sh(f"export TMPDIR=/tmp/{'x' * 60}; mkdir $TMPDIR; gpuden run printenv TMPDIR")
+    assert len(job.out) < 40 and "too long" in job.err

@@ -18,9 +18,12 @@ std::vector<Card> matching(const std::vector<Card>& cards, const std::string& en
   char* end = nullptr;
   const long number = std::strtol(entry.c_str(), &end, 10);
   for (std::size_t i = 0; i < cards.size(); ++i) {
-    const bool match = by_uuid ? entry.starts_with("GPU-") && cards[i].fact("uuid").starts_with(entry)
+    const bool match = by_uuid ? entry.size() > 4 && cards[i].fact("uuid").starts_with(entry)
                                : end != entry.c_str() && number == static_cast<long>(i);
     if (match) matches.push_back(cards[i]);
+    for (const Card instance : cards[i].instances()) {
+      if (instance.fact("uuid") == entry) matches.push_back(instance);
+    }
   }
   return matches;
 }
@@ -29,7 +32,7 @@ std::vector<Card> masked(const std::vector<Card>& cards, const std::string& mask
   std::vector<Card> shown;
   std::istringstream entries(mask);
   for (std::string entry; std::getline(entries, entry, ',');) {
-    const auto matches = matching(cards, entry, mask.starts_with("GPU-"));
+    const auto matches = matching(cards, entry, mask.starts_with("GPU-") || mask.starts_with("MIG-"));
     if (matches.size() != 1) break;
     if (std::any_of(shown.begin(), shown.end(), [&](Card card) { return card.rank == matches[0].rank; }))
       return {};
@@ -51,6 +54,9 @@ int cuInit(unsigned /*flags*/) {
     });
   }
   if (const char* mask = std::getenv("CUDA_VISIBLE_DEVICES")) visible = masked(visible, mask);
+  for (Card& card : visible) {
+    if (const auto instances = card.instances(); !instances.empty()) card = instances[0];
+  }
   return visible.empty() ? 100 : 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 #include <sstream>
 
 #include "cards.hpp"
@@ -113,6 +114,19 @@ int nvmlDeviceGetComputeMode(void* device, unsigned* mode) {
 int nvmlDeviceGetMigMode(void* device, unsigned* mode, unsigned* /*pending*/) {
   return give_number(device, "mig", mode);
 }
+int nvmlDeviceGetMaxMigDeviceCount(void* /*device*/, unsigned* count) {
+  *count = 7;
+  return 0;
+}
+int nvmlDeviceGetMigDeviceHandleByIndex(void* device, unsigned index, void** instance) {
+  static std::deque<Card> handed_out;
+  const auto instances = static_cast<Card*>(device)->instances();
+  if (index >= instances.size()) return kNotFound;
+  *instance = &handed_out.emplace_back(instances[index]);
+  return 0;
+}
+int nvmlDeviceGetGpuInstanceId(void* device, unsigned* id) { return give_number(device, "gi", id); }
+int nvmlDeviceGetComputeInstanceId(void* device, unsigned* id) { return give_number(device, "ci", id); }
 int nvmlDeviceGetUtilizationRates(void* device, unsigned* rates) {
   return give_number(device, "load", rates);
 }

@@ -19,6 +19,8 @@ int main(int argc, char** argv) {
     line += (ordinal > 0 ? "," : "") + std::to_string(card.rank);
     struct flock lock {};
     lock.l_type = F_WRLCK;
+    lock.l_start = card.rank;  // MIG instances share a device file
+    lock.l_len = 1;
     if (!mode.empty() && fcntl(open(card.node().c_str(), O_RDWR), F_SETLK, &lock) != 0) std::puts("clash");
   }
   std::printf("[%s]\n", line.c_str());

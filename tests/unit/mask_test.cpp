@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "grant/cuda_mask.hpp"
+#include "host/cuda_mask.hpp"
 #include "plan/masks.hpp"
 #include "support.hpp"
 #include "sys/text.hpp"
@@ -12,7 +12,7 @@ namespace {
 
 std::vector<int> shown(const std::string& mask, int gpus = 4) {
   const auto host = make_host(gpus);
-  return numbers(grant::apply_cuda_mask(mask, host, host.reachable()));
+  return numbers(host::apply_cuda_mask(mask, host, host.reachable()));
 }
 
 std::string any_mask() {
@@ -68,10 +68,14 @@ TEST(Mask, WhatWeEmitReadsBackAsTheChosenGpus) {
       if (gpu.reachable && *rc::gen::arbitrary<bool>()) chosen.push_back(gpu.index);
     }
     const bool uuids = *rc::gen::arbitrary<bool>();
-    const auto open = plan::open_masks(host, chosen, uuids).variables.at("CUDA_VISIBLE_DEVICES");
-    const auto fenced = plan::fenced_masks(host, chosen, uuids).variables.at("CUDA_VISIBLE_DEVICES");
-    RC_ASSERT(numbers(grant::apply_cuda_mask(open, host, host.reachable())) == numbers(chosen));
-    RC_ASSERT(numbers(grant::apply_cuda_mask(fenced, host, chosen)) == numbers(chosen));
+    std::vector<std::string> hidden;
+    for (const auto& gpu : host.gpus) {
+      if (!sys::contains(chosen, gpu.index)) hidden.push_back(gpu.node.value_or(""));
+    }
+    const auto open = plan::make_masks(host, chosen, uuids).variables.at("CUDA_VISIBLE_DEVICES");
+    const auto fenced = plan::make_masks(host, chosen, uuids, hidden).variables.at("CUDA_VISIBLE_DEVICES");
+    RC_ASSERT(numbers(host::apply_cuda_mask(open, host, host.reachable())) == numbers(chosen));
+    RC_ASSERT(numbers(host::apply_cuda_mask(fenced, host, chosen)) == numbers(chosen));
   }));
 }
 

@@ -14,7 +14,8 @@ inline host::Host make_host(int gpus) {
     made.gpus.push_back({.index = host::GpuIndex{i},
                          .pci = {.bus = static_cast<unsigned>(i + 1)},
                          .uuid = format("GPU-ab{}f0000", i),
-                         .model = "A100"});
+                         .model = "A100",
+                         .node = format("/dev/nvidia{}", i)});
   }
   return made;
 }

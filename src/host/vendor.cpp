@@ -1,0 +1,37 @@
+#include "host/vendor.hpp"
+
+#include <array>
+
+#include "sys/text.hpp"
+
+namespace gpuden::host {
+
+extern const Vendor kNvidia, kAmd, kIntel;
+
+std::span<const Vendor* const> vendors() {
+  static constexpr std::array kAll{&kNvidia, &kAmd, &kIntel};
+  return kAll;
+}
+
+const Vendor& vendor_named(std::string_view name) {
+  const auto all = vendors();
+  return **std::find_if(all.begin(), all.end() - 1, [&](const Vendor* each) { return each->name == name; });
+}
+
+std::string Showing::ranks() const {
+  std::vector<std::string> positions;
+  positions.reserve(gpus.size());
+  for (const auto index : gpus)
+    positions.push_back(std::to_string(std::find(counted.begin(), counted.end(), index) - counted.begin()));
+  return sys::join(positions, ",");
+}
+
+void read_usage(Machine& machine, Host& host, const std::vector<GpuIndex>& gpus) {
+  for (const Vendor* vendor : vendors()) {
+    std::vector<GpuIndex> own = gpus;
+    std::erase_if(own, [&](GpuIndex index) { return host.at(index).vendor != vendor->name; });
+    if (!own.empty() && vendor->read_usage != nullptr) vendor->read_usage(machine, host, own);
+  }
+}
+
+}  // namespace gpuden::host
