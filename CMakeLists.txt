@@ -28,6 +28,9 @@ target_include_directories(gpuden_core PUBLIC src)
 target_include_directories(gpuden_core SYSTEM PUBLIC ${TOMLPLUSPLUS_INCLUDE}
                            $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(gpuden_core PUBLIC nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} rt)
+target_precompile_headers(gpuden_core PRIVATE <algorithm> <array> <chrono> <functional> <map> <memory> <optional>
+                          <set> <span> <string> <variant> <vector> <fmt/core.h>)
+set_source_files_properties(src/sys/format.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(src/cli/parse.cpp PROPERTIES COMPILE_DEFINITIONS GPUDEN_VERSION="${PROJECT_VERSION}")
 
 add_executable(gpuden src/cli/main.cpp)

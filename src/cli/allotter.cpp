@@ -1,8 +1,12 @@
 #include "cli/allotter.hpp"
 
+#include <unistd.h>
+
 #include "host/cpus.hpp"
 #include "host/survey.hpp"
 #include "host/vendor.hpp"
+#include "ledger/names.hpp"
+#include "ledger/reservation.hpp"
 #include "plan/choose.hpp"
 
 namespace gpuden::cli {
@@ -10,11 +14,12 @@ namespace gpuden::cli {
 Allotter::Allotter(Situation& situation, const plan::Request& request, ledger::Record identity)
     : situation_(situation), request_(request), identity_(std::move(identity)) {
   host::Host& host = situation.host;
-  if (request.min_memory) host::read_usage(situation.machine, host, host.reachable());
+  if (request.min_memory || request.share) host::read_usage(situation.machine, host, host.reachable());
   need_ = plan::determine_need(request, host, situation.grant, situation.settings);
   if (need_.gpu_count > 1) host::read_bridges(situation.machine, host);
   if (need_.cpu_count > 0) host::read_cores(situation.machine, host.cpus);
   identity_.gpu_scope = situation.grant.gpu_scope;
+  identity_.share = request.share;
   identity_.batch_key = situation.grant.key;
   identity_.cpu_scope = situation.grant.cpu_scope;
 }
@@ -25,33 +30,72 @@ ledger::Record Allotter::waiting() const {
   record.gpu_count = need_.gpu_count;
   record.cpu_count = need_.cpu_count;
   if (need_.cpu_count > 0) record.cpus = situation_.host.cpus.allowed;
+  if (need_.gpu_count == 0 || record.gpu_scope != grant::kHostScope || !situation_.grant.source.empty())
+    return record;
+  if (situation_.settings.max_gpus_per_user) record.limited_user = geteuid();
+  // A waiting reservation claims its own keys, so that its start wakes the runs that wait for them.
+  const ledger::Record plain = record;
+  for (const auto& reservation : record.reserved_for ? std::vector{plain} : ledger::own_reservations()) {
+    for (const auto& gpu : plain.gpus) {
+      if (sys::contains(reservation.gpus, gpu))
+        record.gpus.push_back(ledger::reserved_key(reservation.id, gpu));
+    }
+  }
   return record;
+}
+
+ledger::Terms Allotter::terms() const {
+  ledger::Terms terms;
+  if (situation_.grant.gpu_scope == grant::kHostScope)
+    terms.gpus_per_user = situation_.settings.max_gpus_per_user;
+  for (const auto& gpu : situation_.host.gpus) {
+    if (request_.share) terms.capacity[gpu.key()] = plan::capacity(gpu, situation_.grant);
+    if (terms.gpus_per_user) terms.all_gpus.push_back(gpu.key());
+  }
+  return terms;
+}
+
+void Allotter::note_company(const ledger::Offer& offer) {
+  for (const auto& key : offer.gpus) {
+    for (const auto index : from_ledger_keys(situation_.host, {ledger::gpu_of(key)})) {
+      if (ledger::is_reserved_key(key)) need_.reserved.push_back(index);
+      if (offer.declared.contains(key)) need_.declared[index] = offer.declared.at(key);
+    }
+  }
 }
 
 ledger::Pick Allotter::pick(const ledger::Offer& offer) {
   host::Host& host = situation_.host;
-  const auto free = from_ledger_keys(host, offer.gpus);
-  if (free == refused_ && refusal_ends_ && !sys::passed(refusal_ends_)) return {.look_again = true};
+  std::vector<std::string> keys(offer.gpus.size());
+  std::transform(offer.gpus.begin(), offer.gpus.end(), keys.begin(), ledger::gpu_of);
+  const auto free = from_ledger_keys(host, keys);
+  if (offer.gpus == refused_ && refusal_ends_ && !sys::passed(refusal_ends_)) return {.look_again = true};
   const bool has_a_choice = !need_.accepts_busy || need_.gpu_count < std::ssize(free);
   if (has_a_choice) host::read_usage(situation_.machine, host, free);
   // NVML may have found a GPU broken.
   need_ = plan::determine_need(request_, host, situation_.grant, situation_.settings);
+  note_company(offer);
   const auto gpus = plan::choose_gpus(need_, host, free);
   if (!gpus || std::ssize(offer.cpus) < need_.cpu_count) {
     if (std::none_of(free.begin(), free.end(), [&](auto index) { return host.at(index).in_use(); }))
       return {};
-    refused_ = free;
+    refused_ = offer.gpus;
     refusal_ends_ = sys::Clock::now() + ledger::kOutsideUsePeriod;
     return {.look_again = true};
   }
   if (need_.cpu_count > 0) host::read_near_cpus(situation_.machine, host, *gpus);
-  const plan::Allotment allotment{*gpus, plan::choose_cpus(need_.cpu_count, host, *gpus, offer.cpus)};
+  const plan::Allotment allotment{*gpus, plan::choose_cpus(need_.cpu_count, host, *gpus, offer.cpus),
+                                  !need_.declared.empty() || !need_.reserved.empty()};
   plan_ = plan::make_plan(request_, allotment, host, situation_.grant, situation_.environment);
 
   ledger::Record& record = running_ = identity_;
   record.running = true;
   record.since = sys::Clock::now();
   record.gpus = ledger_keys(host, allotment.gpus);
+  for (const auto& key : offer.gpus) {
+    if (ledger::is_reserved_key(key) && sys::contains(record.gpus, ledger::gpu_of(key)))
+      record.borrowed.push_back(key);
+  }
   record.cpus = allotment.cpus;
   record.threads = plan_.budget.threads;
   return {.running = record};

@@ -14,6 +14,7 @@ class Allotter {
 
   [[nodiscard]] const plan::Need& need() const { return need_; }
   [[nodiscard]] ledger::Record waiting() const;
+  [[nodiscard]] ledger::Terms terms() const;
   // Asks NVML about the offered GPUs first.
   ledger::Pick pick(const ledger::Offer& offer);
   // For the last successful pick.
@@ -21,13 +22,16 @@ class Allotter {
   plan::Plan take_plan() { return std::move(plan_); }
 
  private:
+  // Tells the need which of the offered GPUs are reserved, or have sharers.
+  void note_company(const ledger::Offer& offer);
+
   Situation& situation_;
   const plan::Request& request_;
   ledger::Record identity_;
   ledger::Record running_;
   plan::Need need_;
   plan::Plan plan_;
-  std::vector<host::GpuIndex> refused_;
+  std::vector<std::string> refused_;
   sys::Deadline refusal_ends_;
 };
 

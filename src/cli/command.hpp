@@ -39,6 +39,12 @@ struct Command {
 
 Command run_command();
 Command status_command();
+Command each_command();
+Command reserve_command();
+Command release_command();
+Command cancel_command();
+Command report_command();
+Command metrics_command();
 Command env_command();
 Command doctor_command();
 Command explain_command();

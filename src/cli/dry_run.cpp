@@ -70,7 +70,7 @@ std::string describe_choice(const host::Host& host, const std::vector<host::GpuI
 Forecast make_forecast(Situation& situation, const RunOptions& options) {
   const std::string id = ledger::new_job_id();
   Allotter allotter(situation, options.request, {.id = id});
-  const ledger::Offer offer = ledger::preview(allotter.waiting());
+  const ledger::Offer offer = ledger::preview(allotter.waiting(), allotter.terms());
   Forecast forecast{.starts_now = allotter.pick(offer).running.has_value()};
   const plan::Need& need = allotter.need();
   forecast.plan =
@@ -91,7 +91,9 @@ Forecast make_forecast(Situation& situation, const RunOptions& options) {
     std::string verdict = overview.describe(gpu);
     const bool passed_over =
         sys::contains(need.candidates, gpu.index) && !sys::contains(offer.gpus, gpu.key());
-    if (passed_over && overview.holder(gpu) == nullptr) verdict = "kept for a job in the queue";
+    if (passed_over && overview.holders(gpu).empty())
+      verdict = situation.settings.max_gpus_per_user ? "kept for a job in the queue, or beyond your limit"
+                                                     : "kept for a job in the queue";
     if (need.ruled_out.contains(gpu.index)) verdict = need.ruled_out.at(gpu.index);
     if (forecast.starts_now && sys::contains(chosen, gpu.index))
       verdict = describe_choice(situation.host, chosen);

@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/json.hpp"
 #include "cli/shell.hpp"
+#include "ledger/reservation.hpp"
 #include "plan/plan.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
@@ -17,10 +18,27 @@ struct EnvOptions {
   bool json = false;
 };
 
+// Outside any job, the user's reservations are the grant.
+void observe_reservations(Situation& situation) {
+  grant::Grant& grant = situation.grant;
+  if (!grant.source.empty()) return;
+  std::vector<std::string> keys;
+  for (const auto& reservation : ledger::own_reservations()) {
+    if (!reservation.running) continue;
+    keys.insert(keys.end(), reservation.gpus.begin(), reservation.gpus.end());
+    grant.gpu_scope = reservation.id;
+  }
+  if (keys.empty()) return;
+  grant.source = "your reservation";
+  grant.limits.push_back({from_ledger_keys(situation.host, keys), grant.source});
+  grant.gpu_count = static_cast<int>(keys.size());
+}
+
 int print_env(const EnvOptions& options) {
   host::LiveMachine machine;
   Situation situation = observe_host(machine);
   observe_grant(situation);
+  observe_reservations(situation);
   observe_mask(situation);
   const sys::Environment variables = grant_variables(situation);
   if (options.json) {
@@ -45,7 +63,9 @@ sys::Environment grant_variables(const Situation& situation) {
     throw sys::Error(format("{}, so they must be leased, and `env` holds no lease",
                             grant.source.empty() ? "no job here has been granted GPUs"
                                                  : grant.source + " does not name its GPUs"),
-                     "start the program with: gpuden run -- COMMAND");
+                     grant.source.empty()
+                         ? "use `gpuden reserve` first, or start the program with `gpuden run`"
+                         : "start the program with: gpuden run -- COMMAND");
   }
   const plan::Request request{.fence = plan::FenceMode::off};
   plan::Need need = plan::determine_need(request, situation.host, grant, situation.settings);
@@ -64,7 +84,7 @@ sys::Environment grant_variables(const Situation& situation) {
 Command env_command() {
   const auto options = std::make_shared<EnvOptions>();
   return {.name = "env",
-          .summary = "Print the variables that keep a batch job to its grant",
+          .summary = "Print the variables for a batch job's grant, or your reservations",
           .details = "In a job script: eval \"$(gpuden env)\"\nIf it fails, what it prints hides every GPU.",
           .options = {{0, "shell", "SHELL", "sh (the default), csh, fish, or slurm for a TaskProlog",
                        [options](const std::string& name) { options->shell = parse_shell(name); }},

@@ -43,14 +43,19 @@ std::string describe_obstacles(const Situation& situation, const plan::Need& nee
 
 ledger::Lease wait_for_lease(Situation& situation, Allotter& allotter, const Patience& patience) {
   const plan::Need& need = allotter.need();
+  ledger::Queue queue(allotter.waiting(), allotter.terms());
+  const auto obstacles = [&] {
+    if (!queue.at_users_limit()) return describe_obstacles(situation, need);
+    return format("this host allows each user {} at a time",
+                  sys::counted(situation.settings.max_gpus_per_user.value_or(0), "GPU"));
+  };
   bool announced = false;
   const auto report = [&](std::size_t place) {
     if (patience.before_waiting) patience.before_waiting();
     if (patience.quiet || (announced && !is_terminal(STDERR_FILENO))) return;
     say(format("waiting for {}, place {} in the queue", describe_need(need), place));
-    if (!std::exchange(announced, true)) say(describe_obstacles(situation, need));
+    if (!std::exchange(announced, true)) say(obstacles());
   };
-  ledger::Queue queue(allotter.waiting());
   const auto pick = [&](const ledger::Offer& offer) {
     const host::Machine::Busy busy(situation.machine, queue.chore());
     return allotter.pick(offer);
@@ -61,7 +66,7 @@ ledger::Lease wait_for_lease(Situation& situation, Allotter& allotter, const Pat
       format("busy: cannot get {} {}{}", describe_need(need),
              waited > sys::Duration{} ? "within " + config::format_duration(waited) : "now",
              queue.place() > 1 ? format(", behind {}", sys::counted(queue.place() - 1, "waiting job")) : ""),
-      describe_obstacles(situation, need), sys::Error::Kind::busy);
+      obstacles(), sys::Error::Kind::busy);
 }
 
 ledger::Founding found_group(Situation& situation, const plan::Request& request, ledger::Record identity,

@@ -22,15 +22,15 @@ void write_to_stderr(std::string_view text) {
   std::signal(SIGPIPE, previous);
 }
 
+}  // namespace
+
 int exit_code(sys::Error::Kind kind, bool wraps_program) {
   using enum sys::Error::Kind;
-  if (!wraps_program) return kind == usage ? 2 : 1;
   if (kind == busy) return 75;
+  if (!wraps_program) return kind == usage ? 2 : 1;
   if (kind == not_runnable) return 126;
   return kind == not_found ? 127 : 125;
 }
-
-}  // namespace
 
 void print(std::string_view text) {
   if (!sys::write_all(STDOUT_FILENO, text)) sys::throw_errno("write to standard output");

@@ -4,9 +4,13 @@
 #include <string>
 #include <string_view>
 
+#include "sys/error.hpp"
+
 namespace gpuden::cli {
 
 constexpr int kExitTimeLimit = 124;
+
+int exit_code(sys::Error::Kind kind, bool wraps_program);
 
 // To stdout.
 void print(std::string_view text);

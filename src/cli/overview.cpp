@@ -16,6 +16,27 @@ std::string describe_outside_use(const host::Gpu& gpu) {
                 processes.size() > 1 ? format(" +{}", processes.size() - 1) : "");
 }
 
+std::string describe_holder(const std::vector<const ledger::Job*>& holders) {
+  const ledger::Job& job = *holders[0];
+  if (const auto left = time_left(job))
+    return format("{}, reserved, {} left", owner_name(job), config::format_duration(*left));
+  const auto held = age(job);
+  if (!held) return owner_name(job);
+  return format("{}, {}, {}{}", owner_name(job), config::format_duration(*held), job.record.program,
+                time_left(*holders.back()) ? ", reserved" : "");
+}
+
+std::string describe_sharers(const std::vector<const ledger::Job*>& holders) {
+  std::vector<std::string> users;
+  config::Bytes declared = 0;
+  for (const ledger::Job* job : holders) {
+    declared += job->record.share.value_or(0);
+    if (!sys::contains(users, owner_name(*job))) users.push_back(owner_name(*job));
+  }
+  return format("{} share{} {}", sys::join(users, ", "), users.size() == 1 ? "s" : "",
+                config::format_size(declared));
+}
+
 }  // namespace
 
 Overview::Overview(const Situation& situation, ledger::Jobs which) : situation_(situation) {
@@ -29,19 +50,23 @@ Overview::Overview(const Situation& situation, ledger::Jobs which) : situation_(
   });
 }
 
-const ledger::Job* Overview::holder(const host::Gpu& gpu) const {
+std::vector<const ledger::Job*> Overview::holders(const host::Gpu& gpu) const {
+  std::vector<const ledger::Job*> found;
   for (const auto& job : jobs_) {
     const auto& record = job.record;
     const std::string& scope = situation_.grant.gpu_scope;
     const bool counts =
         record.gpu_scope == scope || (scope == grant::kHostScope && ledger::is_grant_scope(record.gpu_scope));
-    if (record.running && counts && sys::contains(record.gpus, gpu.key())) return &job;
+    if (record.running && counts && sys::contains(record.gpus, gpu.key())) found.push_back(&job);
   }
-  return nullptr;
+  std::stable_partition(found.begin(), found.end(),
+                        [](const ledger::Job* job) { return !job->record.reserved_for; });
+  return found;
 }
 
 GpuState Overview::state(const host::Gpu& gpu) const {
-  if (holder(gpu) != nullptr) return GpuState::leased;
+  if (const auto jobs = holders(gpu); !jobs.empty())
+    return jobs[0]->record.share ? GpuState::shared : GpuState::leased;
   if (gpu.unusable_because) return GpuState::unavailable;
   if (plan::find_exclusion(gpu, situation_.settings) != nullptr) return GpuState::excluded;
   return gpu.in_use() ? GpuState::unmanaged : GpuState::free;
@@ -49,12 +74,10 @@ GpuState Overview::state(const host::Gpu& gpu) const {
 
 std::string Overview::describe(const host::Gpu& gpu) const {
   switch (state(gpu)) {
-    case GpuState::leased: {
-      const ledger::Job& job = *holder(gpu);
-      const auto held = age(job);
-      return held ? format("{}, {}, {}", owner_name(job), config::format_duration(*held), job.record.program)
-                  : owner_name(job);
-    }
+    case GpuState::leased:
+      return describe_holder(holders(gpu));
+    case GpuState::shared:
+      return describe_sharers(holders(gpu));
     case GpuState::unavailable:
       return "unavailable: " + gpu.unusable_because.value_or("");
     case GpuState::excluded:
@@ -80,6 +103,13 @@ std::optional<sys::Duration> age(const ledger::Job& job) {
   if (job.record.since == sys::Time{}) return std::nullopt;
   return std::chrono::floor<std::chrono::seconds>(
       std::max(sys::Clock::now() - job.record.since, sys::Duration{}));
+}
+
+std::optional<sys::Duration> time_left(const ledger::Job& job) {
+  const ledger::Record& record = job.record;
+  if (!record.running || !record.reserved_for) return std::nullopt;
+  return std::chrono::ceil<std::chrono::seconds>(
+      std::max(record.since + *record.reserved_for - sys::Clock::now(), sys::Duration{}));
 }
 
 std::string name_gpus(const std::vector<host::GpuIndex>& gpus) {

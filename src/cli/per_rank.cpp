@@ -26,6 +26,9 @@ Team find_team(Situation& situation, const plan::Request& request) {
     throw sys::Error("--per-rank cannot fence: ranks must see each other's GPUs to use NVLink",
                      "fence them together: gpuden run -g N -- mpirun gpuden run --per-rank ...");
   }
+  if (request.share)
+    throw sys::Error("--per-rank and --share do not combine",
+                     "ranks already share their GPUs; leave --share out");
   if (request.min_memory) host::read_usage(situation.machine, situation.host, situation.host.reachable());
   Team team{.rank = *rank, .request = request};
   team.request.cpu_count.reset();
@@ -34,7 +37,8 @@ Team find_team(Situation& situation, const plan::Request& request) {
   };
   team.need = need_of_team();
   if (team.need.gpu_count > 0) {
-    const int available = situation.grant.gpu_count.value_or(std::numeric_limits<int>::max());
+    const int available = situation.grant.gpu_count.value_or(
+        plan::users_limit(situation.grant, situation.settings).value_or(std::numeric_limits<int>::max()));
     const int wanted =
         request.gpu_count.value_or(std::min(available, static_cast<int>(team.need.candidates.size())));
     team.request.gpu_count = std::min(wanted, rank->size);

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/accounting.hpp"
 #include "cli/output.hpp"
 #include "cli/overview.hpp"
 #include "cli/per_rank.hpp"
@@ -28,7 +29,8 @@ void check_before_waiting(const Situation& situation, const RunOptions& options)
 }
 
 void announce(const launch::Job& job, const host::Host& host) {
-  const auto& [gpus, cpus] = job.plan.allotment;
+  const auto& gpus = job.plan.allotment.gpus;
+  const auto& cpus = job.plan.allotment.cpus;
   job.notify(format(
       "job {}: {}{}, {}", job.id, name_gpus(gpus),
       gpus.empty() ? "" : format(" ({})", host.at(gpus[0]).short_name()),
@@ -53,9 +55,12 @@ launch::Workspace plan_workspace(const Situation& situation, const RunOptions& o
 }
 
 void run_job(Situation& situation, const RunOptions& options, const launch::CallerState& caller) {
+  const sys::Time arrival = sys::Clock::now();
   const std::string id = ledger::new_job_id();
   const ledger::Record identity{
-      .id = id, .program = std::string(sys::base_name(options.command[0])), .note = options.note};
+      .id = id,
+      .program = options.program.value_or(std::string(sys::base_name(options.command[0]))),
+      .note = options.note};
   const Patience patience{options.longest_wait, options.quiet,
                           [&] { check_before_waiting(situation, options); }};
 
@@ -66,11 +71,13 @@ void run_job(Situation& situation, const RunOptions& options, const launch::Call
   const bool has_gpus = allotter.need().gpu_count > 0;
   launch::Workspace workspace = plan_workspace(situation, options, id, has_gpus);
   if (workspace.own_folder) launch::sweep_temp_folders(*workspace.own_folder);
-  if (const auto& lasting = options.workspace.lasting_folder) sys::make_private_folder(*lasting);
+  if (const auto& lasting = options.workspace.lasting_folder) sys::make_folder(*lasting, S_IRWXU);
   const bool loses_setuid = request.fence != plan::FenceMode::off || workspace.shown_as_tmp;
   if (has_gpus && loses_setuid && situation.host.has(host::kNvidiaName)) launch::load_nvidia_uvm();
   ledger::Lease lease = wait_for_lease(situation, allotter, patience);
   lease.attach(std::move(team.descriptors));
+  if (options.on_lease) options.on_lease();
+  const Account account(situation, allotter.running(), arrival);
   launch::Job job{.id = id,
                   .command = options.command,
                   .plan = allotter.take_plan(),
@@ -83,6 +90,8 @@ void run_job(Situation& situation, const RunOptions& options, const launch::Call
                     if (!options.quiet) say(line);
                   }};
 
+  if (!situation.grant.gpu_scope.starts_with(grant::kPretendScope))
+    job.record_end = [&](const launch::Outcome& outcome) { return account.close(outcome); };
   announce(job, situation.host);
 
   const launch::Outcome outcome = launch::run(job, std::move(lease));

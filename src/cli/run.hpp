@@ -12,6 +12,7 @@ struct RunOptions {
   std::vector<std::string> command;
   std::optional<sys::Duration> longest_wait;
   std::optional<sys::Duration> time_limit;
+  std::optional<std::string> program;  // for others to see, if not the command's own name
   std::string note;
   launch::WorkspaceRequest workspace;
   std::optional<launch::OpenclSetup> opencl;
@@ -22,6 +23,7 @@ struct RunOptions {
   bool quiet = false;
   bool dry_run = false;
   bool json = false;
+  std::function<void()> on_lease;
 };
 
 // Queues, runs the job, and ends this process as the job ended.

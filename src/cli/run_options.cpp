@@ -1,8 +1,8 @@
+#include "cli/run_options.hpp"
+
 #include <memory>
 
-#include "cli/command.hpp"
 #include "cli/per_rank.hpp"
-#include "cli/run.hpp"
 #include "cli/snapshot.hpp"
 #include "ledger/record.hpp"
 #include "sys/error.hpp"
@@ -40,13 +40,6 @@ std::string parse_note(Text text) {
   return text;
 }
 
-// A shell leaves the tilde in --option=~/folder.
-std::string parse_path(Text text) {
-  if (text.empty()) throw sys::Error("the path is empty");
-  const auto home = sys::lookup_filled(sys::current_environment(), "HOME");
-  return home && text.starts_with("~/") ? *home + text.substr(1) : text;
-}
-
 void find_opencl(RunOptions& options, const Situation& situation) {
   if (!options.opencl_place) return;
   const launch::OpenclSetup& setup = options.opencl.emplace(launch::find_opencl(*options.opencl_place));
@@ -56,7 +49,36 @@ void find_opencl(RunOptions& options, const Situation& situation) {
     options.request.cpu_count = granted;
 }
 
-std::vector<Option> declare_options(RunOptions& options) {
+// The ledger counts in MiB.
+config::Bytes parse_share(Text text) {
+  const config::Bytes size = config::parse_size(text);
+  if (size == 0)
+    throw sys::Error(format("'{}' is no memory at all", text),
+                     "declare the most that the job will use, such as 8G");
+  return (size + config::kMiB - 1) / config::kMiB * config::kMiB;
+}
+
+void check_request(plan::Request& request) {
+  if (request.gpu_count == 0 && (!request.gpu_ids.empty() || request.model || request.min_memory)) {
+    throw sys::Error("-g 0 asks for no GPU, but -G, --model or --min-mem chooses one",
+                     "leave one of them out", sys::Error::Kind::usage);
+  }
+  if (!request.share) return;
+  if (request.gpu_count.value_or(1) != 1)
+    throw sys::Error("--share takes part of one GPU", "leave -g out", sys::Error::Kind::usage);
+  request.gpu_count = 1;
+}
+
+}  // namespace
+
+// A shell leaves the tilde in --option=~/folder.
+std::string parse_path(Text text) {
+  if (text.empty()) throw sys::Error("the path is empty");
+  const auto home = sys::lookup_filled(sys::current_environment(), "HOME");
+  return home && text.starts_with("~/") ? *home + text.substr(1) : text;
+}
+
+std::vector<Option> declare_run_options(RunOptions& options) {
   plan::Request& request = options.request;
   return {
       {'g', "gpus", "N", "How many GPUs (default: the whole grant, or 1)",
@@ -68,6 +90,8 @@ std::vector<Option> declare_options(RunOptions& options) {
       {0, "min-mem", "SIZE", "Only GPUs with this much memory, such as 24G",
        [&](Text text) { request.min_memory = config::parse_size(text); }},
       flag(0, "debuggable", "Only GPUs on which a debugger can work", request.debuggable),
+      {0, "share", "SIZE", "This much of one GPU's memory, beside other sharers",
+       [&](Text text) { request.share = parse_share(text); }},
       {'c', "cpus", "N", "Lease and pin N CPUs near the GPUs",
        [&](Text text) { request.cpu_count = config::parse_count(text, 1); }},
       {'w', "wait", "DURATION", "Give up after waiting this long, such as 10m",
@@ -96,14 +120,21 @@ std::vector<Option> declare_options(RunOptions& options) {
   };
 }
 
+void observe_for(RunOptions& options, Situation& situation) {
+  plan::Request& request = options.request;
+  check_request(request);
+  if (!options.snapshot) observe_grant(situation);
+  if (request.debuggable) observe_watchdogs(situation);
+  // NCCL needs a rank to see its peers' GPUs.
+  if (request.fence == plan::FenceMode::automatic && is_one_of_several_ranks(situation))
+    request.fence = plan::FenceMode::off;
+  if (request.gpu_count != 0) observe_mask(situation);
+  find_opencl(options, situation);
+}
+
 int run(RunOptions& options) {
-  const plan::Request& request = options.request;
   if (options.json && !options.dry_run)
     throw sys::Error("--json needs --dry-run, since stdout belongs to the job");
-  if (request.gpu_count == 0 && (!request.gpu_ids.empty() || request.model || request.min_memory)) {
-    throw sys::Error("-g 0 asks for no GPU, but -G, --model or --min-mem chooses one",
-                     "leave one of them out");
-  }
   if (options.snapshot && !options.dry_run)
     throw sys::Error("--host needs --dry-run, since a snapshot cannot run a job");
   const auto caller = launch::CallerState::take_over();
@@ -112,13 +143,7 @@ int run(RunOptions& options) {
   Situation situation =
       options.snapshot ? replay_snapshot(*options.snapshot, recorded) : observe_host(machine);
   if (situation.grant_problem) throw sys::Error(*situation.grant_problem);
-  if (!options.snapshot) observe_grant(situation);
-  if (request.debuggable) observe_watchdogs(situation);
-  // NCCL needs a rank to see its peers' GPUs.
-  if (request.fence == plan::FenceMode::automatic && is_one_of_several_ranks(situation))
-    options.request.fence = plan::FenceMode::off;
-  if (request.gpu_count != 0) observe_mask(situation);
-  find_opencl(options, situation);
+  observe_for(options, situation);
   if (options.command.empty())
     options.command = {sys::lookup_filled(situation.environment, "SHELL").value_or("/bin/sh")};
   if (!options.dry_run) run_job(situation, options, caller);
@@ -126,8 +151,6 @@ int run(RunOptions& options) {
   print_dry_run(situation, options);
   return 0;
 }
-
-}  // namespace
 
 Command run_command() {
   const auto options = std::make_shared<RunOptions>();
@@ -138,7 +161,7 @@ Command run_command() {
               "Without a COMMAND it starts your shell.\n"
               "Exit code: the job's own; 75 busy; 124 time limit; 125 gpuden's own failure;\n"
               "126 not runnable; 127 not found.",
-          .options = declare_options(*options),
+          .options = declare_run_options(*options),
           .wraps_program = true,
           .run = [options](std::vector<std::string> command) {
             options->command = std::move(command);

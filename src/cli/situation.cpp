@@ -29,6 +29,7 @@ grant::Grant grant_of_lease(const host::Host& host, const ledger::Record& lease,
   around.limits = {{from_ledger_keys(host, lease.gpus), "the lease of " + around.source}};
   around.gpu_count = static_cast<int>(lease.gpus.size());
   around.outer_threads = lease.threads;
+  around.outer_share = lease.share;
   return around;
 }
 

@@ -9,7 +9,7 @@ namespace gpuden::cli {
 
 struct Column {
   std::string title;
-  std::size_t widest = 80;
+  std::size_t widest = 999;
   bool align_right = false;
 };
 
@@ -18,7 +18,10 @@ struct Row {
   Colour colour = Colour::none;
 };
 
-// Fits 80 columns. Cells are cut to their column's limit, and the last column gets what is left.
-std::string render_table(const std::vector<Column>& columns, std::vector<Row> rows);
+// Made printable, and cut to this many columns.
+std::string fit(std::string_view text, std::size_t widest);
+
+// Cells are cut to their column's limit, and the last column gets what is left.
+std::string render_table(const std::vector<Column>& columns, std::vector<Row> rows, std::size_t room = 80);
 
 }  // namespace gpuden::cli

@@ -92,10 +92,19 @@ class Reader {
 void add_settings(Settings& settings, std::string_view text, const std::string& file, bool is_sites) {
   const Reader reader(file);
   const toml::table root = reader.parse(text);
-  reader.allow_only(root, {"exclude", "queue", "condor", "hook"});
+  reader.allow_only(root, {"exclude", "max_gpus_per_user", "queue", "condor", "hook"});
   if (const auto* exclude = root.get("exclude")) {
     for (auto& selector : reader.selectors(*exclude, "exclude"))
       settings.exclude.push_back({std::move(selector), file});
+  }
+  if (const auto* limit = root.get("max_gpus_per_user")) {
+    if (!is_sites)
+      reader.fail(limit->source(), "max_gpus_per_user is the site's to set", "remove it from this file");
+    const auto count = limit->value_exact<std::int64_t>().value_or(0);
+    if (count < 1 || count > 9999)
+      reader.fail(limit->source(), "max_gpus_per_user must be a number from 1 up",
+                  "write it without quotes; for no limit, leave it out");
+    settings.max_gpus_per_user = static_cast<int>(count);
   }
   for (const auto& [queue, node] : reader.table(root.get("queue"), "queue")) {
     const toml::table& rule = reader.table(&node, format("queue.{}", queue.str()));

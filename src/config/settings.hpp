@@ -25,6 +25,7 @@ struct QueueRule {
 struct Settings {
   std::vector<Exclusion> exclude;
   std::vector<QueueRule> queues;
+  std::optional<int> max_gpus_per_user;
   bool slot_is_gpu = false;
   bool hook_fence = false;
   sys::Duration hook_wait = std::chrono::minutes(1);

@@ -48,9 +48,9 @@ Evidence evidence(const Context& context) {
 // "slot3" or "3". A dynamic slot, "slot1_12", ends in a running counter that names no GPU.
 std::optional<int> static_slot(const Context& context) {
   const std::string slot = context.variable("_CONDOR_SLOT").value_or("");
-  const std::string name = slot.substr(0, slot.find('@'));
-  const auto number =
-      sys::to_number<int>(name.substr(std::min(name.find_first_of("0123456789"), name.size())));
+  auto name = std::string_view(slot).substr(0, std::string_view(slot).find('@'));
+  name.remove_prefix(std::min(name.find_first_of("0123456789"), name.size()));
+  const auto number = sys::to_number<int>(name);
   return number > 0 ? number : std::nullopt;
 }
 

@@ -48,6 +48,7 @@ struct Grant {
   std::optional<int> cpus;      // on this host
   std::optional<int> cpus_per_task;
   std::optional<int> outer_threads;  // the enclosing run's budget
+  std::optional<config::Bytes> outer_share;
   std::optional<std::string> scratch;
   std::vector<std::string> notices;
 

@@ -38,6 +38,11 @@ sys::Error Message::to_error() const {
   return sys::Error(text.substr(0, length), text.substr(length), static_cast<sys::Error::Kind>(value));
 }
 
+Outcome Message::to_outcome() const {
+  if (kind == Kind::failed) return {.failure = to_error().kind()};
+  return {.wait_status = value, .timed_out = detail == 1};
+}
+
 std::pair<Channel, Channel> Channel::make_pair() {
   std::array<int, 2> ends{};
   sys::checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");

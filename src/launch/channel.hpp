@@ -9,6 +9,12 @@
 
 namespace gpuden::launch {
 
+struct Outcome {
+  int wait_status = 0;
+  bool timed_out = false;
+  std::optional<sys::Error::Kind> failure;  // it never started
+};
+
 struct Message {
   enum class Kind {
     signal,         // to the keeper: `value` came from the process `detail`
@@ -27,6 +33,7 @@ struct Message {
 
   static Message from_error(const std::exception& error);
   [[nodiscard]] sys::Error to_error() const;
+  [[nodiscard]] Outcome to_outcome() const;
 };
 
 // One end of a link between two of gpuden's own processes.

@@ -66,7 +66,7 @@ Outcome stand_in(const Job& job, Channel& keeper, pid_t keeper_pid) {
     kill(keeper_pid, SIGCONT);
   if (!last) return outlive_keeper(job, command, signals);
   if (last->kind == Message::Kind::failed) throw last->to_error();
-  return {.wait_status = last->value, .timed_out = last->detail == 1};
+  return last->to_outcome();
 }
 
 }  // namespace

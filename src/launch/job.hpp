@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "launch/caller_state.hpp"
+#include "launch/channel.hpp"
 #include "launch/workspace.hpp"
 #include "plan/plan.hpp"
 
@@ -19,11 +20,8 @@ struct Job {
   const sys::Environment& caller_environment;
   CallerState caller;
   std::function<void(const std::string&)> notify;
-};
-
-struct Outcome {
-  int wait_status = 0;
-  bool timed_out = false;
+  // Called once the lease is given back. It returns a notice, if there is one.
+  std::function<std::optional<std::string>(const Outcome&)> record_end;
 };
 
 }  // namespace gpuden::launch

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "launch/cancel.hpp"
 #include "launch/ending.hpp"
 #include "launch/start.hpp"
 #include "launch/temp_folder.hpp"
@@ -19,7 +20,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr sys::Duration kGraceAtTimeLimit = 10s;
 constexpr sys::Duration kGraceForLeftovers = 3s;
 // Helpers such as Python's resource tracker end by themselves just after their parent.
 constexpr sys::Duration kSettling = 250ms;
@@ -66,14 +66,14 @@ class Keeper {
  private:
   void start(const std::optional<TempFolder>& temp) {
     // If we are stopped when the job ends, the job's closing of this pipe wakes us.
-    sys::continue_on_close(tether_.read.get());
+    sys::continue_on_event(tether_.read.get());
     std::vector<int> shared = lease_.descriptors();
     if (temp) shared.push_back(temp->fd());
     std::vector<int> inherited = shared;
     inherited.push_back(tether_.write.get());
     command_ = start_job(job_, lease_, inherited);
     front_.send({.kind = Message::Kind::started, .value = command_});
-    if (job_.time_limit) limit_.emplace(sys::Clock::now() + *job_.time_limit, kGraceAtTimeLimit);
+    if (job_.time_limit) limit_.emplace(sys::Clock::now() + *job_.time_limit, kGraceToEnd);
     lease_.job_started();
 
     // The caller's pipes must reach their end when the job closes them.
@@ -83,7 +83,7 @@ class Keeper {
   }
 
   void supervise() {
-    ledger::Desk desk(lease_.listeners());
+    ledger::Desk desk(lease_.listeners(), lease_.loans());
     sys::SignalReader signals;
     // These may have come before the job existed, so the front's copies are to be passed on.
     while (signals.next()) {
@@ -185,6 +185,8 @@ void keep(const Job& job, ledger::Lease& lease, Channel& front, pid_t front_pid)
     last = Message::from_error(error);
   }
   lease.release();
+  if (const auto problem = job.record_end ? job.record_end(last.to_outcome()) : std::nullopt)
+    front.send({.kind = Message::Kind::notice, .text = *problem});
   front.send_last(last);
   _exit(0);
 }

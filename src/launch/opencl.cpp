@@ -208,7 +208,7 @@ sys::Environment opencl_variables(const OpenclSetup& setup, const std::string& f
 }
 
 void write_opencl_folder(const OpenclSetup& setup, const std::string& folder) {
-  sys::make_private_folder(folder);
+  sys::make_folder(folder, S_IRWXU);
   for (int number = 0; const auto& runtime : setup.runtimes)
     sys::write_file(format("{}/{:02}.icd", folder, number++), runtime + "\n");
   // A link, since the loader's own folder may hold other versions of the program's libraries.

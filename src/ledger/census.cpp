@@ -1,7 +1,11 @@
 #include "ledger/census.hpp"
 
+#include <set>
+
 #include "ledger/board.hpp"
 #include "ledger/lease.hpp"
+#include "ledger/names.hpp"
+#include "ledger/seats.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
 
@@ -10,17 +14,29 @@ namespace {
 
 constexpr std::string_view kKeeperPrefix = "lease:";
 
+bool has_seat(const std::string& scope, const std::string& key, const Owner& owner) {
+  // A record's key can be of any length.
+  if (seat_name(scope, key, kSeats).size() > kLongestName) return false;
+  const auto seats = taken_seats(scope, key);
+  return std::any_of(seats.begin(), seats.end(),
+                     [&](const Seat& seat) { return seat.holder.owner().uid == owner.uid; });
+}
+
 void settle_holder(std::vector<Job>& jobs, const std::string& scope, const std::string& gpu) {
   const Contact lease = contact(gpu_name(scope, gpu));
   const Owner holder = lease.owner();
   bool explained = false;
+  std::set<std::string> keys_taken;
   for (auto& [record, owner] : jobs) {
     if (!record.running || !sys::contains(record.gpus, gpu)) continue;
     if (is_grant_scope(record.gpu_scope) && record.gpu_scope != scope && owner.uid == holder.uid)
       explained = true;
     if (record.gpu_scope != scope) continue;
-    const bool plausible = lease.held && (!lease.connection || owner.uid == holder.uid);
-    if (!plausible || explained) std::erase(record.gpus, gpu);
+    const std::string key = key_of(record, gpu);
+    const bool plausible = lease.held && (record.share ? has_seat(scope, key, owner)
+                                                       : !lease.connection || owner.uid == holder.uid);
+    // Sharers, and a reservation with a job in it, are not each other's rivals.
+    if (!plausible || (!record.share && !keys_taken.insert(key).second)) std::erase(record.gpus, gpu);
     explained = explained || plausible;
   }
   if (lease.held && !explained)
@@ -65,6 +81,14 @@ std::optional<Record> find_running_job(std::string_view id) {
     });
   }
   return outer;
+}
+
+std::vector<std::string> sockets_of_job(std::string_view id) {
+  std::vector<std::string> sockets;
+  // A listing can skip a name.
+  for (int reading = 0; reading < 2 && sockets.empty(); ++reading)
+    sockets = find_sockets(format("job/{}/", id));
+  return sockets;
 }
 
 }  // namespace gpuden::ledger

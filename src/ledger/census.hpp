@@ -23,4 +23,7 @@ std::string keeper_title(std::string_view job_id);
 std::optional<std::string> job_of_nearest_keeper(const std::vector<sys::Process>& ancestors);
 std::optional<Record> find_running_job(std::string_view id);
 
+// The sockets of its record, as /proc/PID/fd shows them.
+std::vector<std::string> sockets_of_job(std::string_view id);
+
 }  // namespace gpuden::ledger

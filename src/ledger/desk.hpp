@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "sys/fd.hpp"
+#include "ledger/loan.hpp"
 
 namespace gpuden::ledger {
 
@@ -17,18 +17,25 @@ enum class Answer : char {
 // drops the ones that they close, which would otherwise fill the backlog.
 class Desk {
  public:
-  explicit Desk(std::vector<int> listeners);
+  explicit Desk(std::vector<int> listeners, std::vector<Loan> loans = {});
   // Readable when there is something to serve.
   [[nodiscard]] int fd() const { return events_.get(); }
   void serve(Answer answer);
 
  private:
+  struct Visitor {
+    sys::Fd connection;
+    int listener = -1;
+  };
+
+  [[nodiscard]] bool reply(const Visitor& visitor, char question, Answer answer) const;
   void watch(int fd, unsigned events);
   void admit(int listener);
 
   sys::Fd events_;
   std::vector<int> listeners_;
-  std::map<int, sys::Fd> visitors_;
+  std::vector<Loan> loans_;
+  std::map<int, Visitor> visitors_;
 };
 
 }  // namespace gpuden::ledger

@@ -1,7 +1,6 @@
 #include "ledger/group.hpp"
 
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -22,9 +21,8 @@ using namespace std::chrono_literals;
 class Member {
  public:
   explicit Member(Contact link) : link_(std::move(link)), pid_(link_.owner().pid) {
-    constexpr long kPidfdOpen = 434;  // on every architecture, from Linux 5.3
-    if (pid_) process_.reset(static_cast<int>(syscall(kPidfdOpen, *pid_, 0)));
-    sys::continue_on_close(link_.connection.get());
+    if (pid_) process_ = sys::open_process(*pid_);
+    sys::continue_on_event(link_.connection.get());
   }
 
   // Shells such as tcsh close every descriptor that they inherit, so the connection alone does not tell.
@@ -56,17 +54,11 @@ void admit(int door, const Record& record, std::vector<Member>& members) {
   }
 }
 
-void hold(Founding& group, int door) {
-  sys::block_all_signals();
-  setsid();
-  sys::checked(chdir("/"), "leave the job's folder");
-  sys::set_process_title(keeper_title(group.record.id));
-  std::vector<int> kept = group.lease.descriptors();
-  kept.push_back(door);
-  sys::close_all_except(kept);
-  Desk desk(group.lease.listeners());
+void hold(Founding& group, int door, const sys::Settled& settled) {
+  Desk desk(group.lease.listeners(), group.lease.loans());
   for (std::vector<Member> members;;) {
     admit(door, group.record, members);
+    settled();
     std::erase_if(members, [](Member& member) { return !member.alive(); });
     if (members.empty()) return;
     std::vector fds{sys::readable(desk.fd()), sys::readable(door)};
@@ -78,24 +70,6 @@ void hold(Founding& group, int door) {
     sys::wait_for(fds, look_again);
     if (fds[0].revents != 0) desk.serve(Answer::waiting);
   }
-}
-
-// Through a second fork, so that a job which waits for all of its children does not wait for the holder.
-void detach_holder(Founding& group, int door) {
-  const pid_t child = sys::checked(fork(), "start the lease's holder");
-  if (child == 0) {
-    const pid_t holder = fork();
-    if (holder != 0) _exit(holder < 0 ? 1 : 0);
-    try {
-      hold(group, door);
-    } catch (const std::exception&) {
-      _exit(1);
-    }
-    _exit(0);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  if (status != 0) throw sys::Error("cannot start the lease's holder");
 }
 
 // Nothing if the group has gone, or its founder has failed.
@@ -126,7 +100,10 @@ Membership join_group(const std::string& key, const std::function<Founding()>& f
       Founding group = found();
       // Already at the door, so that the holder starts with a member.
       Contact own = contact(name);
-      detach_holder(group, door.get());
+      std::vector<int> kept = group.lease.descriptors();
+      kept.push_back(door.get());
+      sys::detach(keeper_title(group.record.id), kept,
+                  [&](const sys::Settled& settled) { hold(group, door.get(), settled); });
       Membership membership{group.record, group.lease.surrender()};
       membership.descriptors.push_back(std::move(own.connection));
       return membership;

@@ -1,6 +1,9 @@
 #include "ledger/line.hpp"
 
+#include <set>
+
 #include "ledger/board.hpp"
+#include "ledger/names.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::ledger {
@@ -25,8 +28,18 @@ Line::Line(const Record& waiting) : gpu_count_(waiting.gpus.size()) {
   for_each_posted([&](Posted posted) {
     if (posted.record.running || !comes_before(posted.record, waiting)) return;
     Precedence claim = precedence(posted.record, waiting);
-    if (claim.matters())
-      entries_.push_back({Predecessor(std::move(posted.name)), std::move(claim), posted.record.since});
+    if (!claim.matters()) return;
+    const Record& other = posted.record;
+    const auto reserved =
+        other.reserved_for
+            ? 0
+            : static_cast<int>(std::count_if(other.gpus.begin(), other.gpus.end(), is_reserved_key));
+    entries_.push_back(
+        {.job = Predecessor(std::move(posted.name)),
+         .claim = std::move(claim),
+         .ticket = other.since,
+         .limited_user = other.limited_user == waiting.limited_user ? std::nullopt : other.limited_user,
+         .gpus_needed = other.gpu_count > reserved ? other.gpu_count - reserved : other.gpu_count});
   });
   std::sort(entries_.begin(), entries_.end(),
             [](const Entry& left, const Entry& right) { return left.ticket < right.ticket; });
@@ -50,8 +63,21 @@ void Line::hear_answers() {
   }
 }
 
-Line::Claims Line::review() {
+// A user's jobs start in order, so those behind one that is at the limit wait on the limit too.
+void Line::mark_those_at_their_limit(const std::function<int(uid_t)>& room) {
+  std::set<uid_t> at_limit;
+  for (auto& entry : entries_) {
+    if (!entry.limited_user) continue;
+    const uid_t user = *entry.limited_user;
+    if (!at_limit.contains(user) && entry.gpus_needed > room(user) && entry.job.reach())
+      at_limit.insert(user);
+    entry.at_limit = at_limit.contains(user);
+  }
+}
+
+Line::Claims Line::review(const std::function<int(uid_t)>& room) {
   hear_answers();
+  mark_those_at_their_limit(room);
   // Jobs mostly leave from the front, so this keeps our place current at little cost.
   for (auto& entry : entries_) {
     if (entry.job.reach() && !entry.job.silent()) break;
@@ -62,9 +88,9 @@ Line::Claims Line::review() {
     bool claims_more = claim.cpus_to_leave > claims.cpus_to_leave;
     for (std::size_t i = 0; i < gpu_count_; ++i)
       claims_more = claims_more || (claim.gpus[i] && !claims.gpus[i]);
-    entry->watched = claims_more && entry->job.reach() && !entry->job.silent();
+    entry->watched = claims_more && !entry->at_limit && entry->job.reach() && !entry->job.silent();
     if (!entry->watched) entry->job.let_go();
-    if (entry->job.gone() || entry->job.silent()) continue;
+    if (entry->job.gone() || entry->job.silent() || entry->at_limit) continue;
     for (std::size_t i = 0; i < gpu_count_; ++i) {
       claims.gpus[i] = claims.gpus[i] || claim.gpus[i];
       claims.rivals[i] += claim.gpus[i] ? 1 : 0;

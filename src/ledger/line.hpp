@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "ledger/predecessor.hpp"
@@ -28,7 +29,8 @@ class Line {
     int cpus_to_leave = 0;
     bool stuck = true;  // each watched job has said that it cannot start
   };
-  Claims review();
+  // `room` tells how many more GPUs a user may take. A job that needs more claims nothing.
+  Claims review(const std::function<int(uid_t)>& room);
   // Asks the watched jobs for a sign of life.
   void ask();
 
@@ -41,10 +43,14 @@ class Line {
     Predecessor job;
     Precedence claim;
     sys::Time ticket;
+    std::optional<uid_t> limited_user;  // if that is another than ours
+    int gpus_needed = 0;                // beyond its user's reserved ones
+    bool at_limit = false;
     bool watched = false;
   };
 
   void hear_answers();
+  void mark_those_at_their_limit(const std::function<int(uid_t)>& room);
 
   std::size_t gpu_count_;
   std::vector<Entry> entries_;  // earliest first

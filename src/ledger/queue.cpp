@@ -1,6 +1,7 @@
 #include "ledger/queue.hpp"
 
 #include "ledger/board.hpp"
+#include "ledger/names.hpp"
 
 namespace gpuden::ledger {
 namespace {
@@ -34,24 +35,55 @@ class Brake {
   sys::Time since_ = sys::Clock::now();
 };
 
+// Holdings are counted only if a job ahead is under the limit, and then once.
+Line::Claims review(Line& line, Lookout& lookout, const Terms& terms) {
+  std::optional<Holdings> holdings;
+  return line.review([&](uid_t user) {
+    if (!terms.gpus_per_user) return std::numeric_limits<int>::max();
+    if (!holdings) holdings = lookout.count_holdings(terms);
+    return *terms.gpus_per_user - static_cast<int>((*holdings)[user].size());
+  });
+}
+
+void add_to_offer(Offer& offer, const std::string& key, config::Bytes declared) {
+  offer.gpus.push_back(key);
+  if (declared > 0) offer.declared[key] = declared;
+}
+
+// Leaves in the offer what the user's limit allows, and says whether that could be enough.
+bool keep_to_limit(Offer& offer, const Record& waiting, Lookout& lookout, const Terms& terms) {
+  if (!waiting.limited_user || !terms.gpus_per_user) return true;
+  const auto held = lookout.count_holdings(terms, waiting.limited_user)[*waiting.limited_user];
+  const auto is_new = [&](const std::string& key) { return !held.contains(gpu_of(key)); };
+  const auto own = std::ssize(offer.gpus) - std::count_if(offer.gpus.begin(), offer.gpus.end(), is_new);
+  const auto room = std::max<std::ptrdiff_t>(*terms.gpus_per_user - std::ssize(held), 0);
+  if (room == 0) std::erase_if(offer.gpus, is_new);
+  return own + room >= waiting.gpu_count;
+}
+
 }  // namespace
 
-Offer preview(const Record& waiting) {
-  const Line::Claims claims = Line(with_ticket(waiting)).review();
+Offer preview(const Record& waiting, const Terms& terms) {
+  Lookout lookout;
+  Line line(with_ticket(waiting));
+  const Line::Claims claims = review(line, lookout, terms);
   Offer offer;
   for (std::size_t i = 0; i < waiting.gpus.size(); ++i) {
-    if (!claims.gpus[i] && !contact(gpu_name(waiting.gpu_scope, waiting.gpus[i])).held)
-      offer.gpus.push_back(waiting.gpus[i]);
+    const auto declared =
+        claims.gpus[i] ? std::nullopt : lookout.look_at_gpu(waiting, waiting.gpus[i], terms);
+    if (declared) add_to_offer(offer, waiting.gpus[i], *declared);
   }
+  if (!keep_to_limit(offer, waiting, lookout, terms)) offer.gpus.clear();
   for (const int cpu : waiting.cpus) {
-    if (!contact(cpu_name(waiting.cpu_scope, cpu)).held) offer.cpus.push_back(cpu);
+    if (lookout.is_free(cpu_name(waiting.cpu_scope, cpu))) offer.cpus.push_back(cpu);
   }
   if (std::ssize(offer.cpus) < waiting.cpu_count + claims.cpus_to_leave) offer.cpus.clear();
   return offer;
 }
 
-Queue::Queue(Record waiting)
+Queue::Queue(Record waiting, Terms terms)
     : record_(with_ticket(std::move(waiting))),
+      terms_(std::move(terms)),
       posting_(post(record_)),
       desk_({posting_[0].get()}),
       line_(record_) {}
@@ -60,43 +92,50 @@ sys::Chore Queue::chore() {
   return {.fd = desk_.fd(), .on_ready = [this] { desk_.serve(stuck_ ? Answer::waiting : Answer::deciding); }};
 }
 
-bool Queue::is_free(const std::string& name) {
-  if (holders_.contains(name)) return false;
-  Contact holder = contact(name, unconnected_);
-  if (holder.held && !holder.connection) unwatchable_holder_ = true;
-  if (holder.connection) holders_[name] = std::move(holder.connection);
-  return !holder.held;
+std::optional<Lease> Queue::take(const Record& running) {
+  obstacle_ = Obstacle::lost_race;
+  auto [lease, unanswered] = Lease::take(running, terms_, chore());
+  if (unanswered) lookout_.shun(*unanswered);
+  if (!lease || !record_.limited_user || !terms_.gpus_per_user) return std::move(lease);
+  // Counted again with the lease in hand, so of two jobs that race, at least one counts the other.
+  const bool only_reserved = running.borrowed.size() == running.gpus.size();
+  if (!only_reserved &&
+      std::ssize(lookout_.count_holdings(terms_)[*record_.limited_user]) > *terms_.gpus_per_user)
+    return std::nullopt;
+  return std::move(lease);
 }
 
 std::optional<Lease> Queue::attempt(const Client& client, const Line::Claims& claims) {
-  std::erase_if(holders_, [](const auto& holder) { return sys::is_readable(holder.second.get()); });
-  unwatchable_holder_ = false;
+  lookout_.refresh();
 
   Offer offer;
   int perhaps_free = 0;
   for (std::size_t i = 0; i < record_.gpus.size(); ++i) {
-    if (claims.rivals[i] < kFrontOfQueue && !is_free(gpu_name(record_.gpu_scope, record_.gpus[i]))) continue;
+    const auto declared =
+        claims.rivals[i] < kFrontOfQueue ? lookout_.look_at_gpu(record_, record_.gpus[i], terms_) : 0;
+    if (!declared) continue;
     ++perhaps_free;
-    if (!claims.gpus[i]) offer.gpus.push_back(record_.gpus[i]);
+    if (!claims.gpus[i]) add_to_offer(offer, record_.gpus[i], *declared);
   }
   obstacle_ = perhaps_free < record_.gpu_count ? Obstacle::holders : Obstacle::jobs_ahead;
   if (std::ssize(offer.gpus) < record_.gpu_count) return std::nullopt;
 
+  const bool nothing_claimed = perhaps_free == std::ssize(offer.gpus);
+  if (!keep_to_limit(offer, record_, lookout_, terms_)) {
+    obstacle_ = Obstacle::users_limit;
+    return std::nullopt;
+  }
   const bool all_cpus_claimed = claims.cpus_to_leave >= std::ssize(record_.cpus);
   if (record_.cpu_count > 0 && all_cpus_claimed && line_.size() >= kFrontOfQueue) return std::nullopt;
   for (const int cpu : record_.cpus) {
-    if (is_free(cpu_name(record_.cpu_scope, cpu))) offer.cpus.push_back(cpu);
+    if (lookout_.is_free(cpu_name(record_.cpu_scope, cpu))) offer.cpus.push_back(cpu);
   }
   if (std::ssize(offer.cpus) < record_.cpu_count) obstacle_ = Obstacle::holders;
   if (std::ssize(offer.cpus) < record_.cpu_count + claims.cpus_to_leave) return std::nullopt;
 
   const Pick pick = client.pick(offer);
-  if (pick.running) {
-    obstacle_ = Obstacle::lost_race;
-    return Lease::take(*pick.running);
-  }
-  if (perhaps_free == std::ssize(offer.gpus))
-    obstacle_ = pick.look_again ? Obstacle::outside_use : Obstacle::holders;
+  if (pick.running) return take(*pick.running);
+  if (nothing_claimed) obstacle_ = pick.look_again ? Obstacle::outside_use : Obstacle::holders;
   return std::nullopt;
 }
 
@@ -108,7 +147,7 @@ void Queue::schedule_checks() {
   races_lost_ = obstacle_ == Obstacle::lost_race ? races_lost_ + 1 : 0;
   const auto check_in = [&](sys::Duration delay) { next_check_ = sys::earliest(next_check_, now + delay); };
 
-  if (unwatchable_holder_) check_in(500ms);
+  if (lookout_.needs_clock()) check_in(500ms);
   if (obstacle_ == Obstacle::lost_race)
     check_in(races_lost_ < kBriefRaces ? 1ms * (1 << races_lost_) : 500ms);
   if (obstacle_ == Obstacle::outside_use) check_in(kOutsideUsePeriod);
@@ -121,7 +160,7 @@ void Queue::schedule_checks() {
 void Queue::sleep(sys::Deadline deadline) {
   const sys::Chore visitors = chore();
   std::vector<pollfd> fds{sys::readable(visitors.fd)};
-  for (const auto& [name, connection] : holders_) fds.push_back(sys::readable(connection.get()));
+  lookout_.add_descriptors(fds);
   line_.add_descriptors(fds);
   deadline = sys::earliest(sys::earliest(deadline, next_check_), line_.answer_due());
   const auto has_news = [](const pollfd& fd) { return fd.revents != 0; };
@@ -136,7 +175,7 @@ std::optional<Lease> Queue::wait(const Client& client, sys::Deadline deadline) {
   std::size_t last_place = 0;
   sys::Time moved;
   for (Brake brake;; brake.apply()) {
-    const Line::Claims claims = line_.review();
+    const Line::Claims claims = review(line_, lookout_, terms_);
     if (auto lease = attempt(client, claims)) return lease;
 
     if (std::exchange(last_place, place()) != place()) moved = sys::Clock::now();

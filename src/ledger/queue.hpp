@@ -6,20 +6,22 @@
 #include "ledger/desk.hpp"
 #include "ledger/lease.hpp"
 #include "ledger/line.hpp"
+#include "ledger/lookout.hpp"
 #include "sys/child.hpp"
 
 namespace gpuden::ledger {
 
 constexpr sys::Duration kOutsideUsePeriod = std::chrono::seconds(2);
 
-// What has no holder and no earlier claimant.
+// What has no holder, or room for a sharer, and no earlier claimant.
 struct Offer {
   std::vector<std::string> gpus;
   std::vector<int> cpus;
+  std::map<std::string, config::Bytes> declared;  // by the sharers of those that have some
 };
 
 // What a job would be offered if it joined the queue now. It takes nothing, and holds up nobody.
-Offer preview(const Record& waiting);
+Offer preview(const Record& waiting, const Terms& terms);
 
 struct Pick {
   std::optional<Record> running;  // the job, with what it takes
@@ -29,7 +31,7 @@ struct Pick {
 // One job's place in the queue, from arrival to lease.
 class Queue {
  public:
-  explicit Queue(Record waiting);
+  Queue(Record waiting, Terms terms);
 
   struct Client {
     // Called only when the offer is large enough by count.
@@ -41,24 +43,26 @@ class Queue {
   std::optional<Lease> wait(const Client& client, sys::Deadline deadline);
 
   [[nodiscard]] std::size_t place() const { return line_.size() + 1; }
+  [[nodiscard]] bool at_users_limit() const { return obstacle_ == Obstacle::users_limit; }
+
   // Keeps the jobs behind from taking us for stopped while `pick` is slow.
   sys::Chore chore();
 
  private:
-  enum class Obstacle { holders, jobs_ahead, outside_use, lost_race };
+  enum class Obstacle { holders, jobs_ahead, outside_use, users_limit, lost_race };
 
   std::optional<Lease> attempt(const Client& client, const Line::Claims& claims);
-  bool is_free(const std::string& name);
+  std::optional<Lease> take(const Record& running);
+
   void schedule_checks();
   void sleep(sys::Deadline deadline);
 
   Record record_;
+  Terms terms_;
   std::vector<sys::Fd> posting_;
   Desk desk_;
   Line line_;
-  std::map<std::string, sys::Fd> holders_;  // connections to the leases in our way
-  sys::Fd unconnected_;
-  bool unwatchable_holder_ = false;
+  Lookout lookout_;
   Obstacle obstacle_ = Obstacle::lost_race;
   int races_lost_ = 0;
   bool stuck_ = false;

@@ -4,6 +4,7 @@
 
 #include <tuple>
 
+#include "ledger/names.hpp"
 #include "sys/format.hpp"
 #include "sys/ranges.hpp"
 #include "sys/text.hpp"
@@ -32,6 +33,17 @@ std::string unescape(std::string_view text) {
   return sys::printable(plain);
 }
 
+// Bounded, so that two can be added.
+sys::Duration read_span(std::string_view text) {
+  return sys::Duration(
+      std::clamp<std::int64_t>(sys::to_number<std::int64_t>(text).value_or(0), 0, std::int64_t{1} << 61));
+}
+
+std::vector<std::string> read_list(std::string_view text) {
+  const auto parts = sys::split(text, ',');
+  return {parts.begin(), parts.end()};
+}
+
 int read_count(std::string_view text) { return sys::to_number<std::uint16_t>(text).value_or(0); }
 
 }  // namespace
@@ -42,6 +54,13 @@ std::string new_job_id() {
 
 bool is_job_id(std::string_view text) {
   return text.size() == 8 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+std::string key_of(const Record& record, const std::string& gpu) {
+  const auto& keys = record.borrowed;
+  const auto found =
+      std::find_if(keys.begin(), keys.end(), [&](const std::string& key) { return gpu_of(key) == gpu; });
+  return found == keys.end() ? gpu : *found;
 }
 
 bool comes_before(const Record& left, const Record& right) {
@@ -62,6 +81,10 @@ std::string encode(const Record& record) {
   add_count('G', record.gpu_count);
   add_count('C', record.cpu_count);
   add_count('T', record.threads);
+  if (record.share) add('m', std::to_string(*record.share / config::kMiB));
+  if (record.reserved_for) add('R', std::to_string(record.reserved_for->count()));
+  add('r', sys::join(record.borrowed, ","));
+  if (record.limited_user) add('U', std::to_string(*record.limited_user));
   add('j', record.batch_key);
   add('p', record.program.substr(0, 64));
   add('n', record.note.substr(0, kLongestNote));
@@ -74,8 +97,7 @@ Record decode(std::string_view text) {
     const auto equals = field.find('=');
     const auto key = field.substr(0, equals);
     const std::string value = unescape(field.substr(equals + 1));
-    if (key == "t")
-      record.since = sys::Time(sys::Duration(std::max(sys::to_number<std::int64_t>(value).value_or(0), {})));
+    if (key == "t") record.since = sys::Time(read_span(value));
     if (key == "s") record.gpu_scope = value;
     if (key == "z") record.cpu_scope = value;
     if (key == "c") record.cpus = sys::parse_ranges(value).value_or(std::vector<int>{});
@@ -85,10 +107,11 @@ Record decode(std::string_view text) {
     if (key == "j") record.batch_key = value;
     if (key == "p") record.program = value.substr(0, 64);
     if (key == "n") record.note = value;
-    if (key == "g") {
-      const auto gpus = sys::split(value, ',');
-      record.gpus.assign(gpus.begin(), gpus.end());
-    }
+    if (key == "g") record.gpus = read_list(value);
+    if (key == "r") record.borrowed = read_list(value);
+    if (key == "m") record.share = sys::to_number<std::uint32_t>(value).value_or(0) * config::kMiB;
+    if (key == "R") record.reserved_for = read_span(value);
+    if (key == "U") record.limited_user = sys::to_number<uid_t>(value);
   }
   record.program = sys::printable(record.program);
   return record;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "config/units.hpp"
 #include "sys/clock.hpp"
 
 namespace gpuden::ledger {
@@ -24,7 +27,11 @@ struct Record {
   int gpu_count = 0;
   int cpu_count = 0;
   int threads = 0;
-  std::string batch_key;  // of the scheduler's job that it runs in
+  std::optional<config::Bytes> share;         // of its one GPU's memory, in whole MiB
+  std::optional<sys::Duration> reserved_for;  // it is a reservation of this length
+  std::vector<std::string> borrowed;          // the reserved keys by which a running job has some of its GPUs
+  std::optional<uid_t> limited_user;          // of a waiting job that max_gpus_per_user applies to
+  std::string batch_key;                      // of the scheduler's job that it runs in
   std::string program;
   std::string note;
 };
@@ -33,6 +40,9 @@ std::string new_job_id();
 bool is_job_id(std::string_view text);
 // Whether the scope is that of the GPUs which a scheduler gave one job.
 inline bool is_grant_scope(std::string_view scope) { return scope.starts_with("grant-"); }
+// The key by which a running job has one of its GPUs.
+std::string key_of(const Record& record, const std::string& gpu);
+
 bool comes_before(const Record& left, const Record& right);
 
 // The text has no spaces or control characters. The id and the state travel beside it.

@@ -7,7 +7,9 @@
 
 #include "sys/error.hpp"
 #include "sys/files.hpp"
+#include "sys/format.hpp"
 #include "sys/process.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::ledger {
 namespace {
@@ -31,6 +33,20 @@ class Address {
   sockaddr_un address_{.sun_family = AF_UNIX, .sun_path = {}};
   socklen_t size_;
 };
+
+// The last of the columns before the name is the inode.
+template <typename Visit>
+void for_each_socket(Visit visit) {
+  const std::string marker = " @" + std::string(kPrefix);
+  sys::for_each_line("/proc/net/unix", [&](std::string_view line) {
+    const auto start = line.find(marker);
+    if (start == std::string_view::npos) return;
+    // Connections show their listener's name too. Those have another state than stream, unconnected.
+    if (line.substr(0, start).find(" 0001 01 ") == std::string_view::npos) return;
+    const auto name = line.substr(start + marker.size());
+    if (name.size() <= kLongestName) visit(name, line.substr(0, start));
+  });
+}
 
 sys::Fd open_socket() {
   return sys::Fd(
@@ -66,24 +82,32 @@ Contact contact(std::string_view name, sys::Fd& unconnected) {
   return {.held = errno == EAGAIN};
 }
 
-Owner Contact::owner() const {
+bool has_name(int fd, std::string_view name) {
+  const Address expected(name);
+  sockaddr_un found{};
+  socklen_t size = sizeof found;
+  return getsockname(fd, reinterpret_cast<sockaddr*>(&found), &size) == 0 && size == expected.size() &&
+         std::memcmp(&found, expected.get(), size) == 0;
+}
+
+Owner owner_of(int connection) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (!connection || getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return {};
+  if (connection < 0 || getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return {};
   return {.uid = sys::unless_unmapped(peer.uid),
           .pid = peer.pid > 0 ? std::optional(peer.pid) : std::nullopt};
 }
 
 void for_each_name(const std::function<void(std::string_view)>& visit) {
-  const std::string marker = " @" + std::string(kPrefix);
-  sys::for_each_line("/proc/net/unix", [&](std::string_view line) {
-    const auto start = line.find(marker);
-    if (start == std::string_view::npos) return;
-    // Connections show their listener's name too. Those have another state than stream, unconnected.
-    if (line.substr(0, start).find(" 0001 01 ") == std::string_view::npos) return;
-    const auto name = line.substr(start + marker.size());
-    if (name.size() <= kLongestName) visit(name);
+  for_each_socket([&](std::string_view name, std::string_view /*columns*/) { visit(name); });
+}
+
+std::vector<std::string> find_sockets(std::string_view prefix) {
+  std::vector<std::string> sockets;
+  for_each_socket([&](std::string_view name, std::string_view columns) {
+    if (name.starts_with(prefix)) sockets.push_back(format("socket:[{}]", sys::words(columns).back()));
   });
+  return sockets;
 }
 
 }  // namespace gpuden::ledger

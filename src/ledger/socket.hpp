@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "sys/fd.hpp"
 
@@ -19,17 +20,21 @@ sys::Fd bind_name(std::string_view name);
 // Lets others connect, and makes the calling process the one that the kernel names as the owner.
 void listen_on(int fd);
 
+bool has_name(int fd, std::string_view name);
+
 struct Owner {
   std::optional<uid_t> uid;
   std::optional<pid_t> pid;
 };
+
+Owner owner_of(int connection);
 
 // A look at a name. The connection becomes readable when the owner answers or lets go.
 struct Contact {
   bool held = false;
   sys::Fd connection;  // none if the owner's backlog is full
 
-  [[nodiscard]] Owner owner() const;
+  [[nodiscard]] Owner owner() const { return owner_of(connection.get()); }
 };
 Contact contact(std::string_view name);
 // For looking at many names: the socket that a free name has refused is kept for the next.
@@ -37,5 +42,8 @@ Contact contact(std::string_view name, sys::Fd& unconnected);
 
 // The names that are bound. The kernel may skip some while others change, so this proves nothing free.
 void for_each_name(const std::function<void(std::string_view)>& visit);
+
+// The sockets whose names start like this, as /proc/PID/fd shows them.
+std::vector<std::string> find_sockets(std::string_view prefix);
 
 }  // namespace gpuden::ledger

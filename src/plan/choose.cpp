@@ -15,6 +15,8 @@ using host::Host;
 constexpr std::size_t kLargestPool = 16;
 
 struct Choice {
+  int unreserved = 0;
+  config::Bytes room_left = 0;  // a sharer takes the fullest GPU, so that whole ones stay free
   int busy = 0;
   bool lacks_preferred = true;
   int displays = 0;
@@ -24,7 +26,8 @@ struct Choice {
   std::vector<GpuIndex> gpus;
 
   [[nodiscard]] auto rank() const {
-    return std::tie(busy, lacks_preferred, displays, worst, distance, missing_nvlinks, gpus);
+    return std::tie(unreserved, room_left, busy, lacks_preferred, displays, worst, distance, missing_nvlinks,
+                    gpus);
   }
 };
 
@@ -35,6 +38,9 @@ bool joins_nvswitch(const Host& host, const Gpu& gpu) {
 }
 
 Choice with_gpu(Choice choice, const Need& need, const Host& host, const Gpu& gpu) {
+  choice.unreserved += sys::contains(need.reserved, gpu.index) ? 0 : 1;
+  const auto shared = need.declared.find(gpu.index);
+  choice.room_left = shared == need.declared.end() ? ~0ULL : gpu.memory.value_or(0) - shared->second;
   choice.busy += gpu.in_use() ? 1 : 0;
   choice.lacks_preferred = choice.lacks_preferred && gpu.index != need.preferred;
   choice.displays += gpu.drives_display() ? 1 : 0;
@@ -83,11 +89,16 @@ std::optional<std::vector<GpuIndex>> choose_gpus(const Need& need, const Host& h
   if (count == 0) return std::vector<GpuIndex>{};
   std::vector<GpuIndex> left = need.candidates;
   std::erase_if(left, [&](GpuIndex index) {
-    return !sys::contains(free, index) || (host.at(index).in_use() && !need.accepts_busy);
+    const bool may_be_busy =
+        need.accepts_busy || need.declared.contains(index) || sys::contains(need.reserved, index);
+    return !sys::contains(free, index) || (host.at(index).in_use() && !may_be_busy);
   });
   std::stable_partition(left.begin(), left.end(),
                         [&](GpuIndex index) { return !host.at(index).drives_display(); });
 
+  std::stable_partition(left.begin(), left.end(), [&](GpuIndex index) {
+    return need.declared.contains(index) || sys::contains(need.reserved, index);
+  });
   std::optional<Choice> best;
   while (!left.empty()) {
     const Gpu& first = host.at(left.front());
@@ -95,7 +106,9 @@ std::optional<std::vector<GpuIndex>> choose_gpus(const Need& need, const Host& h
       return !need.one_model || same_model(first, host.at(index));
     });
     const std::span<const GpuIndex> pool(left.begin(), others);
-    try_subsets(need, host, pool.first(std::min(pool.size(), std::max(kLargestPool, count))), {}, best);
+    try_subsets(need, host,
+                pool.first(std::min(pool.size(), count == 1 ? pool.size() : std::max(kLargestPool, count))),
+                {}, best);
     left.erase(left.begin(), others);
   }
   if (best) return best->gpus;

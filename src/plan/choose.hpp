@@ -9,8 +9,9 @@ namespace gpuden::plan {
 enum class Link { nvlink, pcie_switch, host_bridge, numa_node, system };
 Link link_between(const host::Host& host, const host::Gpu& left, const host::Gpu& right);
 
-// The best `need.gpu_count` of the candidates in `free`, ascending: idle, preferred, fewest displays, then
-// the nearest worst pair, the nearest overall, the most NVLinks, and the lowest indices.
+// The best `need.gpu_count` of the candidates in `free`, ascending: reserved, fullest if shared, idle,
+// preferred, fewest displays, then the nearest worst pair, the nearest overall, the most NVLinks, and the
+// lowest indices.
 std::optional<std::vector<GpuIndex>> choose_gpus(const Need& need, const host::Host& host,
                                                  const std::vector<GpuIndex>& free);
 

@@ -43,11 +43,12 @@ bool has_model(const Gpu& gpu, const Request& request) {
   return !request.model || gpu.matches({config::ModelText{*request.model}});
 }
 
-std::optional<std::string> fails_request(const Gpu& gpu, const Request& request, const Host& host) {
+std::optional<std::string> fails_request(const Gpu& gpu, const Request& request, const Host& host,
+                                         const grant::Grant& grant) {
   if (!has_model(gpu, request)) {
     return format("not the model '{}'", *request.model);
   }
-  if (request.min_memory && !gpu.memory) {
+  if ((request.min_memory || request.share) && !gpu.memory) {
     return format("its memory is unknown, since {}", gpu.vendor == host::kNvidiaName && host.usage_problem
                                                          ? *host.usage_problem
                                                          : "its driver does not report it");
@@ -56,6 +57,10 @@ std::optional<std::string> fails_request(const Gpu& gpu, const Request& request,
   if (request.min_memory && *gpu.memory + *gpu.memory / 15 < *request.min_memory) {
     return format("less memory than {}", config::format_size(*request.min_memory));
   }
+  if (request.share && *request.share > capacity(gpu, grant))
+    return format("only {} MiB can be shared", capacity(gpu, grant) / config::kMiB);
+  if (request.share && gpu.compute_mode == host::ComputeMode::exclusive)
+    return "its compute mode admits one process, so it cannot be shared";
   if (request.debuggable && gpu.watchdog && !gpu.preempts_in_software()) {
     return format("a display's watchdog stops debuggers, and {} software preemption; see `gpuden doctor`",
                   gpu.capability ? "it is too old for" : "it is not known to have");
@@ -120,7 +125,7 @@ void keep_sufficient_models(Need& need, const Host& host) {
 
 bool asks_for_gpus(const Request& request) {
   return request.gpu_count > 0 || !request.gpu_ids.empty() || request.model || request.min_memory ||
-         request.debuggable;
+         request.share || request.debuggable;
 }
 
 void check_gpuless_host(const Request& request, const Host& host, const grant::Grant& grant) {
@@ -136,6 +141,14 @@ void check_gpuless_host(const Request& request, const Host& host, const grant::G
 }
 
 }  // namespace
+
+config::Bytes capacity(const Gpu& gpu, const grant::Grant& grant) {
+  return std::min(gpu.memory.value_or(0), grant.outer_share.value_or(~0ULL));
+}
+
+std::optional<int> users_limit(const grant::Grant& grant, const config::Settings& settings) {
+  return grant.source.empty() ? settings.max_gpus_per_user : std::nullopt;
+}
 
 const config::Exclusion* find_exclusion(const Gpu& gpu, const config::Settings& settings) {
   for (const auto& rule : settings.exclude) {
@@ -168,7 +181,7 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
   for (const auto& gpu : host.gpus) {
     auto reason = is_forbidden(gpu, grant, settings);
     if (!reason && !named.empty() && !sys::contains(named, gpu.index)) reason = "not named by -G";
-    if (!reason) reason = fails_request(gpu, request, host);
+    if (!reason) reason = fails_request(gpu, request, host, grant);
     if (!reason) reason = is_of_another_kind(gpu, leader, request, grant);
     if (reason) need.ruled_out[gpu.index] = *reason;
     if (!reason) need.candidates.push_back(gpu.index);
@@ -180,6 +193,11 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
     throw sys::Error(format("asked for {}, but {} was given {}", sys::counted(need.gpu_count, "GPU"),
                             grant.source, grant.gpu_count == 0 ? "none" : std::to_string(*grant.gpu_count)),
                      list_gpus(host, need.ruled_out));
+  }
+  if (const auto limit = users_limit(grant, settings); limit && need.gpu_count > *limit) {
+    throw sys::Error(format("asked for {}, but this host allows each user {}",
+                            sys::counted(need.gpu_count, "GPU"), *limit),
+                     "that is max_gpus_per_user in /etc/gpuden.toml");
   }
   if (suitable < need.gpu_count) {
     throw sys::Error(format("asked for {}, but {} can be had", sys::counted(need.gpu_count, "GPU"),

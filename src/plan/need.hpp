@@ -22,12 +22,21 @@ struct Need {
   bool accepts_busy = false;
   std::optional<GpuIndex> preferred;
   int cpu_count = 0;
-  std::map<GpuIndex, std::string> ruled_out;  // why each other GPU is no candidate
+  // Known only once there is an offer.
+  std::vector<GpuIndex> reserved;              // by this user
+  std::map<GpuIndex, config::Bytes> declared;  // by the sharers that the job could join
+  std::map<GpuIndex, std::string> ruled_out;   // why each other GPU is no candidate
 };
 
 // Throws if the request can never be met, whatever is free.
 Need determine_need(const Request& request, const host::Host& host, const grant::Grant& grant,
                     const config::Settings& settings);
+
+// The memory that sharers may declare on this GPU.
+config::Bytes capacity(const host::Gpu& gpu, const grant::Grant& grant);
+
+// Inside a job, it is the scheduler or the outer run that has applied a limit.
+std::optional<int> users_limit(const grant::Grant& grant, const config::Settings& settings);
 
 const config::Exclusion* find_exclusion(const host::Gpu& gpu, const config::Settings& settings);
 

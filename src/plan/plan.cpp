@@ -55,7 +55,8 @@ void note_gpu_shortfalls(Plan& plan, const host::Host& host, const grant::Grant&
       [&](const auto& gpu) { return !gpu.usage.computing && !grant.names_its_gpus(); },
       format("cannot see who uses GPUs outside gpuden: {}",
              is_nvidia && host.usage_problem ? std::string_view(*host.usage_problem) : vendor.unlisted_use));
-  note_first([](const auto& gpu) { return gpu.in_use(); }, "another process already works on the job's GPU");
+  note_first([&](const auto& gpu) { return gpu.in_use() && !plan.allotment.expects_company; },
+             "another process already works on the job's GPU");
   note_first([&](const auto& gpu) { return gpu.parent && gpus.size() > 1; },
              "before driver 570, a process uses only its first MIG instance");
   note_first([&](const auto& gpu) { return !gpu.uuid && is_nvidia; },
@@ -73,6 +74,11 @@ Plan make_plan(const Request& request, const Allotment& allotment, const host::H
   Plan plan{.allotment = allotment,
             .budget = budget_threads(request.cpu_count, static_cast<int>(allotment.gpus.size()), host, grant),
             .masks = make_masks(host, allotment.gpus, request.uuids)};
+  if (request.share && !request.cpu_count && !allotment.gpus.empty()) {
+    const config::Bytes whole = std::max(capacity(host.at(allotment.gpus[0]), grant), *request.share);
+    plan.budget.threads = std::max(1, static_cast<int>(plan.budget.threads * *request.share / whole));
+    plan.budget.reason += ", times its part of the GPU's memory";
+  }
   plan.variables = thread_variables(plan.budget, caller);
   plan.variables["GPUDEN_GPUS"] = host::list_indices(allotment.gpus);
   plan.variables["GPUDEN_UUIDS"] = host.list_uuids(allotment.gpus).value_or("");

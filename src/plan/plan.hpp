@@ -17,6 +17,7 @@ struct Fence {
 struct Allotment {
   std::vector<GpuIndex> gpus;
   std::vector<int> cpus;
+  bool expects_company = false;  // of other sharers, or of its user's work in a reservation
 };
 
 // Everything that is applied to a job.

@@ -17,6 +17,7 @@ struct Request {
   std::vector<config::Selector> gpu_ids;
   std::optional<std::string> model;
   std::optional<config::Bytes> min_memory;
+  std::optional<config::Bytes> share;
   std::optional<int> cpu_count;
   FenceMode fence = FenceMode::automatic;
   bool uuids = false;

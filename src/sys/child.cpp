@@ -10,6 +10,8 @@
 
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
 
 namespace gpuden::sys {
 namespace {
@@ -39,6 +41,20 @@ void dispose_of(pid_t child) {
   while (waitpid(child, nullptr, WNOHANG) == 0 && !passed(give_up)) wait_for({}, Clock::now() + 100us);
 }
 
+// A second fork, so that a job which waits for all of its children does not wait for the holder.
+void fork_and_await(const std::function<void(const Settled&)>& work) {
+  Pipe starting = make_pipe();
+  const pid_t holder = checked(fork(), "start the lease's holder");
+  if (holder == 0) {
+    starting.read.reset();
+    work([&] { starting.write.reset(); });
+    _exit(0);
+  }
+  starting.write.reset();
+  auto watched = readable(starting.read.get());
+  while (!wait_for({&watched, 1}, Clock::now() + Waker::kPeriod)) kill(holder, SIGCONT);
+}
+
 }  // namespace
 
 std::optional<std::string> ask_child(const std::function<std::string()>& work, Duration limit,
@@ -66,6 +82,28 @@ std::optional<std::string> ask_child(const std::function<std::string()>& work, D
   if (!text.ends_with(kComplete)) return std::nullopt;
   text.pop_back();
   return text;
+}
+
+void detach(const std::string& title, const std::vector<int>& kept,
+            const std::function<void(const Settled&)>& work) {
+  const pid_t child = checked(fork(), "start the lease's holder");
+  if (child == 0) {
+    try {
+      const Waker while_it_starts;
+      block_all_signals();
+      setsid();
+      checked(chdir("/"), "leave the working folder");
+      set_process_title(title);
+      close_all_except(kept);
+      fork_and_await(work);
+    } catch (const std::exception&) {
+      _exit(1);
+    }
+    _exit(0);
+  }
+  int status = 0;
+  while (waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status)) kill(child, SIGCONT);
+  if (status != 0) throw Error("cannot start the lease's holder");
 }
 
 }  // namespace gpuden::sys

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "sys/clock.hpp"
 
@@ -19,5 +20,12 @@ struct Chore {
 // descriptor.
 std::optional<std::string> ask_child(const std::function<std::string()>& work, Duration limit,
                                      const Chore& meanwhile = {});
+
+using Settled = std::function<void()>;
+
+// Runs `work` in a process that outlives the caller and its terminal, with all signals blocked and only the
+// descriptors in `kept`. It returns once `work` has called `settled`, and until then undoes any SIGSTOP.
+void detach(const std::string& title, const std::vector<int>& kept,
+            const std::function<void(const Settled& settled)>& work);
 
 }  // namespace gpuden::sys

@@ -31,6 +31,19 @@ Fd open_to_read(const std::string& path) {
   return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 }
 
+std::string read_text(int fd, const std::string& path, std::size_t limit) {
+  auto text = read_all(fd, limit);
+  if (!text && errno == EFBIG)
+    throw Error(path + " is larger than the limit of " + std::to_string(limit >> 20) + " MiB");
+  if (!text) throw_errno("read " + path);
+  if (text->starts_with("\xff\xfe") || text->starts_with("\xfe\xff") ||
+      text->find('\0') != std::string::npos) {
+    throw Error(path + " is UTF-16 or binary", "save it as UTF-8 text");
+  }
+  if (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
+  return std::move(*text);
+}
+
 struct DirectoryCloser {
   void operator()(DIR* directory) const { closedir(directory); }
 };
@@ -71,28 +84,37 @@ std::optional<std::string> read_user_file(const std::string& path) {
   checked(fstat(file.get(), &status), "inspect " + path);
   if (read_link(path) == "/dev/null") return "";
   if (!S_ISREG(status.st_mode)) throw Error(path + " is not a regular file");
-  auto text = read_all(file.get(), kLargestFile);
-  if (!text && errno == EFBIG) throw Error(path + " is larger than the limit of 1 MiB");
-  if (!text) throw_errno("read " + path);
-  if (text->starts_with("\xff\xfe") || text->starts_with("\xfe\xff") ||
-      text->find('\0') != std::string::npos) {
-    throw Error(path + " is UTF-16 or binary", "save it as UTF-8 text");
-  }
-  if (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
-  return text;
+  return read_text(file.get(), path, kLargestFile);
+}
+
+std::string read_user_list(const std::string& path) {
+  return read_text(open_input(path).get(), path == "-" ? "standard input" : path, 16 * kLargestFile);
+}
+
+Fd open_input(const std::string& path) {
+  Fd file = path == "-" ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)) : open_to_read(path);
+  if (!file) throw_errno("read " + path);
+  if (path != "-") fcntl(file.get(), F_SETFL, 0);
+  return file;
 }
 
 void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit) {
   const Fd file = open_to_read(path);
+  if (!file) throw_errno("read " + path);
+  for_each_line(file.get(), path, visit);
+}
+
+void for_each_line(int fd, const std::string& path, const std::function<void(std::string_view)>& visit) {
   const std::string action = "read " + path;
-  if (!file) throw_errno(action);
   std::string pending;
-  while (checked(read_more(file.get(), pending), action) > 0) {
+  for (std::size_t searched = 0; checked(read_more(fd, pending), action) > 0; searched = pending.size()) {
     std::size_t start = 0;
-    for (std::size_t end = 0; (end = pending.find('\n', start)) != std::string::npos; start = end + 1) {
+    for (std::size_t end = 0; (end = pending.find('\n', std::max(start, searched))) != std::string::npos;
+         start = end + 1) {
       visit(std::string_view(pending).substr(start, end - start));
     }
     pending.erase(0, start);
+    if (pending.size() > 16 * kLargestFile) throw Error(path + " has a line longer than the limit of 16 MiB");
   }
   if (!pending.empty()) visit(pending);
 }
@@ -149,13 +171,13 @@ std::string absolute_path(const std::string& path) {
   return result;
 }
 
-void make_private_folder(const std::string& path) {
+void make_folder(const std::string& path, mode_t mode) {
   for (std::size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
     const std::string folder = path.substr(0, end);
     if (exists(folder)) continue;
     const mode_t callers = umask(0);
-    const int result = mkdir(folder.c_str(), S_IRWXU);
+    const int result = mkdir(folder.c_str(), mode & (S_IRWXU | ~callers));
     umask(callers);
     if (result != 0 && errno != EEXIST) throw_errno("make the folder " + folder);
   }

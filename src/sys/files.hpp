@@ -1,10 +1,14 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "sys/fd.hpp"
 
 namespace gpuden::sys {
 
@@ -16,8 +20,16 @@ std::optional<std::string> read_file(const std::string& path);
 std::optional<std::string> read_value(const std::string& path);
 // For files that people write: nothing if absent, and an error for anything but a small, readable file.
 std::optional<std::string> read_user_file(const std::string& path);
-// Calls `visit` for each line without holding the file in memory.
+// The same for a list, which may also be a pipe, or "-" for standard input.
+std::string read_user_list(const std::string& path);
+
+// A file, a pipe, or "-" for standard input. A FIFO without a writer reads as empty.
+Fd open_input(const std::string& path);
+
+// Calls `visit` for each line without holding the file in memory. Throws at a line of over 16 MiB.
 void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit);
+void for_each_line(int fd, const std::string& path, const std::function<void(std::string_view)>& visit);
+
 void write_file(const std::string& path, std::string_view content);
 std::optional<std::string> read_link(const std::string& path);
 bool exists(const std::string& path);
@@ -32,7 +44,7 @@ std::vector<std::string> list_directory(const std::string& path);
 
 // With links resolved, as far as it exists.
 std::string absolute_path(const std::string& path);
-// Makes it and the missing ones above it, with mode 0700 whatever the umask.
-void make_private_folder(const std::string& path);
+// Makes it and the missing ones above it, with this mode less the umask's bits for group and others.
+void make_folder(const std::string& path, mode_t mode);
 
 }  // namespace gpuden::sys

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <map>
 
@@ -34,25 +35,27 @@ std::optional<Process> find_process(pid_t pid) {
   if (open == std::string::npos || close == std::string::npos || close + 2 > stat.size()) return std::nullopt;
   const auto fields = split(std::string_view(stat).substr(close + 2), ' ');
   constexpr std::size_t kThreads = 17;
-  if (fields.size() <= kThreads) return std::nullopt;
+  constexpr std::size_t kStart = 19;
+  if (fields.size() <= kStart) return std::nullopt;
   // A process whose main thread has ended also shows as Z while its other threads run.
   return Process{.pid = pid,
                  .parent = to_number<pid_t>(fields[1]).value_or(0),
                  .name = stat.substr(open + 1, close - open - 1),
-                 .zombie = fields[0] == "Z" && fields[kThreads] == "1"};
+                 .zombie = fields[0] == "Z" && fields[kThreads] == "1",
+                 .start = to_number<std::uint64_t>(fields[kStart]).value_or(0)};
 }
 
-std::vector<Process> ancestors() {
+std::vector<Process> ancestors(pid_t parent) {
   constexpr std::size_t kDeepest = 256;
   std::vector<Process> chain;
-  for (auto process = find_process(getppid()); process && chain.size() < kDeepest;
+  for (auto process = find_process(parent); process && chain.size() < kDeepest;
        process = find_process(process->parent)) {
     chain.push_back(*process);
   }
   return chain;
 }
 
-std::vector<Process> descendants() {
+std::vector<Process> descendants(pid_t root) {
   std::multimap<pid_t, Process> by_parent;
   for (const auto& name : list_directory("/proc")) {
     const auto pid = to_number<pid_t>(name);
@@ -60,7 +63,7 @@ std::vector<Process> descendants() {
       by_parent.emplace(process->parent, *process);
   }
   std::vector<Process> found;
-  for (std::vector<pid_t> parents{getpid()}; !parents.empty();) {
+  for (std::vector<pid_t> parents{root}; !parents.empty();) {
     const pid_t parent = parents.back();
     parents.pop_back();
     while (const auto child = by_parent.extract(parent)) {
@@ -69,6 +72,24 @@ std::vector<Process> descendants() {
     }
   }
   return found;
+}
+
+bool still_runs(const Process& process) {
+  const auto now = find_process(process.pid);
+  return now && now->start == process.start && !now->zombie;
+}
+
+Fd open_process(pid_t pid) {
+  constexpr long kPidfdOpen = 434;  // on every architecture
+  return Fd(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+}
+
+void send_signal(const Process& process, int signal) {
+  constexpr long kPidfdSendSignal = 424;
+  const Fd handle = open_process(process.pid);
+  if (!still_runs(process)) return;
+  if (handle) syscall(kPidfdSendSignal, handle.get(), signal, nullptr, 0);
+  if (!handle) kill(process.pid, signal);
 }
 
 void set_process_title(const std::string& title) {

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "sys/fd.hpp"
 
 namespace gpuden::sys {
 
@@ -14,13 +17,20 @@ struct Process {
   pid_t parent = 0;
   std::string name;
   bool zombie = false;
+  std::uint64_t start = 0;  // in clock ticks since boot; it tells a process from a later one with its pid
 };
 
 std::optional<Process> find_process(pid_t pid);
-// Nearest first, as far as /proc shows them.
-std::vector<Process> ancestors();
-// The living processes below this one.
-std::vector<Process> descendants();
+// From `parent` up, as far as /proc shows them.
+std::vector<Process> ancestors(pid_t parent = getppid());
+// The living processes below `root`.
+std::vector<Process> descendants(pid_t root = getpid());
+
+bool still_runs(const Process& process);
+// None before Linux 5.3.
+Fd open_process(pid_t pid);
+// Never to a later process with the same pid.
+void send_signal(const Process& process, int signal);
 // Replaces the name and command line that ps and pkill see. This destroys argv.
 void set_process_title(const std::string& title);
 

@@ -28,6 +28,17 @@ SignalReader::SignalReader() {
   fd_.reset(checked(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), "watch for signals"));
 }
 
+SignalReader::SignalReader(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) {
+    struct sigaction action {};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) sigaddset(&set, signal);
+  }
+  sigprocmask(SIG_BLOCK, &set, nullptr);
+  fd_.reset(checked(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "watch for signals"));
+}
+
 std::optional<Signal> SignalReader::next() {
   signalfd_siginfo info{};
   while (read(fd_.get(), &info, sizeof info) == sizeof info) {
@@ -56,10 +67,10 @@ Waker::~Waker() {
   if (timer_) timer_delete(*timer_);
 }
 
-void continue_on_close(int fd) {
+void continue_on_event(int fd) {
   checked(fcntl(fd, F_SETOWN, getpid()), "own a pipe");
   checked(fcntl(fd, F_SETSIG, SIGCONT), "choose a pipe's signal");
-  checked(fcntl(fd, F_SETFL, O_ASYNC), "arm a pipe's signal");
+  checked(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_ASYNC), "arm a pipe's signal");
 }
 
 void take_default_action(int signal) {

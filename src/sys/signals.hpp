@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <initializer_list>
 #include <optional>
 
 #include "sys/clock.hpp"
@@ -17,10 +18,12 @@ struct Signal {
 
 void block_all_signals();
 
-// Delivers the blocked signals as data. Wake-ups by Waker and continue_on_close() are left out.
+// Delivers the blocked signals as data. Wake-ups by Waker and continue_on_event() are left out.
 class SignalReader {
  public:
   SignalReader();
+  // Blocks these first, except any that the caller has set to be ignored.
+  explicit SignalReader(std::initializer_list<int> signals);
   [[nodiscard]] int fd() const { return fd_.get(); }
   std::optional<Signal> next();
 
@@ -43,8 +46,9 @@ class Waker {
   std::optional<timer_t> timer_;
 };
 
-// Has the kernel send this process SIGCONT when the other end of a pipe or connection is closed.
-void continue_on_close(int fd);
+// Has the kernel send this process SIGCONT when a listener gets a visitor, or the other end of a pipe or
+// connection is closed.
+void continue_on_event(int fd);
 
 // Lets a blocked, pending signal take its default action, and blocks it again if the process survives.
 void take_default_action(int signal);

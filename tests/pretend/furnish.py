@@ -89,7 +89,8 @@ def main():
         os.mkdir("/mnt/overlay")
         mount(f"/proc/self/fd/{overlay}", "/mnt/overlay", flags=BIND)
         mount("overlay", "/usr", "overlay", options="lowerdir=/mnt/overlay/usr:/usr")
-    for folder in ("/tmp", "/var/tmp"):
+    os.mkdir("/mnt/state")
+    for folder in ("/tmp", "/var/tmp", "/mnt/state"):
         cover(folder, "1777")
     furnish_dev(spec["nodes"])
     furnish_etc(

@@ -8,6 +8,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from .cards import describe, place
@@ -36,6 +37,7 @@ class Host:
     def __init__(self, build):
         self.environment = {"PATH": f"{build}:/usr/bin:/bin"} | SANITIZERS
         self.processes = []
+        self.state = tempfile.TemporaryDirectory()
 
     def enter(self, user):
         return []
@@ -43,9 +45,13 @@ class Host:
     def path(self, path):
         return Path(path)
 
+    def state_folder(self, user):
+        return self.state.name
+
     def start(self, command, user=ALICE, env=None, **options):
         argv = shlex.split(command) if isinstance(command, str) else command
-        process = Process([*self.enter(user), *map(str, argv)], env=self.environment | (env or {}), **options)
+        env = self.environment | {"XDG_STATE_HOME": self.state_folder(user)} | (env or {})
+        process = Process([*self.enter(user), *map(str, argv)], env=env, **options)
         self.processes.append(process)
         return process
 
@@ -60,6 +66,7 @@ class Host:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
             process.__exit__(None, None, None)
+        self.state.cleanup()
 
 
 class PretendHost(Host):
@@ -112,6 +119,9 @@ class PretendHost(Host):
 
     def path(self, path):
         return Path(f"/proc/{self.holder.pid}/root{path}")
+
+    def state_folder(self, user):
+        return f"/mnt/state/{user}"
 
     def write(self, path, content, mode=0o644):
         self.path(path).parent.mkdir(parents=True, exist_ok=True)

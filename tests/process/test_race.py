@@ -1,4 +1,4 @@
-"""Eight users race for eight GPUs while their processes are killed and stopped at random."""
+"""Eight users race for eight GPUs, whole, shared and reserved, while their processes are killed and stopped at random."""
 
 import contextlib
 import json
@@ -49,18 +49,39 @@ def strike(job, blow, dice):
         os.close(pidfd)
 
 
+def reserve_and_use(host, number, dice):
+    """Either a notebook in a reservation, under a uid that runs nothing else, or one that ends under a job."""
+    count, work = dice.randint(1, 2), f"which-gpus --work {dice.randint(0, 150)}"
+    if dice.random() < 0.5:
+        user, script = (
+            10000 + number,
+            f'gpuden reserve -g {count} -t 1h && eval "$(gpuden env)" && {work}; gpuden release',
+        )
+    else:
+        user, script = dice.choice(USERS), f"gpuden reserve -g {count} -t 0.1s && gpuden run -g {count} {work}"
+    return host.start(["sh", "-c", script], user=user, umask=0o077), count
+
+
 def run_one(host, number):
     dice = random.Random(SEED + number)
-    count = dice.randint(1, 3)
-    fence = dice.choice(["require", "off"])
-    blow = dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0]
-    command = f"gpuden run -g {count} --fence {fence} which-gpus --work {dice.randint(0, 40)}"
-    with host.start(command, user=dice.choice(USERS), umask=0o077) as job:
+    kind = dice.choices(["whole", "share", "reserve"], [55, 35, 10])[0]
+    blow = None if kind == "reserve" else dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0]
+    if kind == "reserve":
+        job, count = reserve_and_use(host, number, dice)
+    else:
+        count, eighths = (dice.randint(1, 3), 0) if kind == "whole" else (1, dice.randint(1, 5))
+        wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
+        work = f"which-gpus --work {dice.randint(0, 40 + 20 * eighths)} {eighths}"
+        fence = dice.choice(["require", "off"])
+        job = host.start(f"gpuden run {wants} --fence {fence} {work}", user=dice.choice(USERS), umask=0o077)
+    with job:
         if blow:
             strike(job, blow, dice)
         job.finish()
-    done = job.returncode == 0 and job.out.startswith("[") and len(json.loads(job.out)) == count
-    return {"clash": "clash" in job.out, "lost": blow != signal.SIGKILL and not done, "blow": blow, "err": job.err}
+    host.processes.remove(job)
+    done = job.returncode == 0 and "[" in job.out and len(json.loads(job.out.split()[-1])) == count
+    lost = blow != signal.SIGKILL and not done
+    return {"clash": "clash" in job.out, "lost": lost, "blow": blow, "kind": kind, "err": job.err}
 
 
 @pytest.mark.root
@@ -69,6 +90,7 @@ def test_race(make_host, request):
     with ThreadPoolExecutor(AT_ONCE) as pool:
         results = list(pool.map(lambda number: run_one(host, number), range(request.config.getoption("--race-jobs"))))
     assert {result["blow"] for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
+    assert {result["kind"] for result in results} == {"whole", "share", "reserve"}
     assert [result for result in results if result["clash"] or result["lost"]] == []
     wait_until(lambda: not host.residents())
     assert host.names() == set()
@@ -80,3 +102,9 @@ def test_race(make_host, request):
 def test_the_race_would_notice_a_clash(host):
     host.start("which-gpus --hold").started()
     assert "clash" in host.run("gpuden run which-gpus --work 0").out
+
+
+def test_the_race_would_notice_an_overfull_gpu(make_host):
+    host = make_host(1)
+    host.start("which-gpus --work 99000 5").started()
+    assert ["clash" in host.run(f"which-gpus --work 0 {eighths}").out for eighths in (3, 4, 0)] == [False, True, True]

@@ -100,7 +100,7 @@ def test_slurms_numbers_follow_gres_conf_which_the_inventory_writes(amd):
 def test_amds_memory_load_and_outside_use(amd):
     amd.write(f"{KFD}/proc/4711/vram_1130", f"{2 << 30}\n")
     first, second, _ = amd.status()["gpus"]
-    assert (first["state"], first["processes"]) == ("unmanaged", [{"pid": 4711, "memory_bytes": 2 << 30}])
+    assert (first["state"], [process["memory_bytes"] for process in first["processes"]]) == ("unmanaged", [2 << 30])
     assert (second["vendor"], second["memory_total_bytes"], second["load_percent"]) == ("amd", 64 << 30, 7)
     assert seen(amd, "--min-mem 64G") == ["amd1"]
 

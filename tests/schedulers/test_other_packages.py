@@ -1,4 +1,4 @@
-"""The diagnosis, beside the real programs that it speaks of. They are unpacked with the schedulers."""
+"""gpuden beside the real programs that it speaks of or to. They are unpacked with the schedulers."""
 
 import re
 from pathlib import Path
@@ -7,6 +7,7 @@ import pytest
 from clusters import Cluster
 from pretend import ROOT, Card
 from test_doctor import findings
+from test_report import busy_metrics
 from test_watchdog import CONFIGURATIONS, GTX_650, workstation
 
 pytestmark = pytest.mark.root
@@ -52,3 +53,11 @@ def test_the_toolkits_real_stub(make_host):
     host = make_host(1)
     host.write("/mnt/bin/libcuda.so.1", stub.read_bytes())
     assert findings(host)["stub-libcuda"]["severity"] == "error"
+
+
+def test_promtool_accepts_the_metrics(make_host):
+    host = make_host(4, overlay=Cluster.overlay)
+    text = busy_metrics(host)
+    checked = host.run("promtool check metrics", given=text)
+    assert (checked.returncode, checked.out, checked.err) == (0, "", "")
+    assert host.run("promtool check metrics", given=text.replace('\\"', '"')).returncode != 0

@@ -1,0 +1,84 @@
+#include "history/store.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "sys/error.hpp"
+#include "sys/fd.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::history {
+namespace {
+
+std::optional<std::string> state_folder(const sys::Environment& environment) {
+  if (const auto state = sys::lookup_filled(environment, "XDG_STATE_HOME"); state && state->starts_with('/'))
+    return *state + "/gpuden";
+  const auto home = sys::lookup_filled(environment, "HOME");
+  return home && home->starts_with('/') ? std::optional(*home + "/.local/state/gpuden") : std::nullopt;
+}
+
+// Not syslog(3), which waits for a log that is stuck.
+void tell_system_log(const std::string& line) {
+  const sys::Fd log(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const sockaddr_un address{.sun_family = AF_UNIX, .sun_path = "/dev/log"};
+  const std::string message = "<14>gpuden: " + line;  // user.info
+  sendto(log.get(), message.data(), message.size(), MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&address),
+         sizeof address);
+}
+
+void append(const std::string& folder, const std::string& name, const std::string& line) {
+  const std::string path = format("{}/{}", folder, name);
+  const auto open_file = [&] {
+    return sys::Fd(open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600));
+  };
+  sys::Fd file = open_file();
+  if (!file && errno == ENOENT) {
+    // Under sudo, HOME may still be the user's, who would then be locked out of the folders.
+    std::string above = folder;
+    struct stat status {};
+    while (stat((above + "/").c_str(), &status) != 0 && !above.empty()) above.erase(above.rfind('/'));
+    if (geteuid() == 0 && status.st_uid != 0) throw sys::Error(above + " is another user's");
+    sys::make_folder(folder, S_IRWXU);
+    file = open_file();
+  }
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0) sys::throw_errno("write " + path);
+  if (!S_ISREG(status.st_mode)) return;  // a link to /dev/null keeps no history
+  // A torn line must not take this one with it.
+  char last = '\n';
+  const bool is_torn =
+      status.st_size > 0 && pread(file.get(), &last, 1, status.st_size - 1) == 1 && last != '\n';
+  if (!sys::write_all(file.get(), (is_torn ? "\n" : "") + line + "\n")) sys::throw_errno("write " + path);
+}
+
+}  // namespace
+
+std::optional<std::string> record(const Entry& entry, const sys::Environment& environment) {
+  const std::string line = to_line(entry);
+  tell_system_log(line);
+  const auto folder = state_folder(environment);
+  if (!folder) return "HOME is not set";
+  try {
+    append(*folder, format("history-{}-{}.jsonl", sys::replace_all(entry.host, "/", "_"), entry.uid), line);
+    return std::nullopt;
+  } catch (const sys::Error& error) {
+    return error.what();
+  }
+}
+
+std::vector<std::string> own_files(const sys::Environment& environment) {
+  const std::string folder = state_folder(environment).value_or("");
+  std::vector<std::string> files;
+  for (const auto& name : sys::list_directory(folder)) {
+    if (name.starts_with("history-") && name.ends_with(format("-{}.jsonl", geteuid())))
+      files.push_back(format("{}/{}", folder, name));
+  }
+  return files;
+}
+
+}  // namespace gpuden::history

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sys/child.hpp"
+#include "sys/fd.hpp"
+
+namespace gpuden::ledger {
+
+// Several jobs hold one name by passing its descriptor on, so it stays taken until the last has ended. To any
+// release that does not know of this, the GPU simply has a holder.
+
+constexpr char kAsksForLoan = 'L';
+
+struct Loan {
+  int door;  // the listener at which it can be asked for
+  int name;
+  bool to_own_user_only = false;
+};
+
+bool lend(int visitor, const Loan& loan);
+
+// Asks at every door at once. No descriptor if all have gone or stay silent.
+sys::Fd borrow(const std::string& name, const std::vector<std::string>& doors, const sys::Chore& meanwhile);
+
+}  // namespace gpuden::ledger

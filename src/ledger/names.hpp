@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sys/format.hpp"
+
+namespace gpuden::ledger {
+
+// docs/ledger.md describes each of these.
+
+inline std::string gpu_name(std::string_view scope, std::string_view key) {
+  return format("lease/{}/gpu/{}", scope, key);
+}
+inline std::string cpu_name(std::string_view scope, int cpu) { return format("lease/{}/cpu/{}", scope, cpu); }
+inline std::string seat_name(std::string_view scope, std::string_view key, int seat) {
+  return format("lease/{}/seat/{}/{}", scope, key, seat);
+}
+inline std::string size_prefix(std::string_view scope, std::string_view key) {
+  return format("lease/{}/size/{}/", scope, key);
+}
+inline std::string door_name(std::string_view scope, std::string_view key) {
+  return format("lease/{}/door/{}", scope, key);
+}
+
+// To the runs of its owner, a reserved GPU has a second key, for which only they compete.
+inline std::string reserved_key(std::string_view reservation, std::string_view gpu) {
+  return format("{}={}", reservation, gpu);
+}
+inline bool is_reserved_key(std::string_view key) { return key.find('=') != std::string_view::npos; }
+// The GPU's own key, from either kind.
+inline std::string gpu_of(std::string_view key) { return std::string(key.substr(key.find('=') + 1)); }
+
+}  // namespace gpuden::ledger
