@@ -33,7 +33,10 @@ int reserve(RunOptions& options) {
                      .reserved_for = options.time_limit,
                      .program = "reserve",
                      .note = options.note});
+  std::vector<sys::Fd> marker;
+  marker.push_back(ledger::announce_reservation());
   ledger::Lease lease = wait_for_lease(situation, allotter, {options.longest_wait, options.quiet});
+  lease.attach(std::move(marker));
   const ledger::Record& record = allotter.running();
   const Account account(situation, record, arrival);
   // By then, nobody is there to read a notice.

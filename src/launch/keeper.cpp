@@ -24,6 +24,10 @@ constexpr sys::Duration kGraceForLeftovers = 3s;
 // Helpers such as Python's resource tracker end by themselves just after their parent.
 constexpr sys::Duration kSettling = 250ms;
 
+// The keeper's exit wakes the whole back of the queue, which must not slow the next job's start.
+constexpr std::size_t kLongQueue = 8;
+constexpr sys::Duration kHeadStart = 10ms;
+
 // The keeper shares the job's process group, under a name that nobody aims at. So a signal that reaches it
 // was sent to the group, by the terminal for one, and the front's copy must not reach the job a second time.
 class GroupSignals {
@@ -55,10 +59,10 @@ class Keeper {
   Message run(const std::optional<TempFolder>& temp) {
     start(temp);
     supervise();
-    lease_.release();
     if (leftovers_ && !leftovers_->victims().empty()) {
       notify(format("ended {}{}", leftovers_->victims(), job_.wait_all ? "" : "; --wait-all waits instead"));
     }
+    if (has_long_queue_) sys::wait_for({}, sys::Clock::now() + kHeadStart);
     const bool timed_out = limit_ && limit_->begun() && !leftovers_;
     return {.kind = Message::Kind::finished, .value = status_.value_or(0), .detail = timed_out ? 1 : 0};
   }
@@ -103,6 +107,9 @@ class Keeper {
       if (message) relay({message->value, message->detail});
       if (fds[1].revents != 0) desk.serve(ledger::Answer::waiting);
     }
+    // Before the desk hangs up, so that those whom it wakes find the GPUs free.
+    lease_.release();
+    has_long_queue_ = desk.visitors() >= kLongQueue;
   }
 
   void notify(const std::string& text) { front_.send({.kind = Message::Kind::notice, .text = text}); }
@@ -164,6 +171,7 @@ class Keeper {
   std::optional<Ending> limit_;
   std::optional<Ending> leftovers_;
   bool front_stopped_ = false;
+  bool has_long_queue_ = false;
 };
 
 }  // namespace

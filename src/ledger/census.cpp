@@ -91,4 +91,10 @@ std::vector<std::string> sockets_of_job(std::string_view id) {
   return sockets;
 }
 
+std::optional<pid_t> find_keeper(pid_t owner) {
+  auto process = sys::find_process(owner);
+  if (process && !process->name.starts_with(kKeeperPrefix)) process = sys::find_process(process->parent);
+  return process && process->name.starts_with(kKeeperPrefix) ? std::optional(process->pid) : std::nullopt;
+}
+
 }  // namespace gpuden::ledger

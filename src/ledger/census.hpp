@@ -26,4 +26,7 @@ std::optional<Record> find_running_job(std::string_view id);
 // The sockets of its record, as /proc/PID/fd shows them.
 std::vector<std::string> sockets_of_job(std::string_view id);
 
+// From the process that the kernel names as a lease's owner: the keeper itself, or the job below it.
+std::optional<pid_t> find_keeper(pid_t owner);
+
 }  // namespace gpuden::ledger

@@ -21,6 +21,7 @@ class Desk {
   // Readable when there is something to serve.
   [[nodiscard]] int fd() const { return events_.get(); }
   void serve(Answer answer);
+  [[nodiscard]] std::size_t visitors() const { return visitors_.size(); }
 
  private:
   struct Visitor {

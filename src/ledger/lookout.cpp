@@ -1,7 +1,9 @@
 #include "ledger/lookout.hpp"
 
+#include "ledger/census.hpp"
 #include "ledger/names.hpp"
 #include "ledger/seats.hpp"
+#include "sys/process.hpp"
 
 namespace gpuden::ledger {
 
@@ -58,10 +60,28 @@ Holdings Lookout::count_holdings(const Terms& terms, std::optional<uid_t> watche
   return holdings;
 }
 
+bool Lookout::stand_back() {
+  const auto holders = std::exchange(holders_, {});
+  for (const auto& [name, connection] : holders) {
+    const auto keeper = find_keeper(owner_of(connection.get()).pid.value_or(0));
+    if (keeper && !keepers_.contains(*keeper)) keepers_[*keeper] = sys::open_process(*keeper);
+    if (!keeper || !keepers_[*keeper] || sys::is_readable(connection.get())) needs_clock_ = true;
+  }
+  if (needs_clock_) keepers_.clear();
+  return !keepers_.empty();
+}
+
+bool Lookout::all_keepers_live() const {
+  return !keepers_.empty() && std::none_of(keepers_.begin(), keepers_.end(), [](const auto& keeper) {
+    return sys::is_readable(keeper.second.get());
+  });
+}
+
 void Lookout::shun(const std::string& key) { shunned_[key] = sys::Clock::now() + std::chrono::seconds(2); }
 
 void Lookout::add_descriptors(std::vector<pollfd>& fds) const {
   for (const auto& [name, connection] : holders_) fds.push_back(sys::readable(connection.get()));
+  for (const auto& [pid, keeper] : keepers_) fds.push_back(sys::readable(keeper.get()));
 }
 
 }  // namespace gpuden::ledger

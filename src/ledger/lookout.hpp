@@ -24,6 +24,12 @@ class Lookout {
   // Takes a GPU for held, for a while.
   void shun(const std::string& key);
 
+  // For a job far back in the queue: it lets go of the leases, and watches for their keepers' exit instead,
+  // which
+  // comes after the next job has started. False if a keeper cannot be found.
+  bool stand_back();
+  [[nodiscard]] bool all_keepers_live() const;
+
   // Whether something in this round can change without an event.
   [[nodiscard]] bool needs_clock() const { return needs_clock_; }
   void add_descriptors(std::vector<pollfd>& fds) const;
@@ -32,6 +38,7 @@ class Lookout {
   void watch(const std::string& name, Contact holder);
 
   std::map<std::string, sys::Fd> holders_;
+  std::map<pid_t, sys::Fd> keepers_;
   std::map<std::string, sys::Time> shunned_;
   sys::Fd unconnected_;
   bool needs_clock_ = false;

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "ledger/desk.hpp"
+#include "sys/process.hpp"
 
 namespace gpuden::ledger {
 
@@ -21,7 +22,14 @@ bool Predecessor::reach() {
 void Predecessor::ask() {
   if (due_ || !reach() || !connection_) return;
   send(connection_.get(), "?", 1, MSG_NOSIGNAL);
-  due_ = sys::Clock::now() + kPatience;
+  asked_ = sys::Clock::now();
+  due_ = asked_ + kPatience;
+}
+
+// To pass it would be unfair, and the questions that follow would add to the load that has made it slow.
+bool Predecessor::waits_for_a_cpu() const {
+  const auto process = sys::find_process(owner_of(connection_.get()).pid.value_or(0));
+  return process && process->runnable && !sys::passed(asked_ + std::chrono::seconds(30));
 }
 
 void Predecessor::listen() {
@@ -29,6 +37,7 @@ void Predecessor::listen() {
   std::array<char, 64> answers{};
   const auto size = recv(connection_.get(), answers.data(), answers.size(), 0);
   if (size < 0 && errno == EAGAIN) {
+    if (!silent_ && sys::passed(due_) && waits_for_a_cpu()) due_ = sys::Clock::now() + kPatience;
     silent_ = sys::passed(due_);
   } else if (size > 0 && due_) {
     cannot_start_ = answers.at(size - 1) != static_cast<char>(Answer::deciding);

@@ -28,7 +28,10 @@ class Predecessor {
   [[nodiscard]] sys::Deadline answer_due() const { return silent_ ? std::nullopt : due_; }
 
  private:
+  [[nodiscard]] bool waits_for_a_cpu() const;
+
   std::string name_;
+  sys::Time asked_;
   sys::Fd connection_;
   sys::Deadline due_;
   bool gone_ = false;

@@ -1,5 +1,7 @@
 #include "ledger/queue.hpp"
 
+#include <malloc.h>
+
 #include "ledger/board.hpp"
 #include "ledger/names.hpp"
 
@@ -86,7 +88,10 @@ Queue::Queue(Record waiting, Terms terms)
       terms_(std::move(terms)),
       posting_(post(record_)),
       desk_({posting_[0].get()}),
-      line_(record_) {}
+      line_(record_) {
+  // Reading a long queue takes far more memory than waiting in it.
+  if (line_.size() >= kFrontOfQueue) malloc_trim(0);
+}
 
 sys::Chore Queue::chore() {
   return {.fd = desk_.fd(), .on_ready = [this] { desk_.serve(stuck_ ? Answer::waiting : Answer::deciding); }};
@@ -139,6 +144,26 @@ std::optional<Lease> Queue::attempt(const Client& client, const Line::Claims& cl
   return std::nullopt;
 }
 
+// Far back in the queue, a job has not looked at the leases. If too few are free, the jobs ahead do not
+// matter, and it can sleep until a holder has gone. It looks no more often than it would ask those jobs.
+bool Queue::is_held_up_anyway() {
+  if (from_afar_.all_keepers_live()) return true;
+  from_afar_ = {};
+  if (place_at_last_check_ != 0 && !sys::passed(next_check_)) return false;
+  const auto is_available = [&](const std::string& key) {
+    return from_afar_.look_at_gpu(record_, key, terms_).has_value();
+  };
+  const auto is_free = [&](int cpu) { return from_afar_.is_free(cpu_name(record_.cpu_scope, cpu)); };
+  const bool too_few =
+      std::count_if(record_.gpus.begin(), record_.gpus.end(), is_available) < record_.gpu_count ||
+      std::count_if(record_.cpus.begin(), record_.cpus.end(), is_free) < record_.cpu_count;
+  if (too_few && from_afar_.stand_back()) return true;
+  from_afar_ = {};
+  // While the queue moves, or nothing is free, there is no reason to think that the jobs ahead are stopped.
+  doubts_jobs_ahead_ = !too_few && place_at_last_check_ == place();
+  return false;
+}
+
 // Holders wake us by letting go. Only what gives no such event is checked by the clock.
 void Queue::schedule_checks() {
   const sys::Time now = sys::Clock::now();
@@ -152,7 +177,8 @@ void Queue::schedule_checks() {
     check_in(races_lost_ < kBriefRaces ? 1ms * (1 << races_lost_) : 500ms);
   if (obstacle_ == Obstacle::outside_use) check_in(kOutsideUsePeriod);
   if (obstacle_ == Obstacle::jobs_ahead) {
-    if (due || (!stuck_ && !next_check_)) line_.ask();
+    if ((due && doubts_jobs_ahead_) || (!stuck_ && (due || !next_check_))) line_.ask();
+    if (due || place_at_last_check_ == 0) place_at_last_check_ = place();
     check_in(std::max<sys::Duration>(200ms, 4ms * line_.size()));
   }
 }
@@ -161,6 +187,7 @@ void Queue::sleep(sys::Deadline deadline) {
   const sys::Chore visitors = chore();
   std::vector<pollfd> fds{sys::readable(visitors.fd)};
   lookout_.add_descriptors(fds);
+  from_afar_.add_descriptors(fds);
   line_.add_descriptors(fds);
   deadline = sys::earliest(sys::earliest(deadline, next_check_), line_.answer_due());
   const auto has_news = [](const pollfd& fd) { return fd.revents != 0; };
@@ -177,6 +204,13 @@ std::optional<Lease> Queue::wait(const Client& client, sys::Deadline deadline) {
   for (Brake brake;; brake.apply()) {
     const Line::Claims claims = review(line_, lookout_, terms_);
     if (auto lease = attempt(client, claims)) return lease;
+    doubts_jobs_ahead_ = true;
+    if (obstacle_ != Obstacle::jobs_ahead || line_.size() < kFrontOfQueue) {
+      from_afar_ = {};
+    } else if (is_held_up_anyway()) {
+      obstacle_ = Obstacle::holders;
+      place_at_last_check_ = place();
+    }
 
     if (std::exchange(last_place, place()) != place()) moved = sys::Clock::now();
     stuck_ = obstacle_ != Obstacle::lost_race || races_lost_ >= kBriefRaces;

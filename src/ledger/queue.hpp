@@ -53,6 +53,7 @@ class Queue {
 
   std::optional<Lease> attempt(const Client& client, const Line::Claims& claims);
   std::optional<Lease> take(const Record& running);
+  bool is_held_up_anyway();
 
   void schedule_checks();
   void sleep(sys::Deadline deadline);
@@ -63,8 +64,11 @@ class Queue {
   Desk desk_;
   Line line_;
   Lookout lookout_;
+  Lookout from_afar_;  // at the leases that only the front of the queue watches closely
+  std::size_t place_at_last_check_ = 0;
   Obstacle obstacle_ = Obstacle::lost_race;
   int races_lost_ = 0;
+  bool doubts_jobs_ahead_ = true;
   bool stuck_ = false;
   sys::Deadline next_check_;
 };

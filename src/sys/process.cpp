@@ -42,6 +42,7 @@ std::optional<Process> find_process(pid_t pid) {
                  .parent = to_number<pid_t>(fields[1]).value_or(0),
                  .name = stat.substr(open + 1, close - open - 1),
                  .zombie = fields[0] == "Z" && fields[kThreads] == "1",
+                 .runnable = fields[0] == "R",
                  .start = to_number<std::uint64_t>(fields[kStart]).value_or(0)};
 }
 

@@ -17,6 +17,7 @@ struct Process {
   pid_t parent = 0;
   std::string name;
   bool zombie = false;
+  bool runnable = false;
   std::uint64_t start = 0;  // in clock ticks since boot; it tells a process from a later one with its pid
 };
 

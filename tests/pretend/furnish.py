@@ -89,8 +89,8 @@ def main():
         os.mkdir("/mnt/overlay")
         mount(f"/proc/self/fd/{overlay}", "/mnt/overlay", flags=BIND)
         mount("overlay", "/usr", "overlay", options="lowerdir=/mnt/overlay/usr:/usr")
-    os.mkdir("/mnt/state")
-    for folder in ("/tmp", "/var/tmp", "/mnt/state"):
+    os.mkdir("/mnt/histories")
+    for folder in ("/tmp", "/var/tmp", "/mnt/histories"):
         cover(folder, "1777")
     furnish_dev(spec["nodes"])
     furnish_etc(

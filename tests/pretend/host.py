@@ -121,7 +121,7 @@ class PretendHost(Host):
         return Path(f"/proc/{self.holder.pid}/root{path}")
 
     def state_folder(self, user):
-        return f"/mnt/state/{user}"
+        return f"/mnt/histories/{user}"
 
     def write(self, path, content, mode=0o644):
         self.path(path).parent.mkdir(parents=True, exist_ok=True)

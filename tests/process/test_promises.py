@@ -203,3 +203,9 @@ def test_8_nothing_shared_on_disk(host, umask):
     host.processes[-1].kill()
     job.finish()
     assert on_disk() == []
+
+
+def test_4_hundreds_of_jobs_that_arrive_at_once_all_run(make_host):
+    host = make_host(2, nvml="absent")
+    job = host.sh("for n in $(seq 300); do gpuden run -q --fence off which-gpus --work 1 & done; wait")
+    assert job.out.count("[") == 300 and "clash" not in job.out

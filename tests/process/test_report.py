@@ -9,7 +9,7 @@ from pretend import ALICE, BOB, ROOT
 from test_reserve import reserve
 
 NASTY = 'a "b" \\ \n\x1b[31m{x}'
-HISTORY = f"/mnt/state/{ALICE}/gpuden/history-node1-{ALICE}.jsonl"
+HISTORY = f"/mnt/histories/{ALICE}/gpuden/history-node1-{ALICE}.jsonl"
 DAY = 86400
 # The line as version 1 has it, which every later release must read.
 LINE = (

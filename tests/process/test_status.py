@@ -103,10 +103,11 @@ def test_a_silent_peer_in_the_queue_holds_nobody_up(make_host):
     assert host.gpus("--no-wait") == [0]
 
 
-def test_a_waiter_and_a_supervisor_sleep(make_host):
+@pytest.mark.parametrize("waiting", [2, 24])
+def test_waiters_and_a_supervisor_sleep(make_host, waiting):
     host = make_host(1)
     holder = host.running()
-    waiters = [host.queued(), host.queued()]
+    waiters = [host.queued() for _ in range(waiting)]
 
     def switches():
         pids = [holder.pid, holder.keeper, *(job.pid for job in waiters)]
