@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpuden VERSION 0.1.0 LANGUAGES C CXX)
+project(gpuden VERSION 0.2.0 LANGUAGES C CXX)
 
 option(GPUDEN_TESTS "Build the unit tests and the stand-in driver libraries" OFF)
 option(GPUDEN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -46,6 +46,20 @@ endif()
 
 include(GNUInstallDirs)
 install(TARGETS gpuden)
+
+add_executable(describe packaging/describe.cpp)
+target_link_libraries(describe PRIVATE gpuden_core)
+add_custom_command(OUTPUT gpuden.1 gpuden.bash _gpuden gpuden.fish COMMAND describe . DEPENDS describe)
+add_custom_target(manual ALL DEPENDS gpuden.1)
+set(made ${CMAKE_BINARY_DIR})
+set(share ${CMAKE_INSTALL_DATADIR})
+install(FILES ${made}/gpuden.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${made}/gpuden.bash DESTINATION ${share}/bash-completion/completions RENAME gpuden)
+install(FILES ${made}/_gpuden DESTINATION ${share}/zsh/site-functions)
+install(FILES ${made}/gpuden.fish DESTINATION ${share}/fish/vendor_completions.d)
+install(FILES packaging/apparmor DESTINATION ${share}/gpuden)
+install(FILES README.md LICENSE packaging/NOTICE packaging/gpuden.toml TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
 
 if(GPUDEN_TESTS)
   enable_testing()

@@ -2,11 +2,17 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit_tests ${unit_sources})
+add_executable(unit_tests ${unit_sources} fuzz/targets.cpp)
+target_compile_definitions(unit_tests PRIVATE GPUDEN_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE gpuden_core GTest::gtest_main rapidcheck)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=20261225 max_success=2000")
+
+# Only the fuzz preset can link it.
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/targets.cpp)
+target_link_libraries(fuzzer PRIVATE gpuden_core)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 
 # What the whole-process tests install on a pretend host.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/standins)

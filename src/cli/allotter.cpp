@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "host/cpus.hpp"
-#include "host/survey.hpp"
 #include "host/vendor.hpp"
 #include "ledger/names.hpp"
 #include "ledger/reservation.hpp"
@@ -64,12 +63,17 @@ void Allotter::note_company(const ledger::Offer& offer) {
   }
 }
 
+void Allotter::expect_wait() {
+  if (!presence_) presence_ = host::read_presence(situation_.machine, situation_.host);
+}
+
 ledger::Pick Allotter::pick(const ledger::Offer& offer) {
   host::Host& host = situation_.host;
   std::vector<std::string> keys(offer.gpus.size());
   std::transform(offer.gpus.begin(), offer.gpus.end(), keys.begin(), ledger::gpu_of);
   const auto free = from_ledger_keys(host, keys);
   if (offer.gpus == refused_ && refusal_ends_ && !sys::passed(refusal_ends_)) return {.look_again = true};
+  if (presence_) host::note_changes(situation_.machine, host, *presence_);
   const bool has_a_choice = !need_.accepts_busy || need_.gpu_count < std::ssize(free);
   if (has_a_choice) host::read_usage(situation_.machine, host, free);
   // NVML may have found a GPU broken.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/situation.hpp"
+#include "host/survey.hpp"
 #include "ledger/queue.hpp"
 #include "plan/plan.hpp"
 
@@ -15,6 +16,9 @@ class Allotter {
   [[nodiscard]] const plan::Need& need() const { return need_; }
   [[nodiscard]] ledger::Record waiting() const;
   [[nodiscard]] ledger::Terms terms() const;
+  // From now on, `pick` checks that the GPUs are still there.
+  void expect_wait();
+
   // Asks NVML about the offered GPUs first.
   ledger::Pick pick(const ledger::Offer& offer);
   // For the last successful pick.
@@ -29,6 +33,7 @@ class Allotter {
   const plan::Request& request_;
   ledger::Record identity_;
   ledger::Record running_;
+  std::optional<host::Presence> presence_;
   plan::Need need_;
   plan::Plan plan_;
   std::vector<std::string> refused_;

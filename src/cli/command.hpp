@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,9 @@ struct Command {
   std::function<int(std::vector<std::string> operands)> run;
   std::function<void(std::string_view reason)> on_failure;
 };
+
+// In the order of the help. A command is described only when it is looked at, so `run` comes first.
+std::span<Command (*const)()> command_table();
 
 Command run_command();
 Command status_command();

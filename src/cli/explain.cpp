@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <memory>
@@ -36,13 +35,16 @@ std::string render_page(const diagnose::Fault& fault) {
 }
 
 sys::Fd open_log(const std::string& path) {
-  sys::Fd log(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  if (log) return log;
-  const std::string reason = std::strerror(errno);
+  std::string reason;
+  try {
+    return sys::open_input(path);
+  } catch (const sys::Error& error) {
+    if (path == "-" || sys::exists(path)) throw sys::Error(error.what(), "", sys::Error::Kind::usage);
+    reason = error.what();
+  }
   std::vector<std::string_view> ids;
   for (const auto& fault : diagnose::all_faults()) ids.push_back(fault.id);
-  throw sys::Error(format("cannot read {}: {}", path, reason),
-                   format("nor is it a fault's id; the nearest is {}", sys::nearest(path, ids)),
+  throw sys::Error(reason, format("nor is it a fault's id; the nearest is {}", sys::nearest(path, ids)),
                    sys::Error::Kind::usage);
 }
 

@@ -51,6 +51,7 @@ ledger::Lease wait_for_lease(Situation& situation, Allotter& allotter, const Pat
   };
   bool announced = false;
   const auto report = [&](std::size_t place) {
+    allotter.expect_wait();
     if (patience.before_waiting) patience.before_waiting();
     if (patience.quiet || (announced && !is_terminal(STDERR_FILENO))) return;
     say(format("waiting for {}, place {} in the queue", describe_need(need), place));

@@ -25,11 +25,7 @@ int main(int argc, char** argv) {
     sys::reserve_standard_descriptors();
     const std::string_view name = argc > 1 ? argv[1] : "";
     std::vector<cli::Command> commands;
-    for (const auto describe :
-         {cli::run_command, cli::status_command, cli::each_command, cli::reserve_command,
-          cli::release_command, cli::cancel_command, cli::report_command, cli::metrics_command,
-          cli::env_command, cli::doctor_command, cli::explain_command, cli::snapshot_command,
-          cli::site_command, cli::demo_command}) {
+    for (const auto describe : cli::command_table()) {
       const cli::Command& command = commands.emplace_back(describe());
       if (name == command.name) return perform(command, {argv + 1, argv + argc});
     }

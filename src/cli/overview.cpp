@@ -59,8 +59,14 @@ std::vector<const ledger::Job*> Overview::holders(const host::Gpu& gpu) const {
         record.gpu_scope == scope || (scope == grant::kHostScope && ledger::is_grant_scope(record.gpu_scope));
     if (record.running && counts && sys::contains(record.gpus, gpu.key())) found.push_back(&job);
   }
-  std::stable_partition(found.begin(), found.end(),
-                        [](const ledger::Job* job) { return !job->record.reserved_for; });
+  // The census has checked the records of our scope against the lease. A scheduler's job is taken at its
+  // word.
+  const auto rank = [&](const ledger::Job* job) {
+    return std::pair(job->record.gpu_scope != situation_.grant.gpu_scope,
+                     job->record.reserved_for.has_value());
+  };
+  std::stable_sort(found.begin(), found.end(),
+                   [&](const auto* left, const auto* right) { return rank(left) < rank(right); });
   return found;
 }
 

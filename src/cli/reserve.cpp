@@ -38,6 +38,7 @@ int reserve(RunOptions& options) {
   ledger::Lease lease = wait_for_lease(situation, allotter, {options.longest_wait, options.quiet});
   lease.attach(std::move(marker));
   const ledger::Record& record = allotter.running();
+  print(record.id + "\n");  // first, so that a failure to tell leaves nothing behind
   const Account account(situation, record, arrival);
   // By then, nobody is there to read a notice.
   ledger::hold_reservation(lease, record, [&] { static_cast<void>(account.close(std::nullopt)); });
@@ -47,7 +48,6 @@ int reserve(RunOptions& options) {
                name_gpus(from_ledger_keys(situation.host, record.gpus)),
                config::format_duration(*options.time_limit)));
   }
-  print(record.id + "\n");
   return 0;
 }
 

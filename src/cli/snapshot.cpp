@@ -164,7 +164,7 @@ std::string render_snapshot(const Situation& situation, const host::RecordedMach
 }
 
 Situation replay_snapshot(const std::string& path, host::RecordedMachine& machine) {
-  const auto text = sys::read_user_file(path);
+  const auto text = sys::read_user_file(path, 4 << 20);
   if (!text) throw sys::Error(format("there is no snapshot {}", path), "`gpuden snapshot > FILE` writes one");
   const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
     if (depth > 16) throw sys::Error(format("{} is nested deeper than a snapshot", path));

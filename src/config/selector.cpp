@@ -16,6 +16,7 @@ bool is_hexadecimal(std::string_view text) {
 }
 
 bool append_id(std::string_view id, std::vector<Selector>& selectors) {
+  check_count(selectors.size());
   constexpr std::size_t kFirstUuidGroup = 8;
   const std::string lowered = sys::lower(id);
   const auto indices = sys::parse_ranges(id);
@@ -37,6 +38,10 @@ bool append_id(std::string_view id, std::vector<Selector>& selectors) {
 }
 
 }  // namespace
+
+void check_count(std::size_t selectors) {
+  if (selectors > 4096) throw sys::Error("the list names more GPUs than the limit of 4096");
+}
 
 std::vector<Selector> parse_gpu_ids(std::string_view list) {
   const char* help = "use indices (0,2), a range (0-3), UUIDs or their start (GPU-8932f9), or PCI addresses";

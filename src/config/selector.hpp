@@ -26,6 +26,9 @@ struct Selector {
   std::string text;  // for messages
 };
 
+// Throws past the limit on the selectors of one list.
+void check_count(std::size_t selectors);
+
 // The list that -G takes: indices, ranges, UUIDs or their prefixes, PCI addresses.
 std::vector<Selector> parse_gpu_ids(std::string_view list);
 // In settings, what is no such list is text from a model's name.

@@ -16,6 +16,9 @@ class Reader {
   explicit Reader(std::string file) : file_(std::move(file)) {}
 
   [[nodiscard]] toml::table parse(std::string_view text) const {
+    // toml++ bounds the nesting of brackets, but follows dotted keys as deep as the stack goes.
+    if (std::count(text.begin(), text.end(), '.') > 4096)
+      throw sys::Error(file_ + " has more dots than the limit of 4096");
     try {
       return toml::parse(text);
     } catch (const toml::parse_error& error) {
@@ -45,6 +48,7 @@ class Reader {
       if (!text) fail(item.source(), format("an entry of '{}' is neither text nor an index", key), example);
       try {
         for (auto& selector : parse_selector(*text)) found.push_back(std::move(selector));
+        check_count(found.size());
       } catch (const sys::Error& error) {
         fail(item.source(), error.what(), error.help());
       }

@@ -42,6 +42,8 @@ Ids split_ids(std::string_view text) {
   for (const auto part : sys::split(text, ',')) {
     for (const auto id : sys::words(part)) {
       if (!sys::contains(ids, id)) ids.emplace_back(id);
+      if (ids.size() > kMostIds)
+        reject_grant(std::string(text), format("it is longer than the limit of {} GPUs", kMostIds));
     }
   }
   return ids;
@@ -71,8 +73,9 @@ Gpus in_runtime_order(const host::Host& host) {
 
 void reject_grant(const std::string& quote, const std::string& problem) {
   constexpr std::size_t kLongestQuote = 300;
-  throw sys::Error(format("cannot use the grant {}: {}", quote.substr(0, kLongestQuote), problem),
-                   "show this to the admin, with the output of `gpuden status` on this host");
+  throw sys::Error(
+      format("cannot use the grant {}: {}", quote.substr(0, kLongestQuote), problem.substr(0, kLongestQuote)),
+      "show this to the admin, with the output of `gpuden status` on this host");
 }
 
 Gpus resolve(const Ids& ids, const Gpus& order, const host::Host& host, const std::string& quote) {

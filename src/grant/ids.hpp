@@ -7,6 +7,8 @@ namespace gpuden::grant {
 
 using Ids = std::vector<std::string>;
 
+constexpr std::size_t kMostIds = 1024;
+
 // Split at commas and spaces, without repeats.
 Ids split_ids(std::string_view text);
 // "", "-1", "NoDevFiles", "10000", "none".

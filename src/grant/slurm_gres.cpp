@@ -3,6 +3,7 @@
 #include <map>
 
 #include "grant/ids.hpp"
+#include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 constexpr std::size_t kMostNames = 65536;
+constexpr std::size_t kLongestName = 255;
 
 std::optional<Names> expand_numbers(std::string_view ranges) {
   Names numbers;
@@ -18,7 +20,8 @@ std::optional<Names> expand_numbers(std::string_view ranges) {
     const auto from = range.substr(0, range.find('-'));
     const auto first = sys::to_number<unsigned>(from);
     const auto last = sys::to_number<unsigned>(range.substr(range.find('-') + 1));
-    if (!first || !last || *last < *first || *last - *first + numbers.size() >= kMostNames)
+    if (!first || !last || from.size() > 10 || *last < *first ||
+        *last - *first + numbers.size() >= kMostNames)
       return std::nullopt;
     for (std::size_t number = *first; number <= *last; ++number)
       numbers.push_back(format("{:0{}}", number, from.size()));
@@ -37,17 +40,29 @@ Settings settings_in(std::string_view line) {
   return settings;
 }
 
+// A site may keep its configuration from users. Anything else that is wrong with it is an error.
+std::string read_if_allowed(const Context& context, const std::string& path) {
+  try {
+    return context.machine.read_document(path).value_or("");
+  } catch (const sys::Error& error) {
+    if (!std::string_view(error.what()).ends_with(std::strerror(EACCES))) throw;
+    return "";
+  }
+}
+
 // The lines that are about this node or about all, with the included files in place.
-void read_conf(const Context& context, const std::string& path, int depth, std::vector<Settings>& found) {
-  constexpr int kDeepest = 4;
+void read_conf(const Context& context, const std::string& path, int& includes, std::vector<Settings>& found) {
+  constexpr int kMostIncludes = 64;
   const std::string node = context.variable("SLURMD_NODENAME").value_or("");
-  const std::string text = sys::replace_all(context.machine.read(path).value_or(""), "\\\n", "");
+  const std::string text = sys::replace_all(read_if_allowed(context, path), "\\\n", "");
   for (const auto raw : sys::split(text, '\n')) {
     const auto line = raw.substr(0, raw.find('#'));
-    if (const auto words = sys::words(line);
-        words.size() == 2 && sys::lower(words[0]) == "include" && depth < kDeepest) {
+    if (const auto words = sys::words(line); words.size() == 2 && sys::lower(words[0]) == "include") {
+      if (++includes > kMostIncludes)
+        reject_grant("in " + path,
+                     format("there are more Include lines than the limit of {}", kMostIncludes));
       const std::string folder = words[1].starts_with('/') ? "" : path.substr(0, path.rfind('/') + 1);
-      read_conf(context, folder + std::string(words[1]), depth + 1, found);
+      read_conf(context, folder + std::string(words[1]), includes, found);
       continue;
     }
     Settings settings = settings_in(line);
@@ -69,7 +84,8 @@ std::string find_slurm_conf(const Context& context) {
 // From "Gres=gpu:a100:2,gpu:v100:1".
 Names declared_types(const Context& context, const std::string& slurm_conf) {
   std::vector<Settings> lines;
-  read_conf(context, slurm_conf, 0, lines);
+  int includes = 0;
+  read_conf(context, slurm_conf, includes, lines);
   Names types;
   for (auto& settings : lines) {
     if (!settings.contains("gres")) continue;
@@ -108,12 +124,15 @@ std::optional<Names> expand_hostlist(std::string_view list) {
       names.insert(names.end(), current.begin(), current.end());
       current = {""};
     } else if (list[at] != '[') {
+      if (current.size() > 1 && current[0].size() > kLongestName) return std::nullopt;
       for (auto& name : current) name += list[at];
     } else {
       const auto end = list.find(']', at);
       const auto numbers =
           end == std::string_view::npos ? std::nullopt : expand_numbers(list.substr(at + 1, end - at - 1));
-      if (!numbers || names.size() + current.size() * numbers->size() > kMostNames) return std::nullopt;
+      if (!numbers || numbers->empty() || current[0].size() > kLongestName ||
+          names.size() + current.size() * numbers->size() > kMostNames)
+        return std::nullopt;
       Names longer;
       for (const auto& name : current) {
         for (const auto& number : *numbers) longer.push_back(name + number);
@@ -128,7 +147,9 @@ std::optional<Names> expand_hostlist(std::string_view list) {
 Names slurm_device_files(const Context& context) {
   const std::string slurm_conf = find_slurm_conf(context);
   std::vector<Settings> lines;
-  read_conf(context, slurm_conf.substr(0, slurm_conf.rfind('/') + 1) + "gres.conf", 0, lines);
+  int includes = 0;
+  const std::string gres_conf = slurm_conf.substr(0, slurm_conf.rfind('/') + 1) + "gres.conf";
+  read_conf(context, gres_conf, includes, lines);
   std::string detection = "off";
   std::map<std::string, std::string> type_of;
   Names files;
@@ -137,6 +158,8 @@ Names slurm_device_files(const Context& context) {
     if (sys::lower(settings["name"]) != "gpu" || !settings.contains("file")) continue;
     for (const auto& file : expand_hostlist(settings["file"]).value_or(Names{})) {
       files.push_back(file);
+      if (files.size() > kMostIds)
+        reject_grant("in " + gres_conf, format("it lists more GPUs than the limit of {}", kMostIds));
       type_of[file] = sys::lower(settings["type"]);
     }
   }

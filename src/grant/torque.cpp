@@ -35,14 +35,15 @@ Gpus read_gpu_file(const Context& context, const std::vector<std::string>& lines
                    const std::vector<std::string>& nodes) {
   const std::string quote =
       format("in {} ({})", context.variable("PBS_GPUFILE").value_or(""), sys::join(lines, " "));
-  Ids ids;
+  std::string own;
   for (const auto& line : lines) {
     const auto mark = sys::lower(line).rfind("-gpu");
     const std::string id = mark == std::string::npos ? "" : line.substr(mark + 4);
     if (mark == 0 || !sys::to_number<unsigned>(id))
       reject_grant(quote, format("the line '{}' is not HOST-gpuNUMBER", line));
-    if (same_host(line.substr(0, mark), context.host.name) && !sys::contains(ids, id)) ids.push_back(id);
+    if (same_host(line.substr(0, mark), context.host.name)) own += id + " ";
   }
+  const Ids ids = split_ids(own);
   // Otherwise the server may know this host by another name, and its GPUs would go unnoticed.
   const auto is_here = [&](const std::string& node) { return same_host(node, context.host.name); };
   if (ids.empty() && !lines.empty() && std::none_of(nodes.begin(), nodes.end(), is_here)) {

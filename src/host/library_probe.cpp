@@ -49,6 +49,17 @@ std::string probe_cuda() {
   return report;
 }
 
+std::string probe_cuda_order() {
+  unsetenv("CUDA_VISIBLE_DEVICES");
+  unsetenv("CUDA_DEVICE_ORDER");
+  const std::string report = probe_cuda();
+  std::string addresses;
+  for (const auto line : sys::split(sys::trim(report), '\n')) {
+    if (!line.starts_with("cuInit")) addresses += format("{}\n", sys::words(line)[0]);
+  }
+  return addresses;
+}
+
 std::string probe_opencl() {
   constexpr unsigned kMost = 64;
   constexpr std::uint64_t kAllTypes = 0xffffffff;

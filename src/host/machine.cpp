@@ -5,7 +5,6 @@
 
 #include <cerrno>
 
-#include "host/cuda_probe.hpp"
 #include "host/file_probe.hpp"
 #include "host/library_probe.hpp"
 #include "host/nvml_probe.hpp"

@@ -2,6 +2,7 @@
 
 #include "host/cpus.hpp"
 #include "host/vendor.hpp"
+#include "sys/format.hpp"
 #include "sys/ranges.hpp"
 #include "sys/text.hpp"
 
@@ -49,6 +50,24 @@ void read_near_cpus(Machine& machine, Host& host, const std::vector<GpuIndex>& g
     Gpu& gpu = host.gpus.at(config::number(index));
     const auto near = sys::parse_ranges(machine.read(gpu.sysfs_folder() + "/local_cpulist").value_or(""));
     gpu.placement.near_cpus = near.value_or(std::vector<int>{});
+  }
+}
+
+Presence read_presence(Machine& machine, const Host& host) {
+  Presence presence;
+  for (const auto& gpu : host.gpus)
+    presence.emplace_back(machine.access(gpu.node.value_or("")) == Access::granted,
+                          machine.link(gpu.sysfs_folder() + "/driver").has_value());
+  return presence;
+}
+
+void note_changes(Machine& machine, Host& host, const Presence& before) {
+  const Presence now = read_presence(machine, host);
+  for (std::size_t i = 0; i < now.size(); ++i) {
+    if (now[i] == before[i]) continue;
+    Gpu& gpu = host.gpus[i];
+    host.numbering_doubt = format("GPU {} has come or gone", i);
+    if (gpu.reachable) gpu.make_unreachable("it has gone while the job waited");
   }
 }
 

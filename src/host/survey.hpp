@@ -11,4 +11,10 @@ Host survey(Machine& machine, const sys::Environment& environment);
 void read_bridges(Machine& machine, Host& host);
 void read_near_cpus(Machine& machine, Host& host, const std::vector<GpuIndex>& gpus);
 
+// For each GPU, a cheap sign of its presence: whether it can be opened, and has a driver.
+using Presence = std::vector<std::pair<bool, bool>>;
+Presence read_presence(Machine& machine, const Host& host);
+// Takes out the GPUs that have gone since `before`, whose going renumbers the others.
+void note_changes(Machine& machine, Host& host, const Presence& before);
+
 }  // namespace gpuden::host

@@ -150,9 +150,11 @@ OpenclSetup find_opencl(const std::string& place) {
   if (stat(place.c_str(), &status) != 0)
     throw sys::Error(format("--opencl: cannot read {}: {}", place, std::strerror(errno)), help);
   const bool is_folder = S_ISDIR(status.st_mode);
-  const std::string path = sys::absolute_path(place);
+  // A library's own name must stay, even if it is a link.
+  const std::string folder =
+      sys::absolute_path(is_folder ? place : place.substr(0, place.rfind('/') + 1) + ".");
+  const std::string path = is_folder ? folder : format("{}/{}", folder, sys::base_name(place));
   // The libraries of a vendors folder lie beside its etc. Those of the system's are for the system to find.
-  const std::string folder = is_folder ? path : folder_of(path);
   const std::string prefix = folder.substr(0, folder.rfind("/etc/OpenCL"));
   const std::string root = prefix.empty() ? folder : prefix;
   const Tree tree(root);

@@ -107,7 +107,11 @@ TempFolder::TempFolder(std::string path) : path_(std::move(path)) {
 
 bool TempFolder::remove() {
   const sys::Fd lock = std::move(lock_);
-  return !lock || sys::remove_tree(path_);
+  try {
+    return !lock || sys::remove_tree(path_);
+  } catch (const sys::Error&) {
+    return false;
+  }
 }
 
 }  // namespace gpuden::launch

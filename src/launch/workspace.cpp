@@ -66,7 +66,7 @@ Workspace plan_workspace(const WorkspaceRequest& request, std::optional<OpenclSe
   // Nsight Compute, cuda-gdb and Ray follow the first.
   for (const char* name : {"TMPDIR", "NSYS_TMPDIR"})
     workspace.variables[name] = request.private_tmp ? "/tmp" : temp;
-  if (request.private_tmp && sys::absolute_path(".") == "/tmp")
+  if (request.private_tmp && sys::read_link("/proc/self/cwd") == "/tmp")
     workspace.notices.emplace_back(
         "the working folder stays the shared /tmp, which only relative paths reach");
   if (const auto& setup = workspace.opencl) {

@@ -58,12 +58,12 @@ std::vector<sys::Fd> post(const Record& record) {
   return parts;
 }
 
-void for_each_posted(const std::function<void(Posted)>& visit) {
+void for_each_posted(const std::function<void(Posted)>& visit, const NameSource& list_names) {
   Board board;
   const auto torn = [](const auto& entry) { return entry.second.count > 0 && !entry.second.whole(); };
   for (int reading = 0; reading == 0 || (reading < 2 && std::any_of(board.begin(), board.end(), torn));
        ++reading) {
-    for_each_name([&](std::string_view name) { add_part(board, name); });
+    list_names([&](std::string_view name) { add_part(board, name); });
   }
   for (auto& [key, parts] : board) {
     if (!parts.whole()) continue;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "ledger/record.hpp"
+#include "ledger/socket.hpp"
 #include "sys/fd.hpp"
 
 // Records are spelt out in socket names, so that they can be read while their owner is stopped or frozen.
@@ -16,6 +17,7 @@ struct Posted {
   std::string name;  // of its listener
 };
 
-void for_each_posted(const std::function<void(Posted)>& visit);
+using NameSource = std::function<void(const std::function<void(std::string_view)>&)>;
+void for_each_posted(const std::function<void(Posted)>& visit, const NameSource& list_names = for_each_name);
 
 }  // namespace gpuden::ledger

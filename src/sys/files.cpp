@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <array>
@@ -26,9 +27,24 @@ ssize_t read_more(int fd, std::string& text) {
   return size;
 }
 
+// To take such a file for absent would lose a GPU, a grant or a rule without a word.
+void throw_if_exhausted(const std::string& path) {
+  if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) throw_errno("read " + path);
+}
+
 // O_NONBLOCK keeps a FIFO from hanging the open.
 Fd open_to_read(const std::string& path) {
-  return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  if (!file) throw_if_exhausted(path);
+  return file;
+}
+
+// Its writer may have been started just after us.
+bool gets_a_writer(int fifo) {
+  auto watched = readable(fifo);
+  if (wait_for({&watched, 1}, Clock::now() + std::chrono::seconds(2))) return true;
+  const Pipe copy = make_pipe();
+  return tee(fifo, copy.write.get(), 1, SPLICE_F_NONBLOCK) != 0;
 }
 
 std::string read_text(int fd, const std::string& path, std::size_t limit) {
@@ -72,7 +88,7 @@ std::optional<std::string> read_file(const std::string& path) {
   return file ? read_all(file.get(), 16 * kLargestFile) : std::nullopt;
 }
 
-std::optional<std::string> read_user_file(const std::string& path) {
+std::optional<std::string> read_user_file(const std::string& path, std::size_t limit) {
   const Fd file = open_to_read(path);
   struct stat status {};
   if (!file) {
@@ -84,7 +100,7 @@ std::optional<std::string> read_user_file(const std::string& path) {
   checked(fstat(file.get(), &status), "inspect " + path);
   if (read_link(path) == "/dev/null") return "";
   if (!S_ISREG(status.st_mode)) throw Error(path + " is not a regular file");
-  return read_text(file.get(), path, kLargestFile);
+  return read_text(file.get(), path, limit);
 }
 
 std::string read_user_list(const std::string& path) {
@@ -94,7 +110,15 @@ std::string read_user_list(const std::string& path) {
 Fd open_input(const std::string& path) {
   Fd file = path == "-" ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)) : open_to_read(path);
   if (!file) throw_errno("read " + path);
-  if (path != "-") fcntl(file.get(), F_SETFL, 0);
+  struct stat status {};
+  checked(fstat(file.get(), &status), "inspect " + path);
+  const bool is_endless =
+      S_ISCHR(status.st_mode) && isatty(file.get()) == 0 && status.st_rdev != makedev(1, 3);  // /dev/null
+  if (is_endless || S_ISDIR(status.st_mode)) throw Error(path + " is not a file or a pipe");
+  if (path == "-") return file;
+  if (S_ISFIFO(status.st_mode) && !gets_a_writer(file.get()))
+    throw Error(path + " is a pipe that nothing writes to");
+  fcntl(file.get(), F_SETFL, 0);
   return file;
 }
 
@@ -136,6 +160,7 @@ bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 std::vector<DirectoryEntry> read_directory(int base, const std::string& path) {
   std::vector<DirectoryEntry> entries;
   const int fd = openat(base, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (fd < 0) throw_if_exhausted(path);
   const std::unique_ptr<DIR, DirectoryCloser> directory(fd < 0 ? nullptr : fdopendir(fd));
   if (!directory) return entries;
   while (const dirent* entry = readdir(directory.get())) {

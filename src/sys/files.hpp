@@ -19,11 +19,11 @@ std::optional<std::string> read_file(const std::string& path);
 // The same in one read, for those that the kernel makes whole and under 4 KiB.
 std::optional<std::string> read_value(const std::string& path);
 // For files that people write: nothing if absent, and an error for anything but a small, readable file.
-std::optional<std::string> read_user_file(const std::string& path);
+std::optional<std::string> read_user_file(const std::string& path, std::size_t limit = 1 << 20);
 // The same for a list, which may also be a pipe, or "-" for standard input.
 std::string read_user_list(const std::string& path);
 
-// A file, a pipe, or "-" for standard input. A FIFO without a writer reads as empty.
+// A file, a pipe, or "-" for standard input. Throws for a device, or a FIFO that gets no writer.
 Fd open_input(const std::string& path);
 
 // Calls `visit` for each line without holding the file in memory. Throws at a line of over 16 MiB.

@@ -48,8 +48,8 @@ def test_lists_as_people_save_them(host, text):
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        ("gpuden each /dev/zero", "limit of 16 MiB"),
-        ("mkfifo f; gpuden each f", "has no command"),
+        ("gpuden each /dev/zero", "not a file or a pipe"),
+        ("gpuden each /dev/null", "has no command"),
         ("echo true | iconv -t UTF-16 | gpuden each", "UTF-16"),
         ("gpuden each missing", "No such file"),
         ("echo true | gpuden each -g 9", "only 4"),

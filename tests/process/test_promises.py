@@ -67,6 +67,21 @@ def test_3_gpuden_struck_at_any_step_does_not_keep_a_gpu(make_host, step, blow):
     assert host.gpus("-G 0", user=BOB) == [0]
 
 
+@pytest.mark.parametrize("step", ["bind 2", "bind 4", "listen 2", "listen 4", "recvmsg 1", "fork 2", "waitpid 2"])
+@pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL], ids=["stopped", "killed"])
+@pytest.mark.parametrize("kind", ["share", "reserved"])
+def test_3_nor_does_one_that_is_joining_another_lease(make_host, step, blow, kind):
+    host = make_host(1)
+    first = host.start("gpuden run --share 1G cat" if kind == "share" else "gpuden reserve -t 1h")
+    first.says("gpuden: ")
+    tripwire = {"LD_PRELOAD": "/mnt/bin/libtripwire.so", "TRIPWIRE": f"{step} {int(blow)}"}
+    host.start("gpuden run --share 1G true", env=tripwire)
+    wait_until(host.path("/tmp/tripped").exists)
+    first.finish()
+    host.run("gpuden release")
+    assert host.gpus(user=BOB) == [0]
+
+
 def test_3_stopped_supervisors_do_not_keep_the_gpu_of_an_ended_job(make_host):
     host = make_host(1)
     first = host.running()

@@ -86,12 +86,22 @@ def run_one(host, number):
 
 @pytest.mark.root
 def test_race(make_host, request):
-    host = make_host(8)
+    host = make_host(9)
+    # Every waiting job visits this one's keeper, which must let go of them all.
+    witness = host.running("-G 8")
+
+    def descriptors():
+        return len(os.listdir(f"/proc/{witness.keeper}/fd"))
+
+    host.status()
+    at_start = descriptors()
     with ThreadPoolExecutor(AT_ONCE) as pool:
         results = list(pool.map(lambda number: run_one(host, number), range(request.config.getoption("--race-jobs"))))
     assert {result["blow"] for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
     assert {result["kind"] for result in results} == {"whole", "share", "reserve"}
     assert [result for result in results if result["clash"] or result["lost"]] == []
+    wait_until(lambda: descriptors() <= at_start)
+    witness.finish()
     wait_until(lambda: not host.residents())
     assert host.names() == set()
     for user in USERS:

@@ -97,7 +97,7 @@ def test_a_gpu_counts_once_however_its_user_held_it(host):
 
 def test_an_empty_history_and_endless_input(host):
     assert "No job has ended" in host.run("gpuden report").out
-    assert "limit of 16 MiB" in host.run("gpuden report /dev/zero").err
+    assert "limit of 16 MiB" in host.sh("cat /dev/zero | gpuden report -").err
 
 
 def busy_metrics(host):

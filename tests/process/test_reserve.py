@@ -76,7 +76,7 @@ def test_env_gives_a_shell_the_reserved_gpus(host):
 
 def test_it_outlives_the_terminal_and_ends_on_time_even_if_stopped(make_host):
     host = make_host(1)
-    shell = host.start(["sh", "-c", "gpuden reserve -t 2s; cat"])
+    shell = host.start(["sh", "-c", "echo $(gpuden reserve -t 2s); cat"])
     holder = holder_of(host, shell.line())
     os.killpg(shell.pid, signal.SIGHUP)
     os.kill(holder, signal.SIGHUP)

@@ -1,16 +1,20 @@
 // Preloaded into gpuden, it stops or kills a process at a chosen point. With TRIPWIRE="bind 3 19", a process
-// sends itself signal 19 after its third bind(), and first makes the file /tmp/tripped.
+// sends itself signal 19 after its third bind(), and first makes the file /tmp/tripped. With
+// TRIPWIRE=date, each look at the date finds it in another year.
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
+#include <ctime>
 #include <sstream>
 #include <string>
 
@@ -42,6 +46,15 @@ int bind(int fd, const sockaddr* address, socklen_t size) noexcept { return pass
 int listen(int fd, int backlog) noexcept { return pass("listen", fd, backlog); }
 pid_t fork() noexcept { return pass("fork"); }
 int mkdir(const char* path, mode_t mode) noexcept { return pass("mkdir", path, mode); }
+ssize_t recvmsg(int fd, msghdr* message, int flags) { return pass("recvmsg", fd, message, flags); }
+int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));
+  const char* setting = std::getenv("TRIPWIRE");
+  static int looks = 0;
+  if (clock == CLOCK_REALTIME && setting != nullptr && std::strcmp(setting, "date") == 0)
+    time->tv_sec += ((getpid() + ++looks) % 7 - 3) * 40'000'000L;
+  return result;
+}
 int unshare(int flags) noexcept { return pass("unshare", flags); }
 pid_t waitpid(pid_t pid, int* status, int options) { return pass("waitpid", pid, status, options); }
 int unlinkat(int folder, const char* name, int flags) noexcept {

@@ -1,0 +1,204 @@
+#include "targets.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "cli/snapshot.hpp"
+#include "config/command_list.hpp"
+#include "diagnose/log_scan.hpp"
+#include "diagnose/xorg_conf.hpp"
+#include "grant/rank.hpp"
+#include "history/summary.hpp"
+#include "host/cpus.hpp"
+#include "host/survey.hpp"
+#include "launch/private_tmp.hpp"
+#include "ledger/board.hpp"
+#include "ledger/line.hpp"
+#include "plan/choose.hpp"
+#include "plan/plan.hpp"
+#include "sys/format.hpp"
+
+namespace gpuden::fuzz {
+namespace {
+
+void require(bool rule) {
+  if (!rule) std::abort();
+}
+
+template <typename Step>
+void allowing_refusal(Step step) {
+  try {
+    step();
+  } catch (const sys::Error&) {
+    return;
+  }
+}
+
+// "$NAME=VALUE" sets a variable and "+PATH" makes a device file. "@PATH" starts a file, and "?KEY" a probe's
+// answer.
+sys::Environment furnish(host::RecordedMachine& machine, std::string_view input) {
+  std::vector<std::string_view> variables;
+  std::string ignored;
+  std::string* text = &ignored;
+  for (const auto line : sys::split(input, '\n')) {
+    const std::string rest(line.substr(line.empty() ? 0 : 1));
+    if (line.starts_with('$')) {
+      variables.push_back(line.substr(1));
+    } else if (line.starts_with('+')) {
+      machine.devices[rest] = host::Access::granted;
+    } else if (line.starts_with('@')) {
+      machine.devices[rest] = host::Access::granted;
+      text = &machine.files[rest];
+    } else if (line.starts_with('?')) {
+      text = &machine.reports[sys::replace_all(rest, "|", "\n")];
+    } else {
+      text->append(line).append("\n");
+    }
+  }
+  return sys::parse_environment(variables);
+}
+
+// Two NVIDIA cards of different models, two AMD and two Intel.
+const host::Host& mixed_host() {
+  static const host::Host made = [] {
+    host::Host host{.name = "node1", .cpus = {.allowed = {0, 1}}};
+    for (int i = 0; i < 6; ++i) {
+      host.gpus.push_back({.index = host::GpuIndex{i},
+                           .vendor = std::string(host::vendors()[i / 2]->name),
+                           .pci = {.bus = i + 1U},
+                           .uuid = format("GPU-ab{}f0000", i),
+                           .model = format("M{}", i),
+                           .node = format("/dev/nvidia{}", i)});
+    }
+    return host;
+  }();
+  return made;
+}
+
+void require_distinct(const host::Host& host, std::vector<host::GpuIndex> gpus) {
+  std::sort(gpus.begin(), gpus.end());
+  require(std::adjacent_find(gpus.begin(), gpus.end()) == gpus.end());
+  require(gpus.empty() || static_cast<std::size_t>(gpus.back()) < host.gpus.size());
+}
+
+void plan_a_job(const host::Host& host, const grant::Grant& grant, const config::Settings& settings) {
+  const plan::Request request{.gpu_count = 1};
+  const plan::Need need = plan::determine_need(request, host, grant, settings);
+  const auto gpus = plan::choose_gpus(need, host, need.candidates);
+  if (!gpus) return;
+  for (const auto& limit : grant.limits) require(gpus->empty() || !limit.forbids(host.at(gpus->front())));
+  plan::make_plan(request, {*gpus}, host, grant, {});
+}
+
+sys::Fd in_memory(std::string_view input) {
+  sys::Fd file(memfd_create("input", MFD_CLOEXEC));
+  require(sys::write_all(file.get(), input) && lseek(file.get(), 0, SEEK_SET) == 0);
+  return file;
+}
+
+void masks(std::string_view input) {
+  host::RecordedMachine machine;
+  const auto environment = furnish(machine, input);
+  plan::thread_variables({.threads = 4, .binding = true}, environment);
+  for (const host::Vendor* vendor : host::vendors()) {
+    const auto mask = vendor->read_mask(machine, mixed_host(), environment).value_or(host::MaskReading{});
+    require_distinct(mixed_host(), mask.gpus);
+    for (const auto index : mask.gpus) require(mixed_host().at(index).vendor == vendor->name);
+  }
+}
+
+// All that users type.
+void selectors(std::string_view input) {
+  const auto line = input.substr(0, input.find('\n'));
+  allowing_refusal([&] { require(!config::parse_gpu_ids(line).empty()); });
+  allowing_refusal([&] { config::format_size(config::parse_size(line)); });
+  allowing_refusal([&] { require(config::parse_duration(line) >= sys::Duration{}); });
+  allowing_refusal([&] {
+    for (const auto& command : config::parse_command_list(input))
+      require(!sys::contains(command.program(), '='));
+  });
+  launch::mentioned_in_tmp({input});
+  config::Settings settings;
+  for (auto& selector : config::parse_selector(line)) settings.exclude.push_back({std::move(selector), ""});
+  plan_a_job(mixed_host(), {}, settings);
+}
+
+void grants(std::string_view input) {
+  host::RecordedMachine machine;
+  const auto environment = furnish(machine, input);
+  const config::Settings settings{.slot_is_gpu = true};
+  const grant::Context context{machine, mixed_host(), environment, settings, environment.contains("HOOK")};
+  allowing_refusal([&] { grant::find_rank(environment); });
+  const auto job = grant::detect_job(context, {});
+  if (!job) return;
+  const grant::Grant grant = grant::read_grant(*job, context);
+  for (const auto& limit : grant.limits) require_distinct(mixed_host(), limit.gpus);
+  plan_a_job(mixed_host(), grant, settings);
+}
+
+void procfs(std::string_view input) {
+  host::RecordedMachine machine;
+  const auto environment = furnish(machine, input);
+  host::Host host = host::survey(machine, environment);
+  host::read_usage(machine, host, host.reachable());
+  host::read_cores(machine, host.cpus);
+  for (const auto& gpu : host.gpus) require(&host.at(gpu.index) == &gpu);
+  plan_a_job(host, {}, {});
+}
+
+void xorg(std::string_view input) {
+  host::RecordedMachine machine;
+  furnish(machine, input);
+  for (const auto& device : diagnose::xorg_devices(machine)) {
+    if (device.pci) require(diagnose::parse_bus_id(diagnose::format_bus_id(*device.pci)) == device.pci);
+  }
+}
+
+void records(std::string_view input) {
+  const auto list = [&](const auto& visit) {
+    for (const auto name : sys::split(input, '\n')) visit(name);
+  };
+  std::optional<ledger::Record> earlier;
+  const auto check = [&](const ledger::Posted& posted) {
+    const ledger::Record& record = posted.record;
+    require(record.note == sys::printable(record.note) && record.program == sys::printable(record.program));
+    require(ledger::decode(ledger::encode(record)).since == record.since);
+    if (earlier) static_cast<void>(ledger::precedence(*earlier, record));
+    earlier = record;
+  };
+  ledger::for_each_posted(check, list);
+}
+
+void snapshots(std::string_view input) {
+  const sys::Fd file = in_memory(input);
+  host::RecordedMachine machine;
+  cli::Situation situation = cli::replay_snapshot(format("/proc/self/fd/{}", file.get()), machine);
+  host::read_usage(machine, situation.host, situation.host.reachable());
+  diagnose::examine({machine, situation.host, situation.environment, situation.grant});
+  plan_a_job(situation.host, situation.grant, situation.settings);
+}
+
+// A job's, and the history.
+void logs(std::string_view input) {
+  diagnose::explain_log(in_memory(input).get());
+  std::vector<history::Entry> entries;
+  for (const auto line : sys::split(input, '\n')) {
+    const auto entry = history::parse_line(line);
+    if (entry) entries.push_back(*entry);
+  }
+  for (const auto& day : history::summarise(entries, {{"", 0, 86400}, {"", 86400, 172800}}).days)
+    require(day.gpu_seconds >= 0);
+}
+
+}  // namespace
+
+const std::map<std::string_view, Target>& targets() {
+  static const std::map<std::string_view, Target> kAll{
+      {"masks", masks}, {"selectors", selectors}, {"grants", grants},       {"procfs", procfs},
+      {"xorg", xorg},   {"records", records},     {"snapshots", snapshots}, {"logs", logs}};
+  return kAll;
+}
+
+}  // namespace gpuden::fuzz

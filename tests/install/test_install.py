@@ -1,0 +1,143 @@
+"""Each way to install runs a job, as an ordinary user, on a host that has no checkout.
+
+By default the packages are made from the build under test. With --slow-builds, also by scripts/build-portable, and
+gpuden is built from a git URL.
+"""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from pretend import ROOT, Card
+from test_terminal_views import Tmux
+
+pytestmark = [pytest.mark.root, pytest.mark.xdist_group("packages")]
+CHECKOUT = Path(__file__).parents[2]
+HOME = {"HOME": "/var/tmp", "PATH": "/var/tmp/.local/bin:/mnt/bin:/usr/bin:/bin"}
+
+
+def pytest_generate_tests(metafunc):
+    slow = metafunc.config.getoption("--slow-builds")
+    if "packages" in metafunc.fixturenames:
+        metafunc.parametrize("packages", ["tested", "portable"] if slow else ["tested"], indirect=True, scope="module")
+    if "source" in metafunc.fixturenames:
+        metafunc.parametrize("source", ["build folder", "git url"] if slow else ["build folder"])
+
+
+def package(build, output, *glibc):
+    return subprocess.run([CHECKOUT / "packaging/package.py", build, output, *glibc], capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def packages(request, tmp_path_factory):
+    if request.param == "portable":
+        subprocess.run([CHECKOUT / "scripts/build-portable"], check=True)
+        assert list(CHECKOUT.glob("build/dist/*manylinux2014*.whl"))
+        return CHECKOUT / "build/dist"
+    output = tmp_path_factory.mktemp("packages") / "dist"
+    made = package(request.config.getoption("--build"), output)
+    assert made.returncode == 0, made.stderr
+    return output
+
+
+def without_gpuden(make_host, borrowed):
+    host = make_host([Card(), Card()], borrowed=borrowed)
+    host.path("/mnt/bin/gpuden").unlink()
+    return host
+
+
+@pytest.fixture
+def host(make_host, packages):
+    return without_gpuden(make_host, packages)
+
+
+def runs_a_job(host, program="gpuden"):
+    return host.sh(f"cd /; {program} run -G 1 --fence require which-gpus", env=HOME).gpus == [1]
+
+
+def test_the_tarball(host):
+    host.sh("mkdir ~/.local && tar -xf /mnt/borrowed/*.tar.gz --strip-components=1 -C ~/.local", env=HOME)
+    assert runs_a_job(host)
+
+
+def test_the_wheel(host):
+    installed = host.sh("python3 -m venv ~/venv && ~/venv/bin/pip install --no-index /mnt/borrowed/*.whl", env=HOME)
+    assert installed.returncode == 0, installed.err
+    assert runs_a_job(host, "~/venv/bin/gpuden")
+
+
+@pytest.mark.parametrize("apparmor", ["3.0", "4.0"])
+def test_the_deb(host, apparmor):
+    host.write(f"/mnt/root/etc/apparmor.d/abi/{apparmor}", "")
+    host.write("/mnt/root/var/lib/dpkg/status", "")
+    dpkg = "PATH=$PATH:/sbin dpkg --root=/mnt/root --force-depends --force-script-chrootless"
+    installed = host.sh(f"{dpkg} -i /mnt/borrowed/*.deb", user=ROOT)
+    assert installed.returncode == 0, installed.err
+    assert runs_a_job(host, "/mnt/root/usr/bin/gpuden")
+    profile = host.path("/mnt/root/etc/apparmor.d/gpuden")
+    assert profile.is_symlink() == (apparmor == "4.0")
+    assert "userns," in host.path("/mnt/root/usr/share/gpuden/apparmor").read_text()
+    assert host.sh(f"{dpkg} -r gpuden", user=ROOT).returncode == 0 and not profile.is_symlink()
+
+
+def test_lintian_has_no_complaint(packages):
+    command = ["lintian", "--allow-root", "--fail-on", "error,warning", *packages.glob("*.deb")]
+    checked = subprocess.run(command, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
+
+
+def test_a_binary_that_needs_a_newer_glibc_is_refused(build, tmp_path):
+    assert "newer than 2.5" in package(build, tmp_path, "2.5").stderr
+
+
+def test_from_source_into_the_home_folder(make_host, build, tmp_path, source):
+    if source == "git url":
+        subprocess.run(["git", "clone", "--quiet", "--bare", CHECKOUT, tmp_path / "lent/gpuden.git"], check=True)
+        script = "git clone file:///var/tmp/gpuden.git ~/src && cd ~/src && scripts/build"
+        script = f"cp -r /mnt/borrowed/gpuden.git ~ && {script} && cmake --install build/release --prefix ~/.local"
+    else:
+        subprocess.run(["cmake", "--install", build, "--prefix", tmp_path / "lent/prefix"], check=True)
+        script = "cp -r /mnt/borrowed/prefix ~/.local"
+    host = without_gpuden(make_host, tmp_path / "lent")
+    building = host.start(["sh", "-c", f"{script} && rm -rf ~/src"], env=HOME)
+    output = building.communicate()
+    assert building.returncode == 0, output
+    assert runs_a_job(host)
+
+
+def test_the_sample_settings_are_valid_once_uncommented(make_host):
+    host = make_host(2)
+    host.write("/etc/gpuden.toml", re.sub(r"(?m)^#(?! )", "", (CHECKOUT / "packaging/gpuden.toml").read_text()))
+    assert host.gpus() == [1]
+
+
+def test_the_man_page_has_every_command_and_option(build):
+    shown = subprocess.run(
+        ["man", "--warnings", "-l", build / "gpuden.1"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"LC_ALL": "C"},
+    )
+    assert shown.stderr == ""
+    for command in re.findall(r"(?m)^  (\w+) ", subprocess.check_output([build / "gpuden", "--help"], text=True)):
+        options = re.findall(r"--[a-z-]+", subprocess.check_output([build / "gpuden", command, "--help"], text=True))
+        assert all(word in shown.stdout for word in [command, *options] if word != "--help")
+
+
+@pytest.mark.parametrize(
+    ("shell", "setup"),
+    [
+        ("bash --norc", "source /mnt/borrowed/gpuden.bash"),
+        ("zsh -f", "fpath=(/mnt/borrowed $fpath); autoload compinit; compinit -u -D"),
+        ("fish --no-config", "source /mnt/borrowed/gpuden.fish; set fish_autosuggestion_enabled 0"),
+    ],
+)
+def test_completions(make_host, build, shell, setup):
+    tmux = Tmux(make_host(1, borrowed=build), 120)
+    tmux.type(f"HOME=/var/tmp exec {shell}")
+    tmux.type(f"{setup}; echo set-'u'p")
+    tmux.wait_for("set-up")
+    tmux.call("send-keys", "gpuden ru", "Tab", "--fe", "Tab", "req", "Tab", "--priv", "Tab")
+    tmux.wait_for("gpuden run --fence require --private-tmp")
