@@ -23,18 +23,26 @@ Allotter::Allotter(Situation& situation, const plan::Request& request, ledger::R
   identity_.cpu_scope = situation.grant.cpu_scope;
 }
 
+bool Allotter::takes_from_host() const {
+  return need_.gpu_count > 0 && identity_.gpu_scope == grant::kHostScope && situation_.grant.source.empty();
+}
+
+bool Allotter::find_reservations() {
+  if (takes_from_host() && !identity_.reserved_for) reservations_ = ledger::own_reservations();
+  return !reservations_.empty();
+}
+
 ledger::Record Allotter::waiting() const {
   ledger::Record record = identity_;
   record.gpus = ledger_keys(situation_.host, need_.candidates);
   record.gpu_count = need_.gpu_count;
   record.cpu_count = need_.cpu_count;
   if (need_.cpu_count > 0) record.cpus = situation_.host.cpus.allowed;
-  if (need_.gpu_count == 0 || record.gpu_scope != grant::kHostScope || !situation_.grant.source.empty())
-    return record;
+  if (!takes_from_host()) return record;
   if (situation_.settings.max_gpus_per_user) record.limited_user = geteuid();
   // A waiting reservation claims its own keys, so that its start wakes the runs that wait for them.
   const ledger::Record plain = record;
-  for (const auto& reservation : record.reserved_for ? std::vector{plain} : ledger::own_reservations()) {
+  for (const auto& reservation : record.reserved_for ? std::vector{plain} : reservations_) {
     for (const auto& gpu : plain.gpus) {
       if (sys::contains(reservation.gpus, gpu))
         record.gpus.push_back(ledger::reserved_key(reservation.id, gpu));

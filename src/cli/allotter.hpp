@@ -14,6 +14,8 @@ class Allotter {
   Allotter(Situation& situation, const plan::Request& request, ledger::Record identity);
 
   [[nodiscard]] const plan::Need& need() const { return need_; }
+  // Lets the job use its user's reservations. False if there is none that it may use.
+  bool find_reservations();
   [[nodiscard]] ledger::Record waiting() const;
   [[nodiscard]] ledger::Terms terms() const;
   // From now on, `pick` checks that the GPUs are still there.
@@ -26,6 +28,8 @@ class Allotter {
   plan::Plan take_plan() { return std::move(plan_); }
 
  private:
+  // As a user, and not as a scheduler's job or inside another run.
+  [[nodiscard]] bool takes_from_host() const;
   // Tells the need which of the offered GPUs are reserved, or have sharers.
   void note_company(const ledger::Offer& offer);
 
@@ -34,6 +38,7 @@ class Allotter {
   ledger::Record identity_;
   ledger::Record running_;
   std::optional<host::Presence> presence_;
+  std::vector<ledger::Record> reservations_;
   plan::Need need_;
   plan::Plan plan_;
   std::vector<std::string> refused_;

@@ -70,6 +70,7 @@ std::string describe_choice(const host::Host& host, const std::vector<host::GpuI
 Forecast make_forecast(Situation& situation, const RunOptions& options) {
   const std::string id = ledger::new_job_id();
   Allotter allotter(situation, options.request, {.id = id});
+  allotter.find_reservations();
   const ledger::Offer offer = ledger::preview(allotter.waiting(), allotter.terms());
   Forecast forecast{.starts_now = allotter.pick(offer).running.has_value()};
   const plan::Need& need = allotter.need();

@@ -43,9 +43,12 @@ std::string describe_obstacles(const Situation& situation, const plan::Need& nee
 
 ledger::Lease wait_for_lease(Situation& situation, Allotter& allotter, const Patience& patience) {
   const plan::Need& need = allotter.need();
-  ledger::Queue queue(allotter.waiting(), allotter.terms());
+  std::optional<ledger::Queue> queue(std::in_place, allotter.waiting(), allotter.terms());
+  // Arriving twice is rare, and spares every other launch a listing of the ledger.
+  if (queue->saw_reservation() && allotter.find_reservations())
+    queue.emplace(allotter.waiting(), allotter.terms());
   const auto obstacles = [&] {
-    if (!queue.at_users_limit()) return describe_obstacles(situation, need);
+    if (!queue->at_users_limit()) return describe_obstacles(situation, need);
     return format("this host allows each user {} at a time",
                   sys::counted(situation.settings.max_gpus_per_user.value_or(0), "GPU"));
   };
@@ -58,15 +61,16 @@ ledger::Lease wait_for_lease(Situation& situation, Allotter& allotter, const Pat
     if (!std::exchange(announced, true)) say(obstacles());
   };
   const auto pick = [&](const ledger::Offer& offer) {
-    const host::Machine::Busy busy(situation.machine, queue.chore());
+    const host::Machine::Busy busy(situation.machine, queue->chore());
     return allotter.pick(offer);
   };
-  if (auto lease = queue.wait({pick, report}, patience.deadline())) return std::move(*lease);
+  if (auto lease = queue->wait({pick, report}, patience.deadline())) return std::move(*lease);
   const auto waited = patience.longest.value_or(sys::Duration{});
   throw sys::Error(
-      format("busy: cannot get {} {}{}", describe_need(need),
-             waited > sys::Duration{} ? "within " + config::format_duration(waited) : "now",
-             queue.place() > 1 ? format(", behind {}", sys::counted(queue.place() - 1, "waiting job")) : ""),
+      format(
+          "busy: cannot get {} {}{}", describe_need(need),
+          waited > sys::Duration{} ? "within " + config::format_duration(waited) : "now",
+          queue->place() > 1 ? format(", behind {}", sys::counted(queue->place() - 1, "waiting job")) : ""),
       obstacles(), sys::Error::Kind::busy);
 }
 

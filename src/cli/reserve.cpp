@@ -33,10 +33,8 @@ int reserve(RunOptions& options) {
                      .reserved_for = options.time_limit,
                      .program = "reserve",
                      .note = options.note});
-  std::vector<sys::Fd> marker;
-  marker.push_back(ledger::announce_reservation());
+
   ledger::Lease lease = wait_for_lease(situation, allotter, {options.longest_wait, options.quiet});
-  lease.attach(std::move(marker));
   const ledger::Record& record = allotter.running();
   print(record.id + "\n");  // first, so that a failure to tell leaves nothing behind
   const Account account(situation, record, arrival);

@@ -259,7 +259,7 @@ std::vector<Fault> mask_faults() {
        "gpuden cannot hide other GPUs' device files here, so it uses masks alone",
        "A trial of the fence fails, mostly because user namespaces are refused.",
        "Do not set CUDA_VISIBLE_DEVICES inside a job.",
-       "Allow user namespaces for gpuden: by an AppArmor profile with `userns,` on Ubuntu, or by "
+       "Allow user namespaces for gpuden: on Ubuntu by its .deb or its share/gpuden/apparmor, elsewhere by "
        "user.max_user_namespaces.",
        {{specific, "gpuden: cannot fence the job"}},
        check_fence},

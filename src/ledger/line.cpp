@@ -26,6 +26,7 @@ Precedence precedence(const Record& earlier, const Record& later) {
 
 Line::Line(const Record& waiting) : gpu_count_(waiting.gpus.size()) {
   for_each_posted([&](Posted posted) {
+    saw_reservation_ = saw_reservation_ || posted.record.reserved_for;
     if (posted.record.running || !comes_before(posted.record, waiting)) return;
     Precedence claim = precedence(posted.record, waiting);
     if (!claim.matters()) return;

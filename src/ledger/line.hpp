@@ -34,6 +34,7 @@ class Line {
   // Asks the watched jobs for a sign of life.
   void ask();
 
+  [[nodiscard]] bool saw_reservation() const { return saw_reservation_; }
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
   [[nodiscard]] sys::Deadline answer_due() const;
   void add_descriptors(std::vector<pollfd>& fds) const;
@@ -53,6 +54,7 @@ class Line {
   void mark_those_at_their_limit(const std::function<int(uid_t)>& room);
 
   std::size_t gpu_count_;
+  bool saw_reservation_ = false;
   std::vector<Entry> entries_;  // earliest first
 };
 

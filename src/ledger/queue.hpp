@@ -43,6 +43,8 @@ class Queue {
   std::optional<Lease> wait(const Client& client, sys::Deadline deadline);
 
   [[nodiscard]] std::size_t place() const { return line_.size() + 1; }
+  // Anyone's, when this job arrived.
+  [[nodiscard]] bool saw_reservation() const { return line_.saw_reservation(); }
   [[nodiscard]] bool at_users_limit() const { return obstacle_ == Obstacle::users_limit; }
 
   // Keeps the jobs behind from taking us for stopped while `pick` is slow.

@@ -6,9 +6,6 @@
 
 namespace gpuden::ledger {
 
-// Tells this user's runs that there is a reservation to look for, for as long as the descriptor lives.
-sys::Fd announce_reservation();
-
 // This user's, running or waiting.
 std::vector<Record> own_reservations();
 

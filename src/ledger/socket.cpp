@@ -63,7 +63,10 @@ sys::Fd bind_name(std::string_view name) {
   return {};
 }
 
-void listen_on(int fd, int backlog) { sys::checked(listen(fd, backlog), "listen on a ledger socket"); }
+void listen_on(int fd) {
+  constexpr int kAsManyAsTheKernelAllows = 1 << 20;
+  sys::checked(listen(fd, kAsManyAsTheKernelAllows), "listen on a ledger socket");
+}
 
 Contact contact(std::string_view name) {
   sys::Fd unconnected;

@@ -18,8 +18,7 @@ constexpr std::size_t kLongestName = 98;
 // Takes the name atomically, or returns no descriptor if someone has it.
 sys::Fd bind_name(std::string_view name);
 // Lets others connect, and makes the calling process the one that the kernel names as the owner.
-constexpr int kAsManyAsTheKernelAllows = 1 << 20;
-void listen_on(int fd, int backlog = kAsManyAsTheKernelAllows);
+void listen_on(int fd);
 
 bool has_name(int fd, std::string_view name);
 

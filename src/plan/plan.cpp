@@ -46,6 +46,7 @@ void note_gpu_shortfalls(Plan& plan, const host::Host& host, const grant::Grant&
   if (gpus.empty()) return;
   const host::Vendor& vendor = host::vendor_named(host.at(gpus[0]).vendor);
   const bool is_nvidia = vendor.name == host::kNvidiaName;
+  if (host.driver_problem) plan.notices.push_back(*host.driver_problem);
   const auto note_first = [&](auto condition, const std::string& notice) {
     if (std::any_of(gpus.begin(), gpus.end(), [&](GpuIndex index) { return condition(host.at(index)); })) {
       plan.notices.push_back(notice);

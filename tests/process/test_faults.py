@@ -191,7 +191,7 @@ def test_status_names_the_real_holder_whoever_claims_the_gpu(make_host, claim):
 @pytest.mark.root
 def test_a_forged_reservation_is_not_its_victims(make_host):
     host = make_host(2)
-    names = ["reserved/2001/0", f"job/0badf00d/r/0/1/t=1;s=host;g={host.cards[1].pci};R=9999999999999;"]
+    names = [f"job/0badf00d/r/0/1/t=1;s=host;g={host.cards[1].pci};R=9999999999999;"]
     squat(host, *names, f"lease/host/door/0badf00d={host.cards[1].pci}", user=CAROL)
     assert host.gpus() == [0] and host.run("gpuden env").returncode == 1
     assert reserve(host)

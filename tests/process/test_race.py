@@ -1,4 +1,4 @@
-"""Eight users race for eight GPUs, whole, shared and reserved, while their processes are killed and stopped at random."""
+"""Eight users race for whole, shared and reserved GPUs while their processes are killed and stopped at random."""
 
 import contextlib
 import json

@@ -193,3 +193,8 @@ def test_a_snapshot_of_a_mixed_host_replays(make_host):
     live = host.status()
     assert host.run("umount -l /sys", user=ROOT).returncode == 0
     assert host.run("gpuden status --json --host /mnt/host.json").json == live
+
+
+def test_a_job_that_gets_another_vendors_gpu_is_told_of_nvidias_missing_driver(make_host):
+    job = make_host([Card()], driver="nouveau", others=radeons()).run("gpuden run other-gpus")
+    assert job.json == ["amd0"] and "nouveau" in job.err
