@@ -190,19 +190,20 @@ std::vector<GpuIndex> filter(const Host& host, const std::vector<GpuIndex>& amon
 std::optional<MaskReading> read_mask(Machine& /*machine*/, const Host& host,
                                      const sys::Environment& environment) {
   MaskReading reading{.gpus = host.counted(kName)};
-  const auto apply = [&](std::string_view name, const std::vector<GpuIndex> among) {
-    const auto mask = sys::lookup(environment, name);
-    if (!mask) return false;
-    const auto shown = filter(host, among, *mask, name.starts_with("ROCR"));
-    if (name.starts_with("ROCR")) reading.gpus = shown;
-    std::erase_if(reading.gpus, [&](GpuIndex index) { return !sys::contains(shown, index); });
-    reading.quote += format("{}{}='{}'", reading.quote.empty() ? "" : " with ", name, *mask);
-    return true;
+  const auto take = [&](std::string_view name) {
+    auto mask = sys::lookup(environment, name);
+    if (mask) reading.quote += format("{}{}='{}'", reading.quote.empty() ? "" : " with ", name, *mask);
+    return mask;
   };
-  apply("ROCR_VISIBLE_DEVICES", reading.gpus);
-  const std::vector<GpuIndex> left_by_rocr = reading.gpus;
-  if (!apply("HIP_VISIBLE_DEVICES", left_by_rocr)) apply("CUDA_VISIBLE_DEVICES", left_by_rocr);
-  apply("GPU_DEVICE_ORDINAL", left_by_rocr);
+  if (const auto mask = take("ROCR_VISIBLE_DEVICES")) reading.gpus = filter(host, reading.gpus, *mask, true);
+  // HIP and OpenCL each count among what ROCr has left.
+  const std::vector<GpuIndex> left = reading.gpus;
+  const char* hips =
+      environment.contains("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+  for (const auto& mask : {take(hips), take("GPU_DEVICE_ORDINAL")}) {
+    const auto shown = mask ? filter(host, left, *mask, false) : left;
+    std::erase_if(reading.gpus, [&](GpuIndex index) { return !sys::contains(shown, index); });
+  }
   return reading.quote.empty() ? std::nullopt : std::optional(reading);
 }
 

@@ -93,7 +93,7 @@ void check_access(Machine& machine, Host& host) {
 
 std::string mig_folder(const Gpu& gpu) {
   return format("/proc/driver/nvidia/capabilities/gpu{}/mig",
-                gpu.node.value_or("").substr(kNodePrefix.size()));
+                sys::replace_all(gpu.node.value_or(""), kNodePrefix, ""));
 }
 
 // One for the GPU instance and one for the compute instance.

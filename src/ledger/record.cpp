@@ -46,6 +46,24 @@ std::vector<std::string> read_list(std::string_view text) {
 
 int read_count(std::string_view text) { return sys::to_number<std::uint16_t>(text).value_or(0); }
 
+void read_field(Record& record, std::string_view key, const std::string& value) {
+  if (key == "t") record.since = sys::Time(read_span(value));
+  if (key == "s") record.gpu_scope = value;
+  if (key == "z") record.cpu_scope = value;
+  if (key == "c") record.cpus = sys::parse_ranges(value).value_or(std::vector<int>{});
+  if (key == "G") record.gpu_count = read_count(value);
+  if (key == "C") record.cpu_count = read_count(value);
+  if (key == "T") record.threads = read_count(value);
+  if (key == "j") record.batch_key = value;
+  if (key == "p") record.program = value.substr(0, 64);
+  if (key == "n") record.note = value;
+  if (key == "g") record.gpus = read_list(value);
+  if (key == "r") record.borrowed = read_list(value);
+  if (key == "m") record.share = sys::to_number<std::uint32_t>(value).value_or(0) * config::kMiB;
+  if (key == "R") record.reserved_for = read_span(value);
+  if (key == "U") record.limited_user = sys::to_number<uid_t>(value);
+}
+
 }  // namespace
 
 std::string new_job_id() {
@@ -95,23 +113,7 @@ Record decode(std::string_view text) {
   Record record;
   for (const auto field : sys::split(text, ';')) {
     const auto equals = field.find('=');
-    const auto key = field.substr(0, equals);
-    const std::string value = unescape(field.substr(equals + 1));
-    if (key == "t") record.since = sys::Time(read_span(value));
-    if (key == "s") record.gpu_scope = value;
-    if (key == "z") record.cpu_scope = value;
-    if (key == "c") record.cpus = sys::parse_ranges(value).value_or(std::vector<int>{});
-    if (key == "G") record.gpu_count = read_count(value);
-    if (key == "C") record.cpu_count = read_count(value);
-    if (key == "T") record.threads = read_count(value);
-    if (key == "j") record.batch_key = value;
-    if (key == "p") record.program = value.substr(0, 64);
-    if (key == "n") record.note = value;
-    if (key == "g") record.gpus = read_list(value);
-    if (key == "r") record.borrowed = read_list(value);
-    if (key == "m") record.share = sys::to_number<std::uint32_t>(value).value_or(0) * config::kMiB;
-    if (key == "R") record.reserved_for = read_span(value);
-    if (key == "U") record.limited_user = sys::to_number<uid_t>(value);
+    read_field(record, field.substr(0, equals), unescape(field.substr(equals + 1)));
   }
   record.program = sys::printable(record.program);
   return record;

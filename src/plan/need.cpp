@@ -128,6 +128,17 @@ bool asks_for_gpus(const Request& request) {
          request.share || request.debuggable;
 }
 
+void check_cpus(const Need& need, const Host& host, const grant::Grant& grant) {
+  if (need.cpu_count > std::ssize(host.cpus.allowed)) {
+    throw sys::Error(format("asked for {} CPUs, but this job may use {} (CPUs {})", need.cpu_count,
+                            host.cpus.allowed.size(), sys::format_ranges(host.cpus.allowed)));
+  }
+  if (grant.cpus && need.cpu_count > *grant.cpus) {
+    throw sys::Error(
+        format("asked for {} CPUs, but {} was given {}", need.cpu_count, grant.source, *grant.cpus));
+  }
+}
+
 void check_gpuless_host(const Request& request, const Host& host, const grant::Grant& grant) {
   if (host.driver_problem) {
     throw sys::Error(*host.driver_problem,
@@ -162,14 +173,7 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
   Need need{.accepts_busy = grant.names_its_gpus(),
             .preferred = grant.preferred,
             .cpu_count = request.cpu_count.value_or(0)};
-  if (need.cpu_count > std::ssize(host.cpus.allowed)) {
-    throw sys::Error(format("asked for {} CPUs, but this job may use {} (CPUs {})", need.cpu_count,
-                            host.cpus.allowed.size(), sys::format_ranges(host.cpus.allowed)));
-  }
-  if (grant.cpus && need.cpu_count > *grant.cpus) {
-    throw sys::Error(
-        format("asked for {} CPUs, but {} was given {}", need.cpu_count, grant.source, *grant.cpus));
-  }
+  check_cpus(need, host, grant);
   if (request.gpu_count == 0 || (grant.gpu_count == 0 && !asks_for_gpus(request))) return need;
   if (host.gpus.empty()) {
     check_gpuless_host(request, host, grant);
