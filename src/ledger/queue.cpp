@@ -63,6 +63,15 @@ bool keep_to_limit(Offer& offer, const Record& waiting, Lookout& lookout, const 
   return own + room >= waiting.gpu_count;
 }
 
+// Whether the user's limit alone keeps the job waiting, whatever comes free.
+bool is_over_limit(const Record& waiting, Lookout& lookout, const Terms& terms) {
+  if (!waiting.limited_user || waiting.share ||
+      (!waiting.reserved_for && is_reserved_key(waiting.gpus.back())))
+    return false;
+  const auto held = lookout.count_holdings(terms, waiting.limited_user)[*waiting.limited_user];
+  return std::ssize(held) + waiting.gpu_count > terms.gpus_per_user.value_or(std::numeric_limits<int>::max());
+}
+
 }  // namespace
 
 Offer preview(const Record& waiting, const Terms& terms) {
@@ -156,12 +165,26 @@ bool Queue::is_held_up_anyway() {
   const auto is_free = [&](int cpu) { return from_afar_.is_free(cpu_name(record_.cpu_scope, cpu)); };
   const bool too_few =
       std::count_if(record_.gpus.begin(), record_.gpus.end(), is_available) < record_.gpu_count ||
-      std::count_if(record_.cpus.begin(), record_.cpus.end(), is_free) < record_.cpu_count;
+      std::count_if(record_.cpus.begin(), record_.cpus.end(), is_free) < record_.cpu_count ||
+      is_over_limit(record_, from_afar_, terms_);
   if (too_few && from_afar_.stand_back()) return true;
   from_afar_ = {};
   // While the queue moves, or nothing is free, there is no reason to think that the jobs ahead are stopped.
   doubts_jobs_ahead_ = !too_few && place_at_last_check_ == place();
   return false;
+}
+
+// Waiting for jobs ahead takes the clock, so any obstacle that sends an event is preferred.
+void Queue::look_past_jobs_ahead() {
+  doubts_jobs_ahead_ = true;
+  if (obstacle_ != Obstacle::jobs_ahead || line_.size() < kFrontOfQueue) {
+    from_afar_ = {};
+    if (obstacle_ == Obstacle::jobs_ahead && is_over_limit(record_, lookout_, terms_))
+      obstacle_ = Obstacle::users_limit;
+  } else if (is_held_up_anyway()) {
+    obstacle_ = Obstacle::holders;
+    place_at_last_check_ = place();
+  }
 }
 
 // Holders wake us by letting go. Only what gives no such event is checked by the clock.
@@ -204,14 +227,7 @@ std::optional<Lease> Queue::wait(const Client& client, sys::Deadline deadline) {
   for (Brake brake;; brake.apply()) {
     const Line::Claims claims = review(line_, lookout_, terms_);
     if (auto lease = attempt(client, claims)) return lease;
-    doubts_jobs_ahead_ = true;
-    if (obstacle_ != Obstacle::jobs_ahead || line_.size() < kFrontOfQueue) {
-      from_afar_ = {};
-    } else if (is_held_up_anyway()) {
-      obstacle_ = Obstacle::holders;
-      place_at_last_check_ = place();
-    }
-
+    look_past_jobs_ahead();
     if (std::exchange(last_place, place()) != place()) moved = sys::Clock::now();
     stuck_ = obstacle_ != Obstacle::lost_race || races_lost_ >= kBriefRaces;
     if (obstacle_ == Obstacle::jobs_ahead) stuck_ = claims.stuck || sys::passed(moved + kLongestDecision);

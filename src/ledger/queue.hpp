@@ -56,6 +56,7 @@ class Queue {
   std::optional<Lease> attempt(const Client& client, const Line::Claims& claims);
   std::optional<Lease> take(const Record& running);
   bool is_held_up_anyway();
+  void look_past_jobs_ahead();
 
   void schedule_checks();
   void sleep(sys::Deadline deadline);

@@ -104,8 +104,10 @@ def test_a_silent_peer_in_the_queue_holds_nobody_up(make_host):
 
 
 @pytest.mark.parametrize("waiting", [2, 24])
-def test_waiters_and_a_supervisor_sleep(make_host, waiting):
-    host = make_host(1)
+@pytest.mark.parametrize("gpus", [1, 2], ids=["all held", "at the limit"])
+def test_waiters_and_a_supervisor_sleep(make_host, waiting, gpus):
+    host = make_host(gpus)
+    host.write("/etc/gpuden.toml", "max_gpus_per_user = 1" if gpus > 1 else "")
     holder = host.running()
     waiters = [host.queued() for _ in range(waiting)]
 
