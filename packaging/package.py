@@ -44,6 +44,8 @@ def output_of(*command: str | Path) -> str:
 
 def needed_glibc(binary: Path) -> tuple[int, int]:
     listing = output_of("readelf", "--wide", "--dynamic", "--version-info", binary)
+    if re.search(r"\(R(UN)?PATH\)", listing):
+        sys.exit(f"{binary.name} has a library search path of its own")
     for library in re.findall(r"Shared library: \[(.*)\]", listing):
         if not re.fullmatch(GLIBC_LIBRARIES, library):
             sys.exit(f"{binary.name} needs {library}, which is not part of glibc")

@@ -92,7 +92,7 @@ std::optional<std::vector<GpuIndex>> fastest_first(Machine& machine, const Host&
   for (const auto address : sys::words(report)) {
     const auto pci = sys::PciAddress::parse(address);
     const Gpu* gpu = pci ? host.find(*pci) : nullptr;
-    if (gpu == nullptr) return std::nullopt;
+    if (gpu == nullptr || !sys::contains(reachable, gpu->index)) return std::nullopt;
     order.push_back(gpu->index);
   }
   return order.empty() ? std::nullopt : std::optional(order);

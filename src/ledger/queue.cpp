@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 
 // Only this many jobs watch a GPU's holder, so that its release wakes a few and not a thousand.
 constexpr int kFrontOfQueue = 16;
+// Up to this place, a stopped job ahead is passed within a second.
+constexpr std::size_t kPromptlyPassed = 175;
 // How long the deadline waits for a job ahead that neither starts nor says that it cannot.
 constexpr sys::Duration kLongestDecision = 10s;
 // A name that is bound without a listener is mostly a lease in the making, which takes microseconds.
@@ -169,8 +171,9 @@ bool Queue::is_held_up_anyway() {
       is_over_limit(record_, from_afar_, terms_);
   if (too_few && from_afar_.stand_back()) return true;
   from_afar_ = {};
-  // While the queue moves, or nothing is free, there is no reason to think that the jobs ahead are stopped.
-  doubts_jobs_ahead_ = !too_few && place_at_last_check_ == place();
+  // While a long queue moves, or nothing is free, there is no reason to think that the jobs ahead are
+  // stopped.
+  doubts_jobs_ahead_ = !too_few && (place() <= kPromptlyPassed || place_at_last_check_ == place());
   return false;
 }
 

@@ -222,5 +222,6 @@ def test_8_nothing_shared_on_disk(host, umask):
 
 def test_4_hundreds_of_jobs_that_arrive_at_once_all_run(make_host):
     host = make_host(2, nvml="absent")
-    job = host.sh("for n in $(seq 300); do gpuden run -q --fence off which-gpus --work 1 & done; wait")
-    assert job.out.count("[") == 300 and "clash" not in job.out
+    script = "for n in $(seq 300); do gpuden run -q --fence off which-gpus --work 1 & done; wait"
+    output, _ = host.start(["sh", "-c", script]).communicate(timeout=180)
+    assert output.count(b"[") == 300 and b"clash" not in output

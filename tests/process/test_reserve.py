@@ -76,7 +76,7 @@ def test_env_gives_a_shell_the_reserved_gpus(host):
 
 def test_it_outlives_the_terminal_and_ends_on_time_even_if_stopped(make_host):
     host = make_host(1)
-    shell = host.start(["sh", "-c", "echo $(gpuden reserve -t 2s); cat"])
+    shell = host.start(["sh", "-c", "echo $(gpuden reserve -t 4s); cat"])
     holder = holder_of(host, shell.line())
     os.killpg(shell.pid, signal.SIGHUP)
     os.kill(holder, signal.SIGHUP)
@@ -84,7 +84,7 @@ def test_it_outlives_the_terminal_and_ends_on_time_even_if_stopped(make_host):
     wait_until(lambda: state(holder) != "S")
     assert host.gpus(user=BOB) == [0]
     wait_until(lambda: host.run("gpuden report --json").json["users"])
-    assert host.run("gpuden report --json").json["users"][0]["gpu_hours"] >= 2 / 3600
+    assert host.run("gpuden report --json").json["users"][0]["gpu_hours"] >= 4 / 3600
 
 
 @pytest.mark.parametrize("end", ["release", "kill"])

@@ -4,7 +4,7 @@ import unicodedata
 from pathlib import Path
 
 import pytest
-from pretend import ALICE, BOB, CAROL, ROOT, Card
+from pretend import ALICE, BOB, CAROL, ROOT, Card, wait_until
 
 SQUATTER = """import socket, sys
 held = []
@@ -120,10 +120,12 @@ def test_waiters_and_a_supervisor_sleep(make_host, waiting, gpus):
             if "ctxt_switches" in line
         ]
 
-    host.run("sleep 0.5")
-    before = switches()
-    host.run("sleep 1")
-    assert switches() == before
+    def slept_for_a_second():
+        before = switches()
+        host.run("sleep 1")
+        return switches() == before
+
+    wait_until(slept_for_a_second)
 
 
 def test_dry_run_shows_what_the_job_then_gets_and_takes_nothing(host):

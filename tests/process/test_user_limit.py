@@ -1,7 +1,7 @@
 """max_gpus_per_user."""
 
 import pytest
-from pretend import BOB, CAROL
+from pretend import BOB, CAROL, wait_until
 from test_reserve import reserve
 from test_share import sharer
 
@@ -34,9 +34,10 @@ def test_a_small_job_behind_its_owners_large_one_holds_nobody_up(host):
 
 
 def test_jobs_that_arrive_together_keep_to_it(host):
-    jobs = [host.hold(f"-G {index}") for index in range(4)]
-    said = [job.says("gpuden: ") for job in jobs]
-    assert sum("waiting for" in line for line in said) == 2
+    for index in range(4):
+        host.hold(f"-G {index}")
+    wait_until(lambda: [job["state"] for job in host.status()["jobs"]] == ["running"] * 2 + ["waiting"] * 2)
+    assert host.run("gpuden run --no-wait true").returncode == 75 and host.states().count("leased") == 2
 
 
 def test_more_than_the_limit_fails_at_once(host):
