@@ -37,9 +37,10 @@ add_executable(gpuden src/cli/main.cpp)
 target_link_libraries(gpuden PRIVATE gpuden_core)
 
 if(GPUDEN_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # The vptr check needs spare descriptors, which tests take away.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   target_compile_options(gpuden_core PUBLIC ${sanitizers} -D_GLIBCXX_ASSERTIONS)
-  target_link_options(gpuden_core PUBLIC ${sanitizers})
+  target_link_options(gpuden_core PUBLIC ${sanitizers} LINKER:--gc-sections)
 else()
   target_link_options(gpuden PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed,-z,now)
 endif()

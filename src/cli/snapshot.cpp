@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 
 #include "cli/json.hpp"
 #include "diagnose/fault.hpp"
@@ -166,12 +167,14 @@ std::string render_snapshot(const Situation& situation, const host::RecordedMach
 Situation replay_snapshot(const std::string& path, host::RecordedMachine& machine) {
   const auto text = sys::read_user_file(path, 4 << 20);
   if (!text) throw sys::Error(format("there is no snapshot {}", path), "`gpuden snapshot > FILE` writes one");
-  const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+  const auto keep_to_limits = [&](int depth, Json::parse_event_t /*event*/, Json& value) {
+    if (value.is_number() && std::abs(value.get<double>()) > 1e6)
+      throw sys::Error(format("{} has a number above the limit of a million", path));
     if (depth > 16) throw sys::Error(format("{} is nested deeper than a snapshot", path));
     return true;
   };
   try {
-    const Json saved = Json::parse(*text, limit_depth);
+    const Json saved = Json::parse(*text, keep_to_limits);
     const int version = saved.at("gpuden_snapshot");
     if (version != kVersion)
       throw sys::Error(

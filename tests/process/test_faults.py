@@ -77,7 +77,7 @@ def test_too_few_descriptors_or_processes_give_the_right_gpu_or_a_clear_error(ho
     user, codes = 50000 + os.getpid() % 10000, set()
     for amount in amounts:
         job = host.run(f"prlimit --{resource}={amount} gpuden run {options} printenv GPUDEN_GPUS", user=user)
-        if "Sanitizer" not in job.err and "error while loading shared" not in job.err:
+        if "error while loading shared" not in job.err:
             is_clear = job.returncode == 125 and ("cannot" in job.err or "NVML crashed" in job.err)
             assert (job.returncode, job.out) == (0, "2\n") or is_clear, job.err
             codes.add(job.returncode)
