@@ -53,7 +53,7 @@ def test_lists_as_people_save_them(host, text):
         ("echo true | iconv -t UTF-16 | gpuden each", "UTF-16"),
         ("gpuden each missing", "No such file"),
         ("echo true | gpuden each -g 9", "only 4"),
-        ("echo true | gpuden each --logs /etc/logs", "/etc/logs"),
+        ("echo true | gpuden each --logs /proc/logs", "/proc/logs"),
         ("mkdir l; echo mine >l/results; echo true | gpuden each --logs l", "not written by"),
     ],
 )
@@ -68,6 +68,7 @@ def test_inside_a_run_the_commands_divide_its_gpus(host):
     assert all(log.split()[-1] in ("[2]", "[3]") and "clash" not in log for log in logs(host))
 
 
+@pytest.mark.root
 def test_a_long_list_lets_others_in_and_can_be_interrupted_and_resumed(make_host):
     host = make_host(1)
     host.write("/tmp/list", "true\n" + "SECRET=1 sleep 999\n" * 9999)

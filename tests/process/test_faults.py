@@ -119,6 +119,7 @@ def test_a_date_that_jumps_changes_no_order_limit_or_duration(make_host):
 
 
 @pytest.mark.parametrize("closed", [" ".join(fds) for n in (1, 2, 3) for fds in itertools.combinations("012", n)])
+@pytest.mark.root
 def test_closed_standard_descriptors(make_host, closed):
     host = make_host(2)
     host.write("/tmp/list", "which-gpus >>/tmp/got\n")

@@ -88,6 +88,7 @@ def test_it_outlives_the_terminal_and_ends_on_time_even_if_stopped(make_host):
 
 
 @pytest.mark.parametrize("end", ["release", "kill"])
+@pytest.mark.root
 def test_a_job_keeps_its_gpu_when_the_reservation_ends(make_host, end):
     host = make_host(2)
     reservation = reserve(host, "-g 2 -t 1h")
@@ -139,6 +140,7 @@ def test_bad_requests(host, command, code, said):
     assert job.returncode == code and said in job.err
 
 
+@pytest.mark.root
 def test_cancel_ends_a_waiting_and_a_running_job(make_host):
     host = make_host(1)
     running = host.start("gpuden run sh -c 'setsid sleep 999 & echo; wait'")
@@ -150,6 +152,7 @@ def test_cancel_ends_a_waiting_and_a_running_job(make_host):
     assert (running.finish().returncode, waiting.finish().returncode, waiting.out) == (-15, -15, "")
 
 
+@pytest.mark.root
 def test_cancel_lets_a_job_clean_up_and_needs_no_keeper(make_host):
     host = make_host(1)
     job = host.start(["gpuden", "run", "sh", "-c", "trap 'sleep 0.3 && echo saved; exit' TERM; echo; read x"])
@@ -159,6 +162,7 @@ def test_cancel_lets_a_job_clean_up_and_needs_no_keeper(make_host):
     assert job.finish().out == "saved\n"
 
 
+@pytest.mark.root
 def test_cancel_kills_a_job_that_ignores_it_like_a_time_limit(make_host):
     host = make_host(1)
     job = host.start(["gpuden", "run", "sh", "-c", "trap '' TERM; echo; read x"])

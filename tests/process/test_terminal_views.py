@@ -30,6 +30,7 @@ class Tmux:
 
 
 @pytest.mark.parametrize(("columns", "other"), [(80, 200), (200, 80)])
+@pytest.mark.root
 def test_watch_follows_the_host_and_the_window(host, columns, other):
     host.change(0, load=100, used_mib=12288)
     host.change(3, computing="1")
