@@ -220,8 +220,9 @@ def test_8_nothing_shared_on_disk(host, umask):
     assert on_disk() == []
 
 
-def test_4_hundreds_of_jobs_that_arrive_at_once_all_run(make_host):
+def test_4_hundreds_of_jobs_that_arrive_at_once_all_run(make_host, build):
+    jobs = 40 if build.name == "sanitize" else 300  # the sanitizers would take all memory
     host = make_host(2, nvml="absent")
-    script = "for n in $(seq 300); do gpuden run -q --fence off which-gpus --work 1 & done; wait"
+    script = f"for n in $(seq {jobs}); do gpuden run -q --fence off which-gpus --work 1 & done; wait"
     output, _ = host.start(["sh", "-c", script]).communicate(timeout=180)
-    assert output.count(b"[") == 300 and b"clash" not in output
+    assert output.count(b"[") == jobs and b"clash" not in output
