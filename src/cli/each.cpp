@@ -1,12 +1,9 @@
-#include <unistd.h>
-
-#include <map>
 #include <memory>
 
-#include "cli/allotter.hpp"
 #include "cli/output.hpp"
-#include "cli/run_options.hpp"
-#include "cli/sweep.hpp"
+#include "cli/progress.hpp"
+#include "cli/run.hpp"
+#include "render/sweep.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -20,80 +17,26 @@ struct EachOptions {
   bool resume = false;
 };
 
-// Throws what such a command would fail with.
-int count_gpus(Situation situation, RunOptions trial) {
-  observe_for(trial, situation);
-  const Allotter allotter(situation, trial.request, {.id = ledger::new_job_id()});
-  plan_workspace(situation, trial, ledger::new_job_id(), allotter.need().gpu_count > 0);
-  return allotter.need().gpu_count;
-}
-
-void check_commands(const Situation& situation, const RunOptions& options, const config::CommandList& list) {
-  std::map<std::optional<int>, int> tried{{options.request.gpu_count, count_gpus(situation, options)}};
-  for (const auto& command : list.commands) {
-    if (!command.gpus && !command.highest_device) continue;
-    RunOptions own = options;
-    own.request = request_for(command, options.request);
-    const auto asked = own.request.gpu_count;
-    try {
-      if (!tried.contains(asked)) tried[asked] = count_gpus(situation, own);
-    } catch (const sys::Error& error) {
-      config::reject_line(command.line, error.what(), error.help());
-    }
-    if (command.highest_device >= std::max(tried[asked], 1)) {
-      config::reject_line(command.line,
-                          format("it selects GPU {}, but a command sees only its own {}, counted from 0",
-                                 command.highest_device.value_or(0), sys::counted(tried[asked], "GPU")),
-                          "select 0, or give each command more with -g");
-    }
+void run_one(const jobs::JobSpec& spec, const std::function<void()>& on_lease) {
+  try {
+    _exit(run({.spec = spec}, on_lease));
+  } catch (const std::exception& error) {
+    _exit(report_failure(error, true));
   }
 }
 
-// Checks every command, and returns how many of those that no lease holds back may run at once.
-std::size_t prepare(RunOptions& options, const config::CommandList& list) {
-  host::LiveMachine machine;
-  const Situation whole = observe_host(machine);
-  Situation situation = whole;
-  observe_grant(situation);
-  plan::Request& request = options.request;
-  const bool chooses_gpus = !request.gpu_ids.empty() || request.model || request.min_memory || request.share;
-  const bool has_gpus = (situation.host.has_discrete_gpu() || chooses_gpus) && situation.grant.gpu_count != 0;
-  if (!request.gpu_count && has_gpus) request.gpu_count = 1;
-  check_commands(whole, options, list);
-  return std::max(1, situation.host.cpus.usable() /
-                         plan::budget_threads(std::nullopt, 0, situation.host, situation.grant).threads);
+jobs::SweepHooks make_hooks(const ProgressBar& bar, bool quiet) {
+  jobs::SweepHooks hooks{.run_one = run_one};
+  hooks.on_result = [&bar, quiet](const jobs::Tally& tally, const jobs::CommandResult& result) {
+    if (quiet || (result.is_success && bar.is_shown())) return;
+    bar.clear();
+    say(format("{}/{}: line {}: {}", tally.succeeded + tally.failed, tally.total, result.line, result.text));
+  };
+  if (bar.is_shown()) hooks.on_progress = [&bar](const jobs::Tally& tally) { bar.draw(tally); };
+  return hooks;
 }
 
-std::deque<config::ListedCommand> without_successes(const config::CommandList& list,
-                                                    const history::SweepLog& log) {
-  std::deque<config::ListedCommand> commands;
-  bool awaits_earlier = false;
-  for (const auto& command : list.commands) {
-    awaits_earlier = awaits_earlier || command.awaits_earlier;
-    if (!log.has_succeeded(command))
-      commands.emplace_back(command).awaits_earlier = std::exchange(awaits_earlier, false);
-  }
-  return commands;
-}
-
-void print_summary(const Sweep& sweep, std::size_t skipped, const std::string& folder) {
-  constexpr std::size_t kMostListed = 10;
-  const Tally& tally = sweep.tally();
-  const std::size_t unfinished = tally.total - tally.succeeded - tally.failed;
-  std::string text = format("{} succeeded, {} failed", tally.succeeded, tally.failed);
-  if (skipped > 0) text += format(", {} skipped", skipped);
-  if (unfinished > 0) text += format(", {} not finished", unfinished);
-  text += format(". The logs are in {}.\n", sys::printable(folder));
-  const auto& failures = sweep.failures();
-  for (const auto& failure : std::span(failures).first(std::min(failures.size(), kMostListed)))
-    text += format("  {}\n", sys::printable(failure));
-  if (failures.size() > kMostListed) text += format("  and {} more\n", failures.size() - kMostListed);
-  print(tally.succeeded == tally.total
-            ? text
-            : text + "With --resume, it runs only those that have not succeeded.\n");
-}
-
-int each(EachOptions& options, const std::vector<std::string>& operands) {
+int each(const EachOptions& options, const std::vector<std::string>& operands) {
   if (operands.size() > 1 || (operands.empty() && is_terminal(STDIN_FILENO))) {
     throw sys::Error("give one file of commands, or pipe them in", "for example: gpuden each sweep.txt",
                      sys::Error::Kind::usage);
@@ -104,21 +47,26 @@ int each(EachOptions& options, const std::vector<std::string>& operands) {
   if (listed.empty())
     throw sys::Error(format("{} has no command", source == "-" ? "standard input" : source));
   const auto caller = launch::CallerState::take_over();
-  const std::size_t places = prepare(options.run, list);
+  host::LiveMachine machine;
+  const jobs::SweepPlan plan = jobs::plan_sweep(state::observe_host(machine), options.run.spec, list);
   if (options.run.dry_run) {
     say(format("{}, each run like this:", sys::counted(listed.size(), "command")));
-    return run(options.run);
+    return run({.spec = plan.spec, .quiet = options.run.quiet, .dry_run = true});
   }
   const bool is_named = source != "-" && !source.starts_with("/dev/") && !source.starts_with("/proc/");
   history::SweepLog log(options.logs.value_or(is_named ? source + ".logs" : "gpuden.logs"));
-  auto commands = options.resume ? without_successes(list, log) : std::deque(listed.begin(), listed.end());
+  auto commands =
+      options.resume ? jobs::without_successes(list, log) : std::deque(listed.begin(), listed.end());
   const std::size_t skipped = listed.size() - commands.size();
 
-  Sweep sweep(options.run, {list, is_named ? source : "bash"}, log, caller, places);
-  const auto interruption = sweep.run(std::move(commands));
-  if (interruption != SIGHUP) print_summary(sweep, skipped, log.folder());
-  if (interruption) sys::die_of(*interruption);
-  return sweep.tally().failed > 0 ? 1 : 0;
+  const ProgressBar bar(!options.run.quiet);
+  jobs::Sweep sweep(plan, {list, is_named ? source : "bash"}, log, caller,
+                    make_hooks(bar, options.run.quiet));
+  const jobs::SweepResult result = sweep.run(std::move(commands));
+  bar.clear();
+  if (result.interruption != SIGHUP) print(render::sweep_summary(result, skipped, log.folder()));
+  if (result.interruption) sys::die_of(*result.interruption);
+  return result.failures.empty() ? 0 : 1;
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "cli/findings.hpp"
 #include "cli/output.hpp"
 #include "diagnose/log_scan.hpp"
+#include "render/findings.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 #include "sys/files.hpp"
@@ -19,20 +19,6 @@ struct ExplainOptions {
   bool json = false;
   bool all = false;
 };
-
-// Plain enough for a terminal, and Markdown for the manual.
-std::string render_page(const diagnose::Fault& fault) {
-  std::string page = format("## {}\n\n", fault.id) + wrap("- What: ", format("{}.", fault.title)) +
-                     wrap("- Proof: ", fault.proof) + wrap("- You: ", fault.user) +
-                     wrap("- Admin: ", fault.admin);
-  std::vector<std::string> phrases;
-  for (const auto& sign : fault.signs) {
-    const auto conditions = sys::split(sign.with, '|');
-    phrases.push_back(format("`{}`", sys::split(sign.phrases, '|')[0]) +
-                      (conditions.empty() ? "" : format(" with `{}`", conditions[0])));
-  }
-  return phrases.empty() ? page : page + wrap("- Logs: ", sys::join(phrases, ", ") + ", and the like.");
-}
 
 sys::Fd open_log(const std::string& path) {
   std::string reason;
@@ -51,7 +37,7 @@ sys::Fd open_log(const std::string& path) {
 int explain(const ExplainOptions& options, const std::vector<std::string>& operands) {
   if (options.all) {
     print("# Faults\n\nThis is the output of `gpuden explain --all`.\n");
-    for (const auto& fault : diagnose::all_faults()) print("\n" + render_page(fault));
+    for (const auto& fault : diagnose::all_faults()) print("\n" + render::fault_page(fault));
     return 0;
   }
   if (operands.size() > 1 || (operands.empty() && is_terminal(STDIN_FILENO))) {
@@ -60,14 +46,14 @@ int explain(const ExplainOptions& options, const std::vector<std::string>& opera
   }
   const std::string source = operands.empty() ? "-" : operands[0];
   if (const auto* fault = diagnose::find_fault(source)) {
-    if (options.json)
-      print_findings({make_finding(*fault, {diagnose::Severity::note, "", {std::string(fault->proof)}})},
-                     true, false);
-    if (!options.json) print(render_page(*fault));
+    const diagnose::Finding finding =
+        make_finding(*fault, {diagnose::Severity::note, "", {std::string(fault->proof)}});
+    print(options.json ? render::findings_json({finding}) : render::fault_page(*fault));
     return 0;
   }
   const auto findings = diagnose::explain_log(open_log(source).get());
-  print_findings(findings, options.json, false);
+  print(options.json ? render::findings_json(findings)
+                     : render::findings_text(findings, render::Notes::full));
   if (findings.empty() && !options.json)
     print("This log shows no known set-up fault. `gpuden doctor` checks the machine.\n");
   return findings.empty() ? 1 : 0;

@@ -1,18 +1,8 @@
 #pragma once
 
-#include <string>
-
-#include "sys/clock.hpp"
+#include "jobs/sweep.hpp"
 
 namespace gpuden::cli {
-
-struct Tally {
-  std::size_t total = 0;  // without those that are skipped
-  std::size_t succeeded = 0;
-  std::size_t failed = 0;
-  std::size_t running = 0;
-  sys::Deadline first_start;
-};
 
 // A line at the foot of a terminal on stderr. Elsewhere it draws nothing.
 class ProgressBar {
@@ -22,12 +12,12 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear(); }
 
-  [[nodiscard]] bool shown() const { return shown_; }
-  void draw(const Tally& tally) const;
+  [[nodiscard]] bool is_shown() const { return is_shown_; }
+  void draw(const jobs::Tally& tally) const;
   void clear() const;
 
  private:
-  bool shown_;
+  bool is_shown_;
 };
 
 }  // namespace gpuden::cli

@@ -1,53 +1,28 @@
+#include "jobs/reserve.hpp"
+
+#include <csignal>
 #include <memory>
 
-#include "cli/accounting.hpp"
-#include "cli/leasing.hpp"
 #include "cli/output.hpp"
-#include "cli/overview.hpp"
 #include "cli/run_options.hpp"
-#include "ledger/reservation.hpp"
+#include "render/phrases.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::cli {
 namespace {
 
-int reserve(RunOptions& options) {
-  if (!options.time_limit)
-    throw sys::Error("a reservation needs an end", "give one with -t, such as -t 2h",
-                     sys::Error::Kind::usage);
-  if (options.request.gpu_count == 0) throw sys::Error("-g 0 reserves nothing", "", sys::Error::Kind::usage);
-  launch::CallerState::take_over();
-  const sys::Time arrival = sys::Clock::now();
+int reserve(const RunOptions& options) {
+  const jobs::Listener listener = make_listener(options.quiet);
   host::LiveMachine machine;
-  Situation situation = observe_host(machine);
-  observe_for(options, situation);
-  if (!situation.grant.source.empty()) {
-    throw sys::Error(format("cannot reserve inside {}, which has its own GPUs", situation.grant.source),
-                     "reserve from a shell outside any job");
-  }
-  if (options.request.gpu_ids.empty()) options.request.gpu_count = options.request.gpu_count.value_or(1);
-
-  Allotter allotter(situation, options.request,
-                    {.id = ledger::new_job_id(),
-                     .reserved_for = options.time_limit,
-                     .program = "reserve",
-                     .note = options.note});
-
-  auto own = allotter.reserve_own_gpus();
-  ledger::Lease lease =
-      own ? std::move(*own) : wait_for_lease(situation, allotter, {options.longest_wait, options.quiet});
-  const ledger::Record& record = allotter.running();
-  print(record.id + "\n");  // first, so that a failure to tell leaves nothing behind
-  const Account account(situation, record, arrival);
-  // By then, nobody is there to read a notice.
-  ledger::hold_reservation(lease, record, [&] { static_cast<void>(account.close(std::nullopt)); });
-  lease.release();
-  if (!options.quiet) {
-    say(format("reserved {} for {}; `gpuden release` ends it sooner",
-               name_gpus(from_ledger_keys(situation.host, record.gpus)),
-               config::format_duration(*options.time_limit)));
-  }
+  jobs::reserve(state::observe_host(machine), options.spec, listener,
+                [&](const jobs::Reservation& reservation) {
+                  std::signal(SIGPIPE, SIG_IGN);  // so that a failure to tell leaves nothing behind
+                  print(reservation.id + "\n");
+                  listener.notice(format("reserved {} for {}; `gpuden release` ends it sooner",
+                                         render::name_gpus(reservation.gpus),
+                                         config::format_duration(reservation.length)));
+                });
   return 0;
 }
 

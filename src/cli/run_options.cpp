@@ -1,11 +1,5 @@
 #include "cli/run_options.hpp"
 
-#include <memory>
-
-#include "cli/output.hpp"
-#include "cli/per_rank.hpp"
-#include "cli/snapshot.hpp"
-#include "launch/workload.hpp"
 #include "ledger/record.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
@@ -49,15 +43,6 @@ std::string parse_note(Text text) {
   return text;
 }
 
-void find_opencl(RunOptions& options, const Situation& situation) {
-  if (!options.opencl_place) return;
-  const launch::OpenclSetup& setup = options.opencl.emplace(launch::find_opencl(*options.opencl_place));
-  const auto granted = situation.grant.cpus_per_task ? situation.grant.cpus_per_task : situation.grant.cpus;
-  if (setup.needs_pinning() && !options.request.cpu_count && granted &&
-      *granted < std::ssize(situation.host.cpus.allowed))
-    options.request.cpu_count = granted;
-}
-
 // The ledger counts in MiB.
 config::Bytes parse_share(Text text) {
   const config::Bytes size = config::parse_size(text);
@@ -65,17 +50,6 @@ config::Bytes parse_share(Text text) {
     throw sys::Error(format("'{}' is no memory at all", text),
                      "declare the most that the job will use, such as 8G");
   return (size + config::kMiB - 1) / config::kMiB * config::kMiB;
-}
-
-void check_request(plan::Request& request) {
-  if (request.gpu_count == 0 && (!request.gpu_ids.empty() || request.model || request.min_memory)) {
-    throw sys::Error("-g 0 asks for no GPU, but -G, --model or --min-mem chooses one",
-                     "leave one of them out", sys::Error::Kind::usage);
-  }
-  if (!request.share) return;
-  if (request.gpu_count.value_or(1) != 1)
-    throw sys::Error("--share takes part of one GPU", "leave -g out", sys::Error::Kind::usage);
-  request.gpu_count = 1;
 }
 
 }  // namespace
@@ -93,7 +67,8 @@ Option threads_option(plan::ThreadChoice& choice) {
 }
 
 std::vector<Option> declare_run_options(RunOptions& options) {
-  plan::Request& request = options.request;
+  jobs::JobSpec& spec = options.spec;
+  plan::Request& request = spec.request;
   return {
       {'g', "gpus", "N", "How many GPUs (default: the whole grant, or 1)",
        [&](Text text) { request.gpu_count = config::parse_count(text, 0); }},
@@ -110,81 +85,28 @@ std::vector<Option> declare_run_options(RunOptions& options) {
        [&](Text text) { request.cpu_count = config::parse_count(text, 1); }},
       threads_option(request.threads),
       {'w', "wait", "DURATION", "Give up after waiting this long, such as 10m",
-       [&](Text text) { options.longest_wait = config::parse_duration(text); }},
+       [&](Text text) { spec.longest_wait = config::parse_duration(text); }},
       {0, "no-wait", "", "Give up unless the job can start now",
-       [&](Text) { options.longest_wait = sys::Duration{}; }},
+       [&](Text) { spec.longest_wait = sys::Duration{}; }},
       {'t', "time", "DURATION", "End the job after this long, such as 1h30m",
-       [&](Text text) { options.time_limit = parse_time_limit(text); }},
-      flag(0, "wait-all", "Wait for leftover processes instead of ending them", options.wait_all),
+       [&](Text text) { spec.time_limit = parse_time_limit(text); }},
+      flag(0, "wait-all", "Wait for leftover processes instead of ending them", spec.wait_all),
       {'n', "note", "TEXT", "Shown to everyone in `gpuden status`",
-       [&](Text text) { options.note = parse_note(text); }},
+       [&](Text text) { spec.note = parse_note(text); }},
       {0, "fence", "MODE", "Hide other GPUs' device files: auto, require or off",
        [&](Text text) { request.fence = parse_fence_mode(text); }},
-      flag(0, "per-rank", "One GPU for each rank of mpirun, srun or torchrun", options.per_rank),
+      flag(0, "per-rank", "One GPU for each rank of mpirun, srun or torchrun", spec.per_rank),
       flag(0, "uuids", "Put UUIDs in CUDA_VISIBLE_DEVICES", request.uuids),
-      flag(0, "private-tmp", "Give the job a /tmp of its own, not only a TMPDIR",
-           options.workspace.private_tmp),
+      flag(0, "private-tmp", "Give the job a /tmp of its own, not only a TMPDIR", spec.workspace.private_tmp),
       {0, "tmp-dir", "DIR", "Use this lasting folder of yours as the temp folder",
-       [&](Text text) { options.workspace.lasting_folder = parse_path(text); }},
+       [&](Text text) { spec.workspace.lasting_folder = parse_path(text); }},
       {0, "opencl", "DIR", "Use the OpenCL runtime in an SDK or conda environment",
-       [&](Text text) { options.opencl_place = parse_path(text); }},
+       [&](Text text) { spec.opencl_place = parse_path(text); }},
       flag(0, "dry-run", "Show what would be applied, and why; run nothing", options.dry_run),
       flag(0, "json", "With --dry-run: print JSON", options.json),
       host_option(options.snapshot),
       flag('q', "quiet", "Print errors only", options.quiet),
   };
-}
-
-void observe_for(RunOptions& options, Situation& situation) {
-  plan::Request& request = options.request;
-  check_request(request);
-  if (!options.snapshot) observe_grant(situation);
-  if (request.debuggable) observe_watchdogs(situation);
-  // NCCL needs a rank to see its peers' GPUs.
-  if (request.fence == plan::FenceMode::automatic && is_one_of_several_ranks(situation))
-    request.fence = plan::FenceMode::off;
-  if (request.gpu_count != 0) observe_mask(situation);
-  find_opencl(options, situation);
-}
-
-int run(RunOptions& options) {
-  if (options.json && !options.dry_run)
-    throw sys::Error("--json needs --dry-run, since stdout belongs to the job");
-  if (options.snapshot && !options.dry_run)
-    throw sys::Error("--host needs --dry-run, since a snapshot cannot run a job");
-  const auto caller = launch::CallerState::take_over();
-  host::LiveMachine machine([&](std::string_view line) {
-    if (!options.quiet) say(line);
-  });
-  host::RecordedMachine recorded;
-  Situation situation =
-      options.snapshot ? replay_snapshot(*options.snapshot, recorded) : observe_host(machine);
-  if (situation.grant_problem) throw sys::Error(*situation.grant_problem);
-  observe_for(options, situation);
-  if (options.command.empty())
-    options.command = {sys::lookup_filled(situation.environment, "SHELL").value_or("/bin/sh")};
-  options.request.workload = launch::read_workload(options.command, situation.environment);
-  if (!options.dry_run) run_job(situation, options, caller);
-  if (options.per_rank) assume_ranks_share(situation, options.request);
-  print_dry_run(situation, options);
-  return 0;
-}
-
-Command run_command() {
-  const auto options = std::make_shared<RunOptions>();
-  return {.name = "run",
-          .summary = "Run a command on its own GPUs, waiting for them if need be",
-          .operands = "[--] [COMMAND...]",
-          .details =
-              "Without a COMMAND it starts your shell.\n"
-              "Exit code: the job's own; 75 busy; 124 time limit; 125 gpuden's own failure;\n"
-              "126 not runnable; 127 not found.",
-          .options = declare_run_options(*options),
-          .wraps_program = true,
-          .run = [options](std::vector<std::string> command) {
-            options->command = std::move(command);
-            return run(*options);
-          }};
 }
 
 }  // namespace gpuden::cli

@@ -1,16 +1,9 @@
-#include <sys/stat.h>
-#include <sys/sysinfo.h>
-
 #include "cli/command.hpp"
 #include "cli/output.hpp"
-#include "cli/site_exec.hpp"
-#include "cli/situation.hpp"
-#include "grant/ids.hpp"
-#include "plan/need.hpp"
-#include "site/hooks.hpp"
-#include "site/inventory.hpp"
-#include "sys/error.hpp"
-#include "sys/files.hpp"
+#include "jobs/hook.hpp"
+#include "render/shell.hpp"
+#include "site/handover.hpp"
+#include "site/install.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -33,13 +26,6 @@ const grant::Scheduler& find_scheduler(std::string_view typed) {
   reject(format("unknown scheduler '{}'", typed));
 }
 
-bool everyone_can_run(std::string path) {
-  for (struct stat status{}; !path.empty(); path.erase(path.rfind('/'))) {
-    if (stat(path.c_str(), &status) != 0 || (status.st_mode & S_IXOTH) == 0) return false;
-  }
-  return true;
-}
-
 std::string indent(std::string_view lines) {
   std::string text;
   for (const auto line : sys::split(sys::trim(lines), '\n')) text += format("  {}\n", line);
@@ -47,45 +33,40 @@ std::string indent(std::string_view lines) {
 }
 
 void write_hook(const grant::Scheduler& scheduler) {
-  const auto gpuden = sys::read_link("/proc/self/exe");
-  if (!gpuden) sys::throw_errno("find gpuden's own path");
-  const site::Hook hook = site::make_hook(scheduler.name, *gpuden);
-  const auto existing = sys::read_user_file(hook.file_name);
-  if (sys::read_link(hook.file_name) ||
-      (existing && existing->find(site::kHookSignature) == std::string::npos)) {
-    throw sys::Error(format("./{} exists, and is not a hook that gpuden wrote", hook.file_name),
-                     "move it away first");
-  }
-  sys::write_file(hook.file_name, hook.text);
-  sys::checked(chmod(hook.file_name.c_str(), 0755), "make the hook executable");
+  const auto [hook, gpuden, everyone_can_run_it] = site::write_hook(scheduler);
   print(format(
       "Wrote ./{}. It needs {} on every execution host.\n\nTo install it, as root:\n{}\nTo remove it:\n{}",
-      hook.file_name, sys::printable(*gpuden), indent(hook.install), indent(hook.remove)));
-  if (!everyone_can_run(*gpuden))
+      hook.file_name, sys::printable(gpuden), indent(hook.install), indent(hook.remove)));
+  if (!everyone_can_run_it)
     say(format("other users cannot run {}: copy it to /usr/local/bin, and write the hook from there",
-               *gpuden));
+               gpuden));
 }
 
 void print_inventory(const grant::Scheduler& scheduler) {
   host::LiveMachine machine;
-  const Situation situation = observe_host(machine);
-  std::vector<host::GpuIndex> gpus;
-  for (const auto& gpu : situation.host.gpus) {
-    const auto* rule = plan::find_exclusion(gpu, situation.settings);
-    auto reason = rule != nullptr ? "excluded by " + rule->file : gpu.unusable_because;
-    if (!reason && !sys::contains(grant::in_pci_order(situation.host), gpu.index))
-      reason =
-          gpu.parent ? "MIG instances are for the scheduler to detect" : "it is not of the host's main kind";
-    if (reason) say(format("GPU {} is left out: {}", config::number(gpu.index), *reason));
-    if (!reason) gpus.push_back(gpu.index);
+  const state::Observation seen = state::observe_host(machine);
+  const site::Inventory inventory = site::take_inventory(scheduler, seen.host, seen.settings);
+  for (const auto& [gpu, reason] : inventory.left_out)
+    say(format("GPU {} is left out: {}", config::number(gpu), reason));
+  print(inventory.text);
+  say_plainly(inventory.steps);
+}
+
+// With run's exit codes, none of which makes a scheduler requeue the job or take the node out.
+int run_hook(const grant::Scheduler& scheduler, const std::vector<std::string>& arguments) {
+  const bool is_read = site::reads_hooks_output(scheduler);
+  try {
+    if (!is_read) jobs::become_hooked_job(scheduler, arguments, make_listener(false));
+    const jobs::Exports exports = jobs::export_hooks_grant(scheduler);
+    print(render::render_exports(exports, render::Shell::slurm));
+    for (const auto& notice : exports.notices) print(render::render_slurm_notice(notice));
+    return 0;
+  } catch (const std::exception& error) {
+    const int code = report_failure(error, true);
+    if (is_read) print(render::render_refusal(render::Shell::slurm, error.what()));
+    jobs::report_to_scheduler(scheduler, error);
+    return code;
   }
-  struct sysinfo system {};
-  sys::checked(sysinfo(&system), "read the memory size");
-  print(site::make_inventory(scheduler.name, situation.host, gpus,
-                             config::Bytes{system.totalram} * system.mem_unit));
-  if (&scheduler != &grant::kPbs) return;
-  // Not on standard output, since a vnode file allows no comments.
-  say_plainly(site::pbs_inventory_steps(situation.host, gpus, situation.settings));
 }
 
 int site(const std::vector<std::string>& operands) {

@@ -74,6 +74,13 @@ class Reader {
          R"(write it like uncounted_gpus = "all")");
   }
 
+  [[nodiscard]] QueueOrder order(const toml::node& node) const {
+    const std::string text = sys::lower(node.value_or(std::string()));
+    if (text == "fair") return QueueOrder::fair;
+    if (text == "arrival") return QueueOrder::arrival;
+    fail(node.source(), R"(order must be "fair" or "arrival")", R"(write it like order = "arrival")");
+  }
+
   [[nodiscard]] std::vector<Selector> selectors(const toml::node& node, std::string_view key) const {
     const std::string example = format(R"(write it like {} = ["0", "V100"])", key);
     if (!node.is_array()) fail(node.source(), format("'{}' must be a list", key), example);
@@ -151,8 +158,8 @@ std::optional<std::string> users_file(const sys::Environment& environment) {
 void add_settings(Settings& settings, std::string_view text, const std::string& file, bool is_sites) {
   const Reader reader(file, is_sites, settings.warnings);
   const toml::table root = reader.parse(text);
-  reader.allow_only(
-      root, {"exclude", "max_gpus_per_user", "ignore_programs", "uncounted_gpus", "queue", "condor", "hook"});
+  reader.allow_only(root, {"exclude", "max_gpus_per_user", "order", "ignore_programs", "uncounted_gpus",
+                           "queue", "condor", "hook"});
   if (const auto* exclude = root.get("exclude")) {
     for (auto& selector : reader.selectors(*exclude, "exclude"))
       settings.exclude.push_back({std::move(selector), file});
@@ -162,6 +169,7 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   }
   if (const auto* uncounted = reader.sites_own(root, "uncounted_gpus"))
     settings.uncounted_gpus = reader.uncounted_gpus(*uncounted);
+  if (const auto* order = reader.sites_own(root, "order")) settings.order = reader.order(*order);
   if (const auto* limit = reader.sites_own(root, "max_gpus_per_user")) {
     const auto count = limit->value_exact<std::int64_t>().value_or(0);
     if (count < 1 || count > 9999)
@@ -187,14 +195,25 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   if (const auto* wait = hook.get("wait")) settings.hook_wait = reader.duration(*wait);
 }
 
-Settings load_settings(const sys::Environment& environment) {
-  Settings settings;
-  const auto add = [&](const std::string& file, bool is_sites) {
-    if (const auto text = sys::read_user_file(file)) add_settings(settings, *text, file, is_sites);
+std::vector<SettingsFile> read_settings_files(const sys::Environment& environment) {
+  std::vector<SettingsFile> files;
+  const auto read = [&](const std::string& path, bool is_sites) {
+    if (auto text = sys::read_user_file(path)) files.push_back({path, std::move(*text), is_sites});
   };
-  for (const auto& file : sites_files()) add(file, true);
-  if (const auto file = users_file(environment)) add(*file, false);
+  for (const auto& path : sites_files()) read(path, true);
+  if (const auto path = users_file(environment)) read(*path, false);
+  return files;
+}
+
+Settings parse_settings(std::vector<SettingsFile> files) {
+  Settings settings;
+  for (const auto& file : files) add_settings(settings, file.text, file.path, file.is_sites);
+  settings.files = std::move(files);
   return settings;
+}
+
+Settings load_settings(const sys::Environment& environment) {
+  return parse_settings(read_settings_files(environment));
 }
 
 }  // namespace gpuden::config

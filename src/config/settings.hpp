@@ -25,21 +25,35 @@ struct QueueRule {
 // What a batch job gets where its scheduler does not count GPUs, or may not.
 enum class UncountedGpus { automatic, all, none };
 
+enum class QueueOrder { fair, arrival };
+
+struct SettingsFile {
+  std::string path;
+  std::string text;
+  bool is_sites = false;
+
+  bool operator==(const SettingsFile&) const = default;
+};
+
 struct Settings {
   std::vector<Exclusion> exclude;
   std::vector<QueueRule> queues;
   std::optional<int> max_gpus_per_user;
+  QueueOrder order = QueueOrder::fair;
   std::vector<std::string> ignore_programs;
   UncountedGpus uncounted_gpus = UncountedGpus::automatic;
   bool slot_is_gpu = false;
   bool hook_fence = false;
   sys::Duration hook_wait = std::chrono::minutes(1);
   std::vector<std::string> warnings;
+  std::vector<SettingsFile> files;  // that all this was read from
 };
 
 // Adds one file's rules. Rules only ever accumulate, so a later file cannot widen an earlier one's.
 void add_settings(Settings& settings, std::string_view text, const std::string& file, bool is_sites);
 // The site's files, then the user's.
+std::vector<SettingsFile> read_settings_files(const sys::Environment& environment);
+Settings parse_settings(std::vector<SettingsFile> files);
 Settings load_settings(const sys::Environment& environment);
 
 }  // namespace gpuden::config

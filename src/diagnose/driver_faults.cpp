@@ -8,8 +8,8 @@ namespace {
 using enum Weight;
 
 bool held_by_another_driver(const Scene& scene) {
-  const std::string problem = scene.host.driver_problem.value_or("");
-  return problem.find("held by") != std::string::npos && !problem.ends_with("'nvidia'");
+  const auto& problem = scene.host.driver_problem;
+  return problem && problem->kind == host::DriverProblem::Kind::other_driver;
 }
 
 // The module is installed, and the kernel takes only signed ones.
@@ -27,12 +27,12 @@ std::optional<std::string> signature_demand(const Scene& scene) {
 Verdict check_not_loaded(const Scene& scene) {
   if (!scene.host.driver_problem || held_by_another_driver(scene) || signature_demand(scene))
     return std::nullopt;
-  return Sighting{Severity::error, "", {*scene.host.driver_problem}};
+  return Sighting{Severity::error, "", {scene.host.driver_problem->text}};
 }
 
 Verdict check_other_driver(const Scene& scene) {
-  if (!held_by_another_driver(scene)) return std::nullopt;
-  return Sighting{Severity::error, "", {scene.host.driver_problem.value_or("")}};
+  if (!scene.host.driver_problem || !held_by_another_driver(scene)) return std::nullopt;
+  return Sighting{Severity::error, "", {scene.host.driver_problem->text}};
 }
 
 Verdict check_signature(const Scene& scene) {
@@ -133,13 +133,13 @@ Verdict check_answers(const Scene& scene) {
   std::vector<std::string> evidence;
   for (const auto& path : scene.unanswered)
     evidence.push_back(format("reading {} did not finish in time", path));
-  const std::string problem = scene.host.usage_problem.value_or("");
+  using enum host::UsageProblem::Kind;
+  const auto& problem = scene.host.usage_problem;
   // A mismatch of versions has a finding of its own.
-  if (!problem.empty() && problem.find("version") == std::string::npos &&
-      !scene.host.counted(host::kNvidiaName).empty())
-    evidence.push_back(problem);
+  if (problem && problem->kind != version_mismatch && !scene.host.counted(host::kNvidiaName).empty())
+    evidence.push_back(problem->text);
   if (evidence.empty()) return std::nullopt;
-  const bool hangs = !scene.unanswered.empty() || problem.find("in time") != std::string::npos;
+  const bool hangs = !scene.unanswered.empty() || (problem && problem->kind == no_answer);
   return Sighting{hangs ? Severity::warning : Severity::note,
                   "could not check the GPUs' memory, modes and processes", evidence};
 }

@@ -30,6 +30,11 @@ Finding make_finding(const Fault& fault, Sighting sighting) {
   return {std::string(fault.id), std::move(sighting)};
 }
 
+std::size_t count(const std::vector<Finding>& findings, Severity severity) {
+  return std::count_if(findings.begin(), findings.end(),
+                       [&](const Finding& each) { return each.sighting.severity == severity; });
+}
+
 std::vector<Finding> examine(const Scene& scene) {
   std::vector<Finding> findings;
   for (const auto& fault : all_faults()) {

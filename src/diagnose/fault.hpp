@@ -60,6 +60,7 @@ std::optional<std::string_view> misspelt_mask(std::string_view name);
 std::span<const Fault> all_faults();
 const Fault* find_fault(std::string_view id);
 Finding make_finding(const Fault& fault, Sighting sighting);
+std::size_t count(const std::vector<Finding>& findings, Severity severity);
 // Every check's finding, worst first. A check that fails becomes a note, and the others go on.
 std::vector<Finding> examine(const Scene& scene);
 

@@ -24,8 +24,9 @@ Verdict check_mismatch(const Scene& scene) {
     if (!driver.empty() && !version.empty() && version != driver && !is_compat)
       evidence.push_back(format("{} is {}", name, path));
   }
-  if (scene.host.usage_problem.value_or("").find("version") != std::string::npos)
-    evidence.push_back(scene.host.usage_problem.value_or(""));
+  const auto& problem = scene.host.usage_problem;
+  if (problem && problem->kind == host::UsageProblem::Kind::version_mismatch)
+    evidence.push_back(problem->text);
   if (evidence.empty()) return std::nullopt;
   evidence.push_back("the loaded driver is " + to_text(driver));
   return Sighting{Severity::error, "", evidence};

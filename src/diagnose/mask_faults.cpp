@@ -19,9 +19,9 @@ std::string quote(const Scene& scene, std::string_view name) {
 Verdict check_grant(const Scene& scene) {
   // A missing driver or permission explains it better.
   if (!scene.grant_problem || scene.host.driver_problem ||
-      scene.grant_problem->find("you may not open") != std::string::npos)
+      scene.grant_problem->kind() == sys::Error::Kind::locked_gpu)
     return std::nullopt;
-  return Sighting{Severity::error, "", {*scene.grant_problem}};
+  return Sighting{Severity::error, "", {scene.grant_problem->what()}};
 }
 
 Verdict check_unassigned(const Scene& scene) {
@@ -144,7 +144,8 @@ Verdict check_uuids(const Scene& scene) {
 // Nothing for a rank that gpuden or Slurm has given a GPU of its own.
 std::optional<grant::Rank> rank_among_too_few(const Scene& scene) {
   const auto rank = grant::find_rank(scene.environment);
-  if (!rank || scene.host.gpus.empty() || sys::contains(scene.grant.gpu_scope, '.')) return std::nullopt;
+  if (!rank || scene.host.gpus.empty() || scene.grant.gpu_scope.is(grant::Scope::Kind::rank))
+    return std::nullopt;
   const auto visible = std::ssize(scene.visible());
   return visible > 0 && visible < rank->size ? rank : std::nullopt;
 }

@@ -4,6 +4,7 @@
 #include "host/file_probe.hpp"
 #include "host/vendor.hpp"
 #include "sys/environment.hpp"
+#include "sys/error.hpp"
 
 namespace gpuden::diagnose {
 
@@ -25,7 +26,7 @@ struct Scene {
   const host::Host& host;
   const sys::Environment& environment;
   const grant::Grant& grant;
-  std::optional<std::string> grant_problem;
+  std::optional<sys::Error> grant_problem;
   std::optional<std::string> fence_refusal;
   std::vector<host::GpuIndex> leased;
   std::vector<std::string> unanswered;  // files that the driver did not give in time

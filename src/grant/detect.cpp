@@ -157,12 +157,12 @@ Grant read_grant(const SchedulerJob& job, const Context& context) {
     grant.doubt =
         explain_hiding(job, format("gpuden cannot tell whether {} counts GPUs here", job.scheduler->title));
   if (given.gpus && given.gpus->empty() && context.host.driver_problem)
-    grant.notices.push_back(*context.host.driver_problem);
+    grant.notices.push_back(context.host.driver_problem->text);
   if (given.lacks_qstat)
     grant.notices.push_back(
         format("cannot ask which GPUs {} was given: there is no qstat here", grant.source));
   if (given.gpus) {
-    grant.gpu_scope = "grant-" + grant.key;
+    grant.gpu_scope = Scope::of_grant(grant.key);
     grant.gpu_count = static_cast<int>(given.gpus->size());
     grant.limits.push_back({*given.gpus, "the grant of " + grant.source});
   }
@@ -205,7 +205,7 @@ Grant read_container_grant(const Context& context) {
   grant.source = is_pod ? "this pod" : "this container";
   grant.gpu_count = static_cast<int>(devices.size());
   if (is_pod) {
-    grant.gpu_scope = "grant-pod-" + sys::fingerprint(context.host.name);
+    grant.gpu_scope = Scope::of_grant("pod-" + sys::fingerprint(context.host.name));
     grant.cpus = context.host.cpus.quota;
   }
   return grant;

@@ -4,15 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "grant/scope.hpp"
 #include "host/host.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::grant {
-
-constexpr std::string_view kHostScope = "host";
-
-// Scopes that start with this stand for a pretend host, and no real view shows their jobs.
-constexpr std::string_view kPretendScope = "demo-";
 
 // The only GPUs that something outside this run allows it.
 struct Limit {
@@ -34,9 +30,8 @@ enum class MaskRole {
 
 // What a run may divide: the whole host, or what an enclosing job was given.
 struct Grant {
-  // Runs compete for GPUs, and for CPUs, with the runs that have the same scope.
-  std::string gpu_scope{kHostScope};
-  std::string cpu_scope{kHostScope};
+  Scope gpu_scope;
+  Scope cpu_scope;
   std::string source;  // "Slurm job 12"; empty outside any job
   std::string key;     // the same for all processes of one scheduler's job
   std::string task;    // the same for those that the scheduler gave the same GPUs
@@ -58,7 +53,8 @@ struct Grant {
 
   // Otherwise GPUs must be leased from the host's ledger.
   [[nodiscard]] bool names_its_gpus() const {
-    return (gpu_scope != kHostScope && !gpu_scope.starts_with(kPretendScope)) || gpu_count == 0;
+    const bool has_whole_host = gpu_scope.is(Scope::Kind::host) || gpu_scope.is(Scope::Kind::pretend);
+    return !has_whole_host || gpu_count == 0;
   }
 };
 

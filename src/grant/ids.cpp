@@ -78,11 +78,11 @@ Gpus every_gpu(const host::Host& host) {
   return all;
 }
 
-void reject_grant(const std::string& quote, const std::string& problem) {
+void reject_grant(const std::string& quote, const std::string& problem, sys::Error::Kind kind) {
   constexpr std::size_t kLongestQuote = 300;
   throw sys::Error(
       format("cannot use the grant {}: {}", quote.substr(0, kLongestQuote), problem.substr(0, kLongestQuote)),
-      "show this to the admin, with the output of `gpuden status` on this host");
+      "show this to the admin, with the output of `gpuden status` on this host", kind);
 }
 
 Gpus resolve(const Ids& ids, const Gpus& order, const host::Host& host, const std::string& quote) {
@@ -91,13 +91,17 @@ Gpus resolve(const Ids& ids, const Gpus& order, const host::Host& host, const st
     const Gpus matches = matches_of(id, order, host);
     if (matches.size() > 1) reject_grant(quote, format("'{}' fits GPUs {}", id, host::list_indices(matches)));
     if (matches.empty()) {
-      reject_grant(quote,
-                   host.driver_problem.value_or(format("'{}' is none of this host's {}", id,
-                                                       sys::counted(in_pci_order(host).size(), "GPU"))));
+      if (host.driver_problem) reject_grant(quote, host.driver_problem->text);
+      reject_grant(quote, format("'{}' is none of this host's {}", id,
+                                 sys::counted(in_pci_order(host).size(), "GPU")));
     }
     for (const auto index : host.leasable(matches)) {
-      if (const auto& reason = host.at(index).unusable_because)
-        reject_grant(quote, format("'{}' is GPU {}, but {}", id, config::number(index), *reason));
+      const host::Gpu& gpu = host.at(index);
+      if (gpu.unusable_because) {
+        reject_grant(quote,
+                     format("'{}' is GPU {}, but {}", id, config::number(index), *gpu.unusable_because),
+                     gpu.is_locked ? sys::Error::Kind::locked_gpu : sys::Error::Kind::failure);
+      }
       if (!sys::contains(gpus, index)) gpus.push_back(index);
     }
   }

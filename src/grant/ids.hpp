@@ -1,6 +1,7 @@
 #pragma once
 
 #include "grant/scheduler.hpp"
+#include "sys/error.hpp"
 
 // Turning a scheduler's words for GPUs and hosts into ours.
 namespace gpuden::grant {
@@ -28,7 +29,8 @@ std::optional<Gpus> settled_by_confinement(const Ids& ids, const host::Host& hos
 // For schedulers whose grant is a mask, with numbers as nvidia-smi shows them inside the job.
 Gpus resolve_mask(const std::string& mask, const Context& context);
 
-[[noreturn]] void reject_grant(const std::string& quote, const std::string& problem);
+[[noreturn]] void reject_grant(const std::string& quote, const std::string& problem,
+                               sys::Error::Kind kind = sys::Error::Kind::failure);
 
 // Whole names, short or full, in any letter case.
 bool same_host(std::string_view left, std::string_view right);

@@ -45,7 +45,7 @@ std::string read_if_allowed(const Context& context, const std::string& path) {
   try {
     return context.machine.read_document(path).value_or("");
   } catch (const sys::Error& error) {
-    if (!std::string_view(error.what()).ends_with(std::strerror(EACCES))) throw;
+    if (error.kind() != sys::Error::Kind::not_allowed) throw;
     return "";
   }
 }

@@ -1,8 +1,8 @@
 #include "history/entry.hpp"
 
-#include <nlohmann/json.hpp>
+#include <cmath>
 
-#include "sys/format.hpp"
+#include "sys/json.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::history {
@@ -10,11 +10,7 @@ namespace {
 
 constexpr int kVersion = 1;
 
-std::string as_json(std::string_view text) {
-  return '"' + sys::replace_all(sys::replace_all(sys::printable(text), "\\", "\\\\"), "\"", "\\\"") + '"';
-}
-
-std::string or_null(std::optional<int> number) { return number ? std::to_string(*number) : "null"; }
+double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
 
 // Anyone can write to the system log.
 bool is_plausible(const Entry& entry) {
@@ -27,17 +23,23 @@ bool is_plausible(const Entry& entry) {
 
 }  // namespace
 
-// Written out by hand, since every launch pays for it.
 std::string to_line(const Entry& entry) {
-  std::vector<std::string> gpus;
-  gpus.reserve(entry.gpus.size());
-  for (const int gpu : entry.gpus) gpus.push_back(std::to_string(gpu));
-  return format(
-      R"({{"gpuden_history":{},"id":{},"host":{},"uid":{},"reservation":{},"started":{:.3f},"waited":{:.3f},)"
-      R"("ran":{:.3f},"gpus":[{}],"fraction":{:.4g},"exit_code":{},"signal":{},"program":{},"note":{}}})",
-      kVersion, as_json(entry.id), as_json(entry.host), entry.uid, entry.reservation, entry.started,
-      entry.waited, entry.ran, sys::join(gpus, ","), entry.fraction, or_null(entry.exit_code),
-      or_null(entry.signal), as_json(entry.program.substr(0, 64)), as_json(entry.note));
+  Json line;
+  line["gpuden_history"] = kVersion;
+  line["id"] = sys::printable(entry.id);
+  line["host"] = sys::printable(entry.host);
+  line["uid"] = entry.uid;
+  line["reservation"] = entry.reservation;
+  line["started"] = to_milliseconds(entry.started);
+  line["waited"] = to_milliseconds(entry.waited);
+  line["ran"] = to_milliseconds(entry.ran);
+  line["gpus"] = entry.gpus;
+  line["fraction"] = entry.fraction;
+  line["exit_code"] = or_null(entry.exit_code);
+  line["signal"] = or_null(entry.signal);
+  line["program"] = sys::printable(entry.program.substr(0, 64));
+  line["note"] = sys::printable(entry.note);
+  return line.dump();
 }
 
 std::optional<Entry> parse_line(std::string_view line) {

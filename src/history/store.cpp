@@ -31,8 +31,8 @@ void tell_system_log(const std::string& line) {
          sizeof address);
 }
 
-void append(const std::string& folder, const std::string& name, const std::string& line) {
-  const std::string path = format("{}/{}", folder, name);
+void append(const std::string& path, const std::string& line) {
+  const std::string folder = path.substr(0, path.rfind('/'));
   const auto open_file = [&] {
     return sys::Fd(open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600));
   };
@@ -58,13 +58,19 @@ void append(const std::string& folder, const std::string& name, const std::strin
 
 }  // namespace
 
+std::optional<std::string> own_file(const sys::Environment& environment, const std::string& host) {
+  const auto folder = state_folder(environment);
+  if (!folder) return std::nullopt;
+  return format("{}/history-{}-{}.jsonl", *folder, sys::replace_all(host, "/", "_"), geteuid());
+}
+
 std::optional<std::string> record(const Entry& entry, const sys::Environment& environment) {
   const std::string line = to_line(entry);
   tell_system_log(line);
-  const auto folder = state_folder(environment);
-  if (!folder) return "HOME is not set";
+  const auto path = own_file(environment, entry.host);
+  if (!path) return "HOME is not set";
   try {
-    append(*folder, format("history-{}-{}.jsonl", sys::replace_all(entry.host, "/", "_"), entry.uid), line);
+    append(*path, line);
     return std::nullopt;
   } catch (const sys::Error& error) {
     return error.what();

@@ -76,20 +76,22 @@ void mark_partitions(std::vector<Gpu>& gpus) {
 }
 
 void check_access(Machine& machine, Host& host, std::vector<Gpu>& gpus) {
-  std::optional<std::string> for_all;
-  if (const Access shared = machine.access(kSharedNode); shared != Access::granted)
-    for_all = describe_refusal(shared, kSharedNode);
+  const Access shared = machine.access(kSharedNode);
+  std::optional<std::string> locked_node;
   for (Gpu& gpu : gpus) {
     const std::string node = gpu.node.value_or("");
     const Access access = machine.access(node);
     if (access == Access::granted) continue;
-    gpu.make_unreachable(describe_refusal(access, node));
-    if (access == Access::denied && !for_all)
-      for_all = format("ROCm starts on no GPU, since you may not open {}", node);
+    gpu.refuse(access, node);
+    if (access == Access::denied && !locked_node) locked_node = node;
     host.confined = host.confined || (access != Access::denied && !gpu.integrated);
   }
   for (Gpu& gpu : gpus) {
-    if (for_all && gpu.reachable) gpu.make_unreachable(*for_all);
+    if (gpu.reachable && shared != Access::granted) gpu.refuse(shared, kSharedNode);
+    if (gpu.reachable && locked_node) {
+      gpu.is_locked = true;
+      gpu.make_unreachable(format("ROCm starts on no GPU, since you may not open {}", *locked_node));
+    }
     if (gpu.reachable && !gpu.integrated) host.open_nodes.push_back(gpu.node.value_or(""));
   }
 }

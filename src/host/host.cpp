@@ -67,6 +67,11 @@ std::string Gpu::sysfs_folder() const {
   return "/sys/bus/pci/devices/" + card.text();
 }
 
+void Gpu::refuse(Access access, const std::string& path) {
+  is_locked = access != Access::absent;
+  make_unreachable((is_locked ? "you may not open " : "there is no ") + path);
+}
+
 void Gpu::make_unreachable(std::string reason) {
   reachable = false;
   unusable_because = std::move(reason);

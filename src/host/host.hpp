@@ -16,6 +16,8 @@ namespace gpuden::host {
 using config::Bytes;
 using config::GpuIndex;
 
+enum class Access { granted, denied, blocked /* by a device cgroup */, absent };
+
 struct GpuProcess {
   pid_t pid = 0;
   std::optional<Bytes> memory;
@@ -82,6 +84,7 @@ struct Gpu {
   bool has_mig_instance = false;
   // Whether the caller's runtime would count it. A counted GPU can still be unusable.
   bool reachable = true;
+  bool is_locked = false;  // the caller may not open its device files
   std::optional<std::string> unusable_because;
   Usage usage;
   Placement placement;
@@ -105,6 +108,8 @@ struct Gpu {
   [[nodiscard]] std::string key() const { return part.empty() ? pci.text() : pci.text() + "+" + part; }
   [[nodiscard]] std::string sysfs_folder() const;
   void make_unreachable(std::string reason);
+  // Unreachable, because opening this file would fail.
+  void refuse(Access access, const std::string& path);
 };
 
 struct Cpus {
@@ -116,16 +121,28 @@ struct Cpus {
   [[nodiscard]] int usable() const;
 };
 
+// GPU hardware that no working driver serves.
+struct DriverProblem {
+  enum class Kind { not_loaded, other_driver };
+  Kind kind;
+  std::string text;
+};
+
+// Why memory, load and use outside gpuden are unknown.
+struct UsageProblem {
+  enum class Kind { failed, no_answer, version_mismatch };
+  Kind kind;
+  std::string text;
+};
+
 struct Host {
   std::string name;
   std::vector<Gpu> gpus;                // in index order: discrete ones by vendor, then integrated ones
   std::vector<std::string> open_nodes;  // those of discrete GPUs that the caller can open
-  // GPU hardware that no working driver serves, in words.
-  std::optional<std::string> driver_problem;
+  std::optional<DriverProblem> driver_problem;
   // Why CUDA may count these GPUs differently from their PCI order.
   std::optional<std::string> numbering_doubt;
-  // Why memory, load and use outside gpuden are unknown.
-  std::optional<std::string> usage_problem;
+  std::optional<UsageProblem> usage_problem;
   // A sign of GPUs that gpuden cannot list, in words.
   std::optional<std::string> unlisted_hardware;
   std::vector<std::string> ignored_programs;  // the site's, whose processes make no GPU busy

@@ -43,7 +43,7 @@ void discover(Machine& machine, Host& host) {
     gpu.model = name_model(sys::replace_all(sys::trim(id), "0x", ""), gpu.integrated);
     gpu.runtime_order = gpu.integrated ? 1 : 0;
     const Access access = machine.access(*gpu.node);
-    if (access != Access::granted) gpu.make_unreachable(describe_refusal(access, *gpu.node));
+    if (access != Access::granted) gpu.refuse(access, *gpu.node);
     if (!gpu.integrated) {
       gpu.boot_display = machine.read(gpu.sysfs_folder() + "/boot_vga") == "1\n";
       if (gpu.reachable) host.open_nodes.push_back(*gpu.node);

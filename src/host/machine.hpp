@@ -5,15 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "host/host.hpp"
 #include "sys/child.hpp"
 
 namespace gpuden::host {
-
-enum class Access { granted, denied, blocked /* by a device cgroup */, absent };
-
-inline std::string describe_refusal(Access access, const std::string& path) {
-  return (access == Access::absent ? "there is no " : "you may not open ") + path;
-}
 
 // Questions that take more than reading a file.
 enum class Probe {

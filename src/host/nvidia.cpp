@@ -49,7 +49,8 @@ void read_procfs(Machine& machine, Host& host) {
     if (!gpu) continue;
     if (sys::contains(machine.unanswered(), paths[i])) {
       gpu->unusable_because = "the driver hangs when asked about it";
-      host.numbering_doubt = host.usage_problem = format("the driver did not describe {} in time", names[i]);
+      host.numbering_doubt = format("the driver did not describe {} in time", names[i]);
+      host.usage_problem = {UsageProblem::Kind::no_answer, *host.numbering_doubt};
     }
     host.gpus.push_back(std::move(*gpu));
   }
@@ -107,10 +108,10 @@ void check_access(Machine& machine, Host& host) {
     if (node && machine.access(*node) == Access::granted) host.open_nodes.push_back(*node);
   }
   std::sort(host.open_nodes.begin(), host.open_nodes.end());
-  const auto refusal = [&](const std::string& node) {
+  const auto refuse = [&](Gpu& gpu, const std::string& node) {
     const Access access = machine.access(node);
     if (access != Access::denied) host.confined = true;
-    return describe_refusal(access, node);
+    gpu.refuse(access, node);
   };
   const bool controllable = machine.access(kControlNode) == Access::granted;
   std::size_t unclaimed_nodes = host.open_nodes.size();
@@ -120,11 +121,11 @@ void check_access(Machine& machine, Host& host) {
     if (open && unclaimed_nodes > 0) --unclaimed_nodes;
     if (!gpu.reachable) continue;
     if (!controllable) {
-      gpu.make_unreachable(refusal(kControlNode));
+      refuse(gpu, kControlNode);
     } else if (!gpu.node) {
       without_node.push_back(&gpu);
     } else if (!open) {
-      gpu.make_unreachable(refusal(*gpu.node));
+      refuse(gpu, *gpu.node);
     }
   }
   if (unclaimed_nodes >= without_node.size()) return;
@@ -174,12 +175,13 @@ void check_mig(Machine& machine, Host& host) {
     const auto instances = host.leasable({index});
     host.at(index).unusable_because =
         instances[0] == index
-            ? "it is in MIG mode, and " + host.usage_problem.value_or("NVML shows you none of its instances")
+            ? "it is in MIG mode, and " +
+                  (host.usage_problem ? host.usage_problem->text : "NVML shows you none of its instances")
             : "it is divided into the MIG instances " + list_indices(instances);
   }
 }
 
-std::optional<std::string> describe_driverless_hardware(Machine& machine) {
+std::optional<DriverProblem> describe_driverless_hardware(Machine& machine) {
   auto addresses = machine.list("/sys/bus/pci/devices");
   std::sort(addresses.begin(), addresses.end());
   for (const auto& address : addresses) {
@@ -187,8 +189,12 @@ std::optional<std::string> describe_driverless_hardware(Machine& machine) {
     if (!machine.read(device + "/vendor").value_or("").starts_with("0x10de")) continue;
     if (!machine.read(device + "/class").value_or("").starts_with("0x03")) continue;
     const auto driver = machine.link(device + "/driver");
-    if (!driver) return format("the NVIDIA GPU at {} has no driver loaded", address);
-    return format("the NVIDIA GPU at {} is held by the driver '{}'", address, sys::base_name(*driver));
+    using enum DriverProblem::Kind;
+    if (!driver)
+      return DriverProblem{not_loaded, format("the NVIDIA GPU at {} has no driver loaded", address)};
+    const auto name = sys::base_name(*driver);
+    return DriverProblem{name == kNvidiaName ? not_loaded : other_driver,
+                         format("the NVIDIA GPU at {} is held by the driver '{}'", address, name)};
   }
   return std::nullopt;
 }

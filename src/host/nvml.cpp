@@ -11,18 +11,19 @@ namespace {
 
 using sys::to_number;
 
-std::string describe_failure(std::string_view status) {
+UsageProblem describe_failure(std::string_view status) {
+  using enum UsageProblem::Kind;
   switch (to_number<int>(status).value_or(-1)) {
     case nvml::kNoPermission:
-      return "NVML may not open the GPUs";
+      return {failed, "NVML may not open the GPUs"};
     case nvml::kDriverNotLoaded:
-      return "NVML finds no driver";
+      return {failed, "NVML finds no driver"};
     case nvml::kVersionMismatch:
-      return "NVML's version differs from the loaded driver's";
+      return {version_mismatch, "NVML's version differs from the loaded driver's"};
     case nvml::kNoResources:
-      return "NVML cannot open enough files";
+      return {failed, "NVML cannot open enough files"};
     default:
-      return format("NVML failed with error {}", status);
+      return {failed, format("NVML failed with error {}", status)};
   }
 }
 
@@ -110,7 +111,7 @@ std::optional<int> ask(Machine& machine, Host& host, const std::vector<std::stri
                        Select select) {
   const auto report = machine.ask(Probe::nvml, sys::join(addresses, " "));
   if (!report) {
-    host.usage_problem = "NVML crashed or did not answer in time";
+    host.usage_problem = {UsageProblem::Kind::no_answer, "NVML crashed or did not answer in time"};
     return std::nullopt;
   }
   std::optional<int> started;
@@ -119,7 +120,8 @@ std::optional<int> ask(Machine& machine, Host& host, const std::vector<std::stri
   for (const auto line : sys::split(*report, '\n')) {
     const auto key = line.substr(0, line.find(' '));
     const auto value = sys::trim(line.substr(key.size()));
-    if (key == "absent") host.usage_problem = "NVML (libnvidia-ml.so.1) cannot be loaded";
+    if (key == "absent")
+      host.usage_problem = {UsageProblem::Kind::failed, "NVML (libnvidia-ml.so.1) cannot be loaded"};
     if (key == "failed") host.usage_problem = describe_failure(value);
     if (key == "count") started = to_number<int>(value);
     if (const auto pci = key == "gpu" ? sys::PciAddress::parse(value) : std::nullopt) {

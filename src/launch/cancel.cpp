@@ -5,7 +5,7 @@
 #include <csignal>
 #include <map>
 
-#include "ledger/census.hpp"
+#include "ledger/find.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 #include "sys/files.hpp"
@@ -18,63 +18,82 @@ namespace {
 
 using namespace std::chrono_literals;
 
+bool holds_any(pid_t pid, const std::vector<std::string>& sockets) {
+  const auto fds = sys::list_directory(format("/proc/{}/fd", pid));
+  return std::any_of(fds.begin(), fds.end(), [&](const std::string& fd) {
+    return sys::contains(sockets, sys::read_link(format("/proc/{}/fd/{}", pid, fd)));
+  });
+}
+
+bool is_keeper(const sys::Process& process, const CancelTarget& target) {
+  return process.name == ledger::keeper_title(target.id);
+}
+
 // A pid proves nothing. A process belongs to the job if it holds the job's record, or is below its keeper.
-std::vector<sys::Process> find_members(const std::vector<std::string>& sockets,
-                                       const std::string& keeper_title) {
-  std::vector<sys::Process> members;
+// From behind a fence no other process's descriptors can be seen, so there a keeper is known by its name and
+// user.
+std::map<pid_t, sys::Process> find_members(const CancelTarget& target,
+                                           const std::vector<std::string>& sockets) {
+  std::map<pid_t, sys::Process> members;
   for (const auto& name : sys::list_directory("/proc")) {
     const auto process = sys::find_process(sys::to_number<pid_t>(name).value_or(0));
     if (!process || process->zombie) continue;
-    const auto fds = sys::list_directory(format("/proc/{}/fd", name));
-    const auto is_record = [&](const std::string& fd) {
-      return sys::contains(sockets, sys::read_link(format("/proc/{}/fd/{}", name, fd)));
-    };
-    if (std::none_of(fds.begin(), fds.end(), is_record)) continue;
-    members.push_back(*process);
-    if (process->name != keeper_title) continue;
-    for (auto& below : sys::descendants(process->pid)) members.push_back(std::move(below));
+    const bool is_users_keeper =
+        is_keeper(*process, target) && sys::process_owner(process->pid) == target.user;
+    if (!is_users_keeper && !holds_any(process->pid, sockets)) continue;
+    members.emplace(process->pid, *process);
+    if (!is_keeper(*process, target)) continue;
+    for (auto& below : sys::descendants(process->pid)) members.emplace(below.pid, std::move(below));
   }
-  std::erase_if(members, [](const sys::Process& process) { return process.pid == getpid(); });
+  const bool has_only_waiter =
+      members.empty() && !sockets.empty() && target.waiter && sys::still_runs(*target.waiter);
+  if (has_only_waiter) members.emplace(target.waiter->pid, *target.waiter);
+  members.erase(getpid());
   return members;
 }
 
-// Before the job is signalled, so that the keeper knows why it has ended.
-void tell_keeper(const std::vector<sys::Process>& members, const std::string& keeper_title) {
-  for (const auto& process : members) {
-    if (process.name == keeper_title) sys::send_signal(process, kCancelNotice);
+// True if there was a process to send it to.
+bool signal_members(const std::map<pid_t, sys::Process>& members, const CancelTarget& target, int signal) {
+  // Before the job is signalled, so that the keeper knows why it has ended.
+  for (const auto& [pid, process] : members) {
+    if (is_keeper(process, target)) sys::send_signal(process, kCancelNotice);
   }
+  bool has_sent = false;
+  for (const auto& [pid, process] : members) {
+    // A job's keeper is left to clean up after it.
+    if (target.is_reservation || !is_keeper(process, target)) {
+      sys::send_signal(process, signal);
+      has_sent = true;
+    }
+    sys::send_signal(process, SIGCONT);
+  }
+  return has_sent;
 }
 
 }  // namespace
 
-void cancel_job(const std::string& id, bool is_reservation) {
-  const std::string keeper = ledger::keeper_title(id);
+void cancel_job(const CancelTarget& target) {
   const sys::Time start = sys::Clock::now();
   std::map<pid_t, sys::Process> members;
   bool has_asked = false;
   for (sys::Duration pause = 1ms;; pause = std::min<sys::Duration>(2 * pause, 200ms)) {
-    const auto sockets = ledger::sockets_of_job(id);
+    const auto sockets = ledger::sockets_of_job(target.id);
     std::erase_if(members, [](const auto& entry) { return !sys::still_runs(entry.second); });
-    if (sockets.empty() && (members.empty() || sys::passed(start + 2 * kGraceToEnd))) return;
-    if (sys::passed(start + 2 * kGraceToEnd) || (members.empty() && !has_asked && sys::passed(start + 1s))) {
-      throw sys::Error(format("job {} has not ended", id),
-                       !has_asked ? "its processes cannot be seen from here; try outside any job or container"
-                                  : "a process is frozen, or stuck in the driver");
-    }
-    const bool is_late = sys::passed(start + kGraceToEnd);
+    const bool is_overdue = sys::passed(start + 2 * kGraceToEnd);
+    if (sockets.empty() && (members.empty() || is_overdue)) return;
+    const std::string failure = format("job {} has not ended", target.id);
+    if (members.empty() && !has_asked && sys::passed(start + 1s))
+      throw sys::Error(failure, "its processes cannot be seen from here; try outside any job or container");
+    if (is_overdue) throw sys::Error(failure, "a process is frozen, another user's, or stuck in the driver");
+
+    auto found = find_members(target, sockets);
     // SIGTERM goes out once. What the job starts after it is its clean-up, and has the rest of the grace.
-    const int signal = is_late ? SIGKILL : (has_asked ? 0 : SIGTERM);
-    const auto found = find_members(sockets, keeper);
-    if (signal != 0) tell_keeper(found, keeper);
-    for (const auto& process : found) {
-      members.emplace(process.pid, process);
-      // The keeper is left to clean up after the job.
-      if (signal != 0 && (process.name != keeper || is_reservation)) {
-        sys::send_signal(process, signal);
-        has_asked = true;
-      }
-      if (signal != 0) sys::send_signal(process, SIGCONT);
+    if (sys::passed(start + kGraceToEnd)) {
+      signal_members(found, target, SIGKILL);
+    } else if (!has_asked) {
+      has_asked = signal_members(found, target, SIGTERM);
     }
+    members.merge(found);
     sys::wait_for({}, sys::Clock::now() + pause);
   }
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "sys/clock.hpp"
+#include "sys/process.hpp"
 
 namespace gpuden::launch {
 
@@ -12,8 +13,15 @@ constexpr int kCancelNotice = SIGURG;
 
 constexpr sys::Duration kGraceToEnd = std::chrono::seconds(10);
 
-// Ends a job or a reservation of this user's, and returns once it has left the ledger. It needs nothing of
-// the job's gpuden, which may be stopped, killed or of another release.
-void cancel_job(const std::string& id, bool is_reservation);
+struct CancelTarget {
+  std::string id;
+  uid_t user = 0;
+  bool is_reservation = false;
+  std::optional<sys::Process> waiter;  // the process that queues, if it does
+};
+
+// Ends a job or a reservation, and returns once it has left the ledger. It needs nothing of the job's gpuden,
+// which may be stopped, killed or of another release.
+void cancel_job(const CancelTarget& target);
 
 }  // namespace gpuden::launch

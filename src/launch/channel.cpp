@@ -24,6 +24,10 @@ void transmit(int socket, const Message& message, int flags) {
 
 }  // namespace
 
+Message Message::from_outcome(const Outcome& outcome) {
+  return {.kind = Kind::finished, .value = outcome.wait_status, .detail = static_cast<int>(outcome.end)};
+}
+
 Message Message::from_error(const std::exception& error) {
   const auto* ours = dynamic_cast<const sys::Error*>(&error);
   const std::string what = error.what();

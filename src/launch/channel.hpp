@@ -25,6 +25,8 @@ struct Message {
     started,        // as the process `value`
     stopped,        // by the signal `value`
     continued,
+    command_ended,  // with the wait status `value`, while other processes of the job run on
+    roll_call,      // to the witness, which sends it back after all that it has to tell
     notice,
     finished,  // with the wait status `value`; `detail` is the End
   };
@@ -33,6 +35,7 @@ struct Message {
   int detail = 0;
   std::string text;
 
+  static Message from_outcome(const Outcome& outcome);
   static Message from_error(const std::exception& error);
   [[nodiscard]] sys::Error to_error() const;
   [[nodiscard]] Outcome to_outcome() const;

@@ -1,30 +1,38 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "sys/clock.hpp"
+#include "sys/process.hpp"
 #include "sys/signals.hpp"
 
 namespace gpuden::launch {
 
-// Ends every process below this one: SIGTERM at `start`, and SIGKILL for those that outlast `grace`.
+// Ends a job's processes: SIGTERM at `start`, and SIGKILL for those that outlast `grace`.
 class Ending {
  public:
   Ending(sys::Time start, sys::Duration grace) : next_(start), grace_(grace), waker_(start) {}
 
-  // Sends what is due.
-  void advance();
   [[nodiscard]] sys::Time next() const { return next_; }
-  [[nodiscard]] bool begun() const { return begun_; }
-  // The processes that were asked to end, in words. Empty if there were none.
-  [[nodiscard]] const std::string& victims() const { return victims_; }
+  // To call at next(), with those that are left. Returns the ones that have now proved beyond our power.
+  std::vector<sys::Process> advance(const std::vector<sys::Process>& processes);
+
+  [[nodiscard]] bool has_begun() const { return killing_starts_.has_value(); }
+  [[nodiscard]] bool has_asked_any() const { return !asked_.empty(); }
+  // Those that were asked to end, without the ones that advance() has returned.
+  [[nodiscard]] std::vector<sys::Process> victims() const;
 
  private:
   sys::Time next_;
   sys::Duration grace_;
   sys::Waker waker_;
-  bool begun_ = false;
-  std::string victims_;
+  sys::Deadline killing_starts_;
+  std::vector<sys::Process> asked_;
+  std::vector<sys::Process> survivors_;
 };
+
+// "2 leftover processes (sleep 41, sleep 42)"
+std::string describe_leftovers(const std::vector<sys::Process>& processes);
 
 }  // namespace gpuden::launch

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "launch/keeper.hpp"
+#include "launch/takeover.hpp"
 
 namespace gpuden::launch {
 namespace {
@@ -24,67 +25,117 @@ void continue_if_stopped(pid_t keeper) {
   if (waitid(P_PID, keeper, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid == keeper) kill(keeper, SIGCONT);
 }
 
-// The keeper was killed, and the job has become our child. Its own descriptors keep the lease.
-Outcome outlive_keeper(const Job& job, std::optional<pid_t> command, sys::SignalReader& signals) {
-  if (!command) throw sys::Error("the process that starts the job was killed");
-  job.notify("the job's keeper was killed: no time limit applies, and leftover processes will not be ended");
-  int status = 0;
-  auto watched = sys::readable(signals.fd());
-  while (sys::checked(waitpid(*command, &status, WNOHANG), "learn how the job ended") == 0) {
-    sys::wait_for({&watched, 1}, std::nullopt);
-    while (const auto signal = signals.next()) {
-      if (signal->number != SIGCHLD) kill(*command, signal->number);
-    }
-  }
-  return {.wait_status = status};
+// A shell that ends in `exec gpuden run` leaves us its background jobs.
+std::vector<sys::Process> find_bystanders() {
+  siginfo_t info{};
+  const bool has_children = waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+  return has_children ? sys::descendants() : std::vector<sys::Process>{};
 }
 
-Outcome stand_in(const Job& job, Channel& keeper, pid_t keeper_pid) {
-  sys::SignalReader signals;
-  std::optional<pid_t> command;
-  std::optional<Message> last;
-  while (keeper.fd() >= 0 && !last) {
-    std::array fds{sys::readable(keeper.fd()), sys::readable(signals.fd())};
-    sys::wait_for(fds, std::nullopt);
+class StandIn {
+ public:
+  StandIn(const Job& job, Channel& keeper, pid_t keeper_pid)
+      : job_(job), keeper_(keeper), keeper_pid_(keeper_pid) {}
+
+  // The keeper's last message, or nothing if it was killed.
+  std::optional<Message> run(bool has_announced) {
+    sys::SignalReader signals;
+    has_announced_ = has_announced;
+    while (keeper_.fd() >= 0 && !last_) {
+      std::array fds{sys::readable(keeper_.fd()), sys::readable(signals.fd())};
+      const auto patience =
+          until_start_ ? sys::Deadline(sys::Clock::now() + sys::Waker::kPeriod) : std::nullopt;
+      if (!sys::wait_for(fds, patience)) hurry_start();
+      pass_on(signals);
+      const auto message = fds[0].revents != 0 ? keeper_.receive() : std::nullopt;
+      if (message) act_on(*message);
+    }
+    // Reaping it adds the job's CPU time and memory to ours, for `time` and for schedulers.
+    int status = 0;
+    while (waitpid(keeper_pid_, &status, WUNTRACED) == keeper_pid_ && WIFSTOPPED(status))
+      kill(keeper_pid_, SIGCONT);
+    until_start_.reset();
+    return last_;
+  }
+
+  [[nodiscard]] const Supervisor::Command& command() const { return command_; }
+
+ private:
+  // The keeper sleeps until its child has run the command, so it cannot wake a child that was stopped before.
+  void hurry_start() const {
+    for (const auto& process : sys::descendants(keeper_pid_)) {
+      if (process.stopped) sys::send_signal(process, SIGCONT);
+    }
+  }
+
+  void pass_on(sys::SignalReader& signals) const {
     while (const auto signal = signals.next()) {
       if (signal->number == SIGCHLD) {
-        continue_if_stopped(keeper_pid);
-      } else if (signal->sender != keeper_pid && signal->sender != getpid()) {
-        keeper.send({.kind = Message::Kind::signal, .value = signal->number, .detail = signal->sender});
+        continue_if_stopped(keeper_pid_);
+      } else if (signal->sender != keeper_pid_ && signal->sender != getpid()) {
+        keeper_.send({.kind = Message::Kind::signal, .value = signal->number, .detail = signal->sender});
       }
     }
-    const auto message = fds[0].revents != 0 ? keeper.receive() : std::nullopt;
-    if (!message) continue;
-    if (message->kind == Message::Kind::started) command = message->value;
-    if (message->kind == Message::Kind::stopped) stop_like_job(message->value, keeper);
-    if (message->kind == Message::Kind::notice) job.notify(message->text);
-    if (message->kind == Message::Kind::finished || message->kind == Message::Kind::failed) last = message;
   }
-  // Reaping it adds the job's CPU time and memory to ours, for `time` and for schedulers.
-  int status = 0;
-  while (waitpid(keeper_pid, &status, WUNTRACED) == keeper_pid && WIFSTOPPED(status))
-    kill(keeper_pid, SIGCONT);
-  if (!last) return outlive_keeper(job, command, signals);
-  if (last->kind == Message::Kind::failed) throw last->to_error();
-  return last->to_outcome();
-}
+
+  void act_on(const Message& message) {
+    using enum Message::Kind;
+    if (message.kind == started) {
+      command_.pid = message.value;
+      until_start_.reset();
+      if (!std::exchange(has_announced_, true)) job_.announce();
+    }
+    if (message.kind == command_ended) command_ = {.wait_status = message.value};
+    if (message.kind == stopped) stop_like_job(message.value, keeper_);
+    if (message.kind == notice) job_.notify(message.text);
+    if (message.kind == finished || message.kind == failed) last_ = message;
+  }
+
+  const Job& job_;
+  Channel& keeper_;
+  pid_t keeper_pid_;
+  std::optional<sys::Waker> until_start_{std::in_place};
+  Supervisor::Command command_;
+  std::optional<Message> last_;
+  bool has_announced_ = false;
+};
 
 }  // namespace
 
 Outcome run(const Job& job, ledger::Lease lease) {
   sys::block_all_signals();
+  // It should come before the job's own output, but the job must not wait for a terminal that is on hold.
+  const bool announces_first = sys::is_writable(STDERR_FILENO);
+  if (announces_first) job.announce();
+
   prctl(PR_SET_CHILD_SUBREAPER, 1);
+  Legacy legacy{.bystanders = find_bystanders()};
   auto [keeper, front] = Channel::make_pair();
+  Deposit deposit;
+  // Only the keeper has its other end, so the keeper's death wakes us if we are stopped.
+  sys::Pipe lifeline = sys::make_pipe();
+  sys::continue_on_event(lifeline.read.get());
   const pid_t front_pid = getpid();
   const pid_t keeper_pid = sys::checked(fork(), "start the job");
   if (keeper_pid == 0) {
     keeper.close();
-    keep(job, lease, front, front_pid);
+    lifeline.read.reset();
+    keep(job, lease, {front_pid, front, deposit, lifeline.write.get()});
   }
+
+  StandIn stand_in(job, keeper, keeper_pid);
   front.close();
-  lease.release();
-  sys::close_all_except({STDERR_FILENO, keeper.fd()});
-  return stand_in(job, keeper, keeper_pid);
+  lifeline.write.reset();
+  deposit.close_entrance();
+  legacy.lease_size = lease.surrender().size();
+  lease.job_started();
+  sys::close_all_except({STDERR_FILENO, keeper.fd(), deposit.fd(), lifeline.read.get()});
+
+  const auto last = stand_in.run(announces_first);
+  if (last && last->kind == Message::Kind::failed) throw last->to_error();
+  if (last) return last->to_outcome();
+  legacy.command = stand_in.command();
+  return take_over_from_keeper(job, lease, deposit, legacy);
 }
 
 }  // namespace gpuden::launch

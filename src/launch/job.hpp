@@ -15,10 +15,11 @@ struct Job {
   std::vector<std::string> command;
   plan::Plan plan;
   Workspace workspace;
-  std::optional<sys::Duration> time_limit;
+  sys::Deadline deadline;  // of its time limit
   bool wait_all = false;
   const sys::Environment& caller_environment;
   CallerState caller;
+  std::function<void()> announce;  // called once, when it starts
   std::function<void(const std::string&)> notify;
   // Called once the lease is given back. It returns a notice, if there is one.
   std::function<std::optional<std::string>(const Outcome&)> record_end;

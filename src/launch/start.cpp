@@ -114,10 +114,11 @@ void pass_on(const std::vector<int>& descriptors) {
   }
 }
 
-pid_t start_job(const Job& job, const ledger::Lease& lease, const std::vector<int>& inherited) {
+pid_t start_job(const Job& job, const ledger::Lease& lease, const std::vector<int>& inherited,
+                const std::function<void(const std::string&)>& notify) {
   Start start{job, inherited, lease.listeners(), job.plan.fence ? &*job.plan.fence : nullptr};
   const auto notice = start.masks().notice;
-  if (notice) job.notify(*notice);
+  if (notice) notify(*notice);
   const auto first = attempt(start);
   if (const auto* process = std::get_if<pid_t>(&first)) return *process;
 
@@ -125,9 +126,9 @@ pid_t start_job(const Job& job, const ledger::Lease& lease, const std::vector<in
   if (job.plan.fence && job.plan.fence->required) {
     throw sys::Error("cannot fence the job: " + refusal, "with --fence auto it runs with masks alone");
   }
-  job.notify("no fence, only masks: " + refusal);
+  notify("no fence, only masks: " + refusal);
   start.fence = nullptr;
-  if (const auto& other = start.masks().notice; other && other != notice) job.notify(*other);
+  if (const auto& other = start.masks().notice; other && other != notice) notify(*other);
   return std::get<pid_t>(attempt(start));
 }
 

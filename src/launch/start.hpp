@@ -10,6 +10,7 @@ void pass_on(const std::vector<int>& descriptors);
 
 // Forks the job's first process, and returns once it runs the command. The job inherits `inherited`.
 // Falls back to masks if the fence is refused and not required.
-pid_t start_job(const Job& job, const ledger::Lease& lease, const std::vector<int>& inherited);
+pid_t start_job(const Job& job, const ledger::Lease& lease, const std::vector<int>& inherited,
+                const std::function<void(const std::string&)>& notify);
 
 }  // namespace gpuden::launch

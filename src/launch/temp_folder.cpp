@@ -6,7 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "ledger/record.hpp"
+#include "grant/scope.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -25,7 +25,7 @@ std::string host_tag() { return "." + sys::fingerprint(sys::host_name()).substr(
 
 bool is_job_folder(std::string_view name, std::string_view tag) {
   if (!name.starts_with(kPrefix) || !name.ends_with(tag)) return false;
-  return ledger::is_job_id(name.substr(kPrefix.size(), name.size() - kPrefix.size() - tag.size()));
+  return grant::is_job_id(name.substr(kPrefix.size(), name.size() - kPrefix.size() - tag.size()));
 }
 
 bool is_too_long(const std::string& base) {

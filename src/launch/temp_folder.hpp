@@ -31,6 +31,8 @@ void sweep_temp_folders(const std::string& beside);
 class TempFolder {
  public:
   explicit TempFolder(std::string path);
+  // One that another process has made.
+  TempFolder(std::string path, sys::Fd lock) : path_(std::move(path)), lock_(std::move(lock)) {}
   TempFolder(const TempFolder&) = delete;
   TempFolder& operator=(const TempFolder&) = delete;
   ~TempFolder() { remove(); }

@@ -5,9 +5,9 @@
 
 #include <array>
 
-#include "ledger/census.hpp"
-#include "ledger/desk.hpp"
+#include "ledger/find.hpp"
 #include "ledger/socket.hpp"
+#include "ledger/visitors.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
@@ -43,37 +43,38 @@ class Member {
   sys::Fd process_;
 };
 
-void admit(int door, const Record& record, std::vector<Member>& members) {
+void admit(int door, const RunningJob& job, std::vector<Member>& members) {
   while (true) {
     Contact visitor{.connection = sys::Fd(accept4(door, nullptr, nullptr, SOCK_CLOEXEC))};
     if (!visitor.connection) return;
     if (visitor.owner().uid != geteuid()) continue;
-    const std::string welcome = format("{} {}\n", record.id, encode(record));
+    const std::string welcome = format("{} {}\n", job.info.id, encode(job));
     send(visitor.connection.get(), welcome.data(), welcome.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     members.emplace_back(std::move(visitor));
   }
 }
 
 void hold(Founding& group, int door, const sys::Settled& settled) {
-  Desk desk(group.lease.listeners(), group.lease.loans());
+  Visitors visitors(group.lease.listeners(), group.lease.loans());
   for (std::vector<Member> members;;) {
-    admit(door, group.record, members);
+    admit(door, group.job, members);
     settled();
     std::erase_if(members, [](Member& member) { return !member.alive(); });
-    if (members.empty()) return;
-    std::vector fds{sys::readable(desk.fd()), sys::readable(door)};
+    // Before the visitors are hung up on, so that they find the GPUs free.
+    if (members.empty()) return group.lease.release();
+    std::vector fds{sys::readable(visitors.fd()), sys::readable(door)};
     sys::Deadline look_again;
     for (const auto& member : members) {
       fds.push_back(sys::readable(member.fd()));
       if (member.fd() < 0) look_again = sys::Clock::now() + 500ms;
     }
     sys::wait_for(fds, look_again);
-    if (fds[0].revents != 0) desk.serve(Answer::waiting);
+    if (fds[0].revents != 0) visitors.serve();
   }
 }
 
 // Nothing if the group has gone, or its founder has failed.
-std::optional<Record> await_welcome(const Contact& door, sys::Deadline deadline) {
+std::optional<RunningJob> await_welcome(const Contact& door, sys::Deadline deadline) {
   if (door.owner().uid != geteuid()) throw sys::Error("another user holds this job's name in the ledger");
   auto watched = sys::readable(door.connection.get());
   if (!sys::wait_for({&watched, 1}, deadline)) {
@@ -83,10 +84,8 @@ std::optional<Record> await_welcome(const Contact& door, sys::Deadline deadline)
   std::array<char, 8192> buffer{};
   const auto size = recv(watched.fd, buffer.data(), buffer.size(), 0);
   const auto words = sys::words({buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
-  if (words.size() != 2 || !is_job_id(words[0])) return std::nullopt;
-  Record record = decode(words[1]);
-  record.id = words[0];
-  return record;
+  if (words.size() != 2 || !grant::is_job_id(words[0])) return std::nullopt;
+  return decode_running(std::string(words[0]), words[1]);
 }
 
 }  // namespace
@@ -102,15 +101,15 @@ Membership join_group(const std::string& key, const std::function<Founding()>& f
       Contact own = contact(name);
       std::vector<int> kept = group.lease.descriptors();
       kept.push_back(door.get());
-      sys::detach(keeper_title(group.record.id), kept,
+      sys::detach(keeper_title(group.job.info.id), kept,
                   [&](const sys::Settled& settled) { hold(group, door.get(), settled); });
-      Membership membership{group.record, group.lease.surrender()};
+      Membership membership{group.job, group.lease.surrender()};
       membership.descriptors.push_back(std::move(own.connection));
       return membership;
     }
     Contact door = contact(name);
-    if (auto record = door.connection ? await_welcome(door, deadline) : std::nullopt) {
-      Membership membership{.record = std::move(*record)};
+    if (auto job = door.connection ? await_welcome(door, deadline) : std::nullopt) {
+      Membership membership{.job = std::move(*job)};
       membership.descriptors.push_back(std::move(door.connection));
       return membership;
     }

@@ -9,13 +9,13 @@
 namespace gpuden::ledger {
 
 struct Membership {
-  Record record;
+  RunningJob job;
   // A member counts while its process lives or a copy of these is open.
   std::vector<sys::Fd> descriptors;
 };
 
 struct Founding {
-  Record record;
+  RunningJob job;
   Lease lease;
 };
 

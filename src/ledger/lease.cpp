@@ -1,106 +1,118 @@
 #include "ledger/lease.hpp"
 
-#include "ledger/board.hpp"
+#include "ledger/listing.hpp"
 #include "ledger/names.hpp"
 #include "ledger/seats.hpp"
 #include "ledger/socket.hpp"
-#include "sys/format.hpp"
 
+// The kernel lets only one socket bind a name, so that alone keeps two jobs off one GPU, whatever the queue
+// has decided. Everyone binds GPUs and then CPUs, each in ascending order, and lets all go if one is taken:
+// of two rivals, one always gets all of its own. The record comes last, so a listed job has its names. A
+// crash at any step closes the descriptors, which leaves nothing behind.
 namespace gpuden::ledger {
 
-config::Bytes Terms::capacity_of(std::string_view key) const {
-  const auto found = capacity.find(gpu_of(key));
-  return found == capacity.end() ? 0 : found->second;
+std::size_t Lease::hold(sys::Fd name) {
+  listen_on(name.get());
+  listening_.push_back(names_.size());
+  names_.push_back(std::move(name));
+  return listening_.back();
 }
 
-Lease::Step Lease::hold(sys::Fd name) {
-  if (!name) return Step::lost;
-  listen_on(resources_.emplace_back(std::move(name)).get());
-  return Step::taken;
+Lease::Step Lease::hold_if_free(const std::string& name) {
+  sys::Fd bound = bind_name(name);
+  if (!bound) return Miss::Kind::lost;
+  hold(std::move(bound));
+  return std::nullopt;
 }
 
 // The seat comes first and the sum after it, so of two sharers that race, at least one counts the other.
-Lease::Step Lease::take_share(const Record& record, const std::string& key, const Terms& terms,
+Lease::Step Lease::take_share(const RunningJob& job, const std::string& key, config::Bytes capacity,
                               const sys::Chore& meanwhile) {
-  const std::string& scope = record.gpu_scope;
-  int own = 0;
-  auto names = take_seat(scope, key, record.share.value_or(0), own);
-  if (names.empty()) return Step::lost;
-  const int door = resources_.emplace_back(std::move(names[0])).get();
-  record_.push_back(std::move(names[1]));
+  const Scope& scope = job.info.gpu_scope;
+  auto own = take_seat(scope, key, job.info.share.value_or(0));
+  if (!own) return Miss::Kind::lost;
+  const std::size_t door = hold(std::move(own->seat));
+  names_.push_back(std::move(own->size));
 
   const auto seats = taken_seats(scope, key);
-  if (declared_on(scope, key, seats).value_or(~0ULL) > terms.capacity_of(key)) return Step::lost;
+  const auto declared = declared_on(scope, key, seats);
+  if (!declared || *declared > capacity) return Miss::Kind::lost;
   std::vector<std::string> others;
   for (const auto& seat : seats) {
-    if (seat.number != own) others.push_back(seat_name(scope, key, seat.number));
+    if (seat.number != own->number) others.push_back(seat_name(scope, key, seat.number));
   }
   const std::string name = gpu_name(scope, key);
   sys::Fd gpu = bind_name(name);
   if (!gpu) gpu = borrow(name, others, meanwhile);
-  if (!gpu) return others.empty() || !contact(name).held ? Step::lost : Step::unanswered;
-  loans_.push_back({.door = door, .name = gpu.get()});
-  return hold(std::move(gpu));
+  if (!gpu) {
+    const bool sharers_are_there = !others.empty() && contact(name).held;
+    return sharers_are_there ? Miss::Kind::unanswered : Miss::Kind::lost;
+  }
+  lendings_.push_back({.door = door, .name = hold(std::move(gpu))});
+  return std::nullopt;
 }
 
-Lease::Step Lease::take_gpu(const Record& record, const std::string& key, const Terms& terms,
+Lease::Step Lease::take_gpu(const RunningJob& job, const std::string& key, config::Bytes capacity,
                             const sys::Chore& meanwhile) {
-  const std::string& scope = record.gpu_scope;
-  const Step step =
-      record.share ? take_share(record, key, terms, meanwhile) : hold(bind_name(gpu_name(scope, key)));
-  if (step != Step::taken) return step;
+  const Scope& scope = job.info.gpu_scope;
+  const Step miss =
+      job.info.share ? take_share(job, key, capacity, meanwhile) : hold_if_free(gpu_name(scope, key));
+  if (miss) return miss;
   // With the GPU's own name, the job keeps it when the reservation ends.
-  if (is_reserved_key(key) &&
-      hold(borrow(gpu_name(scope, gpu_of(key)), {door_name(scope, key)}, meanwhile)) != Step::taken)
-    return Step::unanswered;
-  if (record.reserved_for) {
-    const int name = resources_.back().get();
-    if (hold(bind_name(door_name(scope, reserved_key(record.id, key)))) != Step::taken) return Step::lost;
-    loans_.push_back({.door = resources_.back().get(), .name = name, .to_own_user_only = true});
+  if (is_reserved_key(key)) {
+    const std::string door = door_name(scope, key);
+    sys::Fd gpu = borrow(gpu_name(scope, gpu_of(key)), {door}, meanwhile);
+    if (!gpu) return contact(door).held ? Miss::Kind::unanswered : Miss::Kind::lost;
+    hold(std::move(gpu));
   }
-  return Step::taken;
+  if (job.info.is_reservation) {
+    const std::size_t gpu = listening_.back();
+    if (const Step lost = hold_if_free(door_name(scope, reserved_key(job.info.id, key)))) return lost;
+    lendings_.push_back({.door = listening_.back(), .name = gpu, .to_own_user_only = true});
+  }
+  return std::nullopt;
 }
 
-Lease::Attempt Lease::take(const Record& record, const Terms& terms, const sys::Chore& meanwhile) {
-  // Everyone takes names in this order, so of two rivals one always gets all of its own.
+std::variant<Lease, Miss> Lease::take(const RunningJob& job, config::Bytes capacity,
+                                      const sys::Chore& meanwhile) {
   Lease lease;
-  for (const auto& gpu : record.gpus) {
-    const std::string key = key_of(record, gpu);
-    const Step step = lease.take_gpu(record, key, terms, meanwhile);
-    if (step != Step::taken)
-      return {.unanswered = step == Step::unanswered ? std::optional(key) : std::nullopt};
+  for (const auto& gpu : job.gpus) {
+    if (const Step miss = lease.take_gpu(job, job.key_of(gpu), capacity, meanwhile)) return Miss{*miss, gpu};
   }
-  for (const int cpu : record.cpus) {
-    if (lease.hold(bind_name(cpu_name(record.cpu_scope, cpu))) != Step::taken) return {};
+  for (const int cpu : job.cpus) {
+    if (const Step miss = lease.hold_if_free(cpu_name(job.info.cpu_scope, cpu))) return Miss{*miss};
   }
   // A scheduler's grant stands whoever else is on the GPU, but runs outside the scheduler should keep off.
-  for (const auto& gpu : is_grant_scope(record.gpu_scope) ? record.gpus : std::vector<std::string>{})
-    lease.hold(bind_name(gpu_name("host", gpu)));
-  lease.attach(std::exchange(lease.record_, post(record)));
-  return {.lease = std::move(lease)};
+  if (job.info.gpu_scope.is(Scope::Kind::grant)) {
+    for (const auto& gpu : job.gpus) lease.hold_if_free(gpu_name(Scope(), gpu));
+  }
+  lease.listening_.push_back(lease.names_.size());
+  lease.attach(post(job));
+  return lease;
 }
 
 std::vector<int> Lease::listeners() const {
-  std::vector<int> fds{record_.at(0).get()};
-  for (const auto& fd : resources_) fds.push_back(fd.get());
+  std::vector<int> fds;
+  fds.reserve(listening_.size());
+  for (const std::size_t position : listening_) fds.push_back(names_.at(position).get());
   return fds;
 }
 
-std::vector<int> Lease::descriptors() const {
-  std::vector<int> fds = listeners();
-  for (const auto& fd : std::span(record_).subspan(1)) fds.push_back(fd.get());
-  return fds;
+std::vector<int> Lease::descriptors() const { return sys::numbers_of(names_); }
+
+std::vector<Loan> Lease::loans() const {
+  std::vector<Loan> loans;
+  loans.reserve(lendings_.size());
+  for (const Lending& each : lendings_)
+    loans.push_back({names_.at(each.door).get(), names_.at(each.name).get(), each.to_own_user_only});
+  return loans;
 }
 
 void Lease::attach(std::vector<sys::Fd> descriptors) {
-  std::move(descriptors.begin(), descriptors.end(), std::back_inserter(record_));
+  std::move(descriptors.begin(), descriptors.end(), std::back_inserter(names_));
 }
 
-std::vector<sys::Fd> Lease::surrender() {
-  attach(std::exchange(resources_, {}));
-  waker_.reset();
-  return std::move(record_);
-}
+std::vector<sys::Fd> Lease::surrender() { return std::exchange(names_, {}); }
 
 void Lease::rearm_in_child() {
   waker_.reset();
@@ -109,8 +121,7 @@ void Lease::rearm_in_child() {
 
 void Lease::release() {
   // The record and the CPUs go first: whoever wakes for a GPU then finds nothing of this job in its way.
-  record_.clear();
-  while (!resources_.empty()) resources_.pop_back();
+  while (!names_.empty()) names_.pop_back();
   waker_.reset();
 }
 

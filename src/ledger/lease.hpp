@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <variant>
 
 #include "ledger/loan.hpp"
 #include "ledger/record.hpp"
@@ -9,30 +10,33 @@
 
 namespace gpuden::ledger {
 
-// What the ledger must know of the host.
-struct Terms {
-  std::map<std::string, config::Bytes> capacity;  // what may be shared of each GPU
-  std::optional<int> gpus_per_user;
-  std::vector<std::string> all_gpus;  // given with that limit
-
-  [[nodiscard]] config::Bytes capacity_of(std::string_view key) const;
+// Why a lease could not be taken.
+struct Miss {
+  enum class Kind {
+    lost,        // another job was quicker
+    unanswered,  // the GPU's holders would not let the job join them
+  };
+  Kind kind = Kind::lost;
+  std::optional<std::string> gpu;  // none for a CPU
 };
 
 // The names of a job's GPUs and CPUs, and its record. They last until every copy of the descriptors is
 // closed.
 class Lease {
  public:
-  struct Attempt;
-  // All of the record's GPUs and CPUs, or none.
-  static Attempt take(const Record& record, const Terms& terms, const sys::Chore& meanwhile);
+  // All of the job's GPUs and CPUs, or none. `capacity` is what sharers may declare on a sharer's GPU.
+  static std::variant<Lease, Miss> take(const RunningJob& job, config::Bytes capacity,
+                                        const sys::Chore& meanwhile);
 
   [[nodiscard]] std::vector<int> listeners() const;
   [[nodiscard]] std::vector<int> descriptors() const;
-  [[nodiscard]] const std::vector<Loan>& loans() const { return loans_; }
+  [[nodiscard]] std::vector<Loan> loans() const;
 
   // Has other descriptors last as long as the lease.
   void attach(std::vector<sys::Fd> descriptors);
+  // Leaves this object empty, until regain() is given copies of the same descriptors in the same order.
   std::vector<sys::Fd> surrender();
+  void regain(std::vector<sys::Fd> descriptors) { names_ = std::move(descriptors); }
 
   // Until then a stopped process is woken again, because it would hold GPUs that no job uses.
   void job_started() { waker_.reset(); }
@@ -41,24 +45,27 @@ class Lease {
   void release();
 
  private:
-  enum class Step { taken, lost, unanswered };
+  // What may be asked for where, as positions in names_.
+  struct Lending {
+    std::size_t door = 0;
+    std::size_t name = 0;
+    bool to_own_user_only = false;
+  };
+  using Step = std::optional<Miss::Kind>;  // nothing if it went well
 
-  Step hold(sys::Fd name);
-  Step take_gpu(const Record& record, const std::string& key, const Terms& terms,
+  // Returns its position.
+  std::size_t hold(sys::Fd name);
+  Step hold_if_free(const std::string& name);
+  Step take_gpu(const RunningJob& job, const std::string& key, config::Bytes capacity,
                 const sys::Chore& meanwhile);
-  Step take_share(const Record& record, const std::string& key, const Terms& terms,
+  Step take_share(const RunningJob& job, const std::string& key, config::Bytes capacity,
                   const sys::Chore& meanwhile);
 
   // Declared first, so that it outlives the names.
   std::unique_ptr<sys::Waker> waker_ = std::make_unique<sys::Waker>();
-  std::vector<sys::Fd> record_;
-  std::vector<sys::Fd> resources_;
-  std::vector<Loan> loans_;
-};
-
-struct Lease::Attempt {
-  std::optional<Lease> lease;
-  std::optional<std::string> unanswered;  // a key whose holders would not let the job join them
+  std::vector<sys::Fd> names_;  // in the order in which they were taken
+  std::vector<std::size_t> listening_;
+  std::vector<Lending> lendings_;
 };
 
 }  // namespace gpuden::ledger

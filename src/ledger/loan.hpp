@@ -12,6 +12,8 @@ namespace gpuden::ledger {
 // release that does not know of this, the GPU simply has a holder.
 
 constexpr char kAsksForLoan = 'L';
+// A gpuden that takes longer than this to answer is stopped or frozen.
+constexpr sys::Duration kPatience = std::chrono::milliseconds(300);
 
 struct Loan {
   int door;  // the listener at which it can be asked for

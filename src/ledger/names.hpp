@@ -3,24 +3,29 @@
 #include <optional>
 #include <string>
 
+#include "grant/scope.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::ledger {
 
 // docs/ledger.md describes each of these.
 
-inline std::string gpu_name(std::string_view scope, std::string_view key) {
-  return format("lease/{}/gpu/{}", scope, key);
+using grant::Scope;
+
+inline std::string gpu_name(const Scope& scope, std::string_view key) {
+  return format("lease/{}/gpu/{}", scope.name(), key);
 }
-inline std::string cpu_name(std::string_view scope, int cpu) { return format("lease/{}/cpu/{}", scope, cpu); }
-inline std::string seat_name(std::string_view scope, std::string_view key, int seat) {
-  return format("lease/{}/seat/{}/{}", scope, key, seat);
+inline std::string cpu_name(const Scope& scope, int cpu) {
+  return format("lease/{}/cpu/{}", scope.name(), cpu);
 }
-inline std::string size_prefix(std::string_view scope, std::string_view key) {
-  return format("lease/{}/size/{}/", scope, key);
+inline std::string seat_name(const Scope& scope, std::string_view key, int seat) {
+  return format("lease/{}/seat/{}/{}", scope.name(), key, seat);
 }
-inline std::string door_name(std::string_view scope, std::string_view key) {
-  return format("lease/{}/door/{}", scope, key);
+inline std::string size_prefix(const Scope& scope, std::string_view key) {
+  return format("lease/{}/size/{}/", scope.name(), key);
+}
+inline std::string door_name(const Scope& scope, std::string_view key) {
+  return format("lease/{}/door/{}", scope.name(), key);
 }
 
 inline std::string port_name(int port) { return format("port/{}", port); }

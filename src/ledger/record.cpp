@@ -2,121 +2,163 @@
 
 #include <unistd.h>
 
-#include <tuple>
-
+#include "ledger/fields.hpp"
 #include "ledger/names.hpp"
 #include "sys/format.hpp"
 #include "sys/ranges.hpp"
 #include "sys/text.hpp"
 
+// docs/ledger.md has the table of keys.
 namespace gpuden::ledger {
 namespace {
 
-std::string escape(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    const bool plain = byte > ' ' && byte < 0x7f && letter != '%' && letter != ';' && letter != '@';
-    escaped += plain ? std::string(1, letter) : format("%{:02x}", byte);
+constexpr std::size_t kLongestProgram = 64;
+
+std::string in_mib(config::Bytes size) { return std::to_string(size / config::kMiB); }
+
+std::optional<config::Bytes> from_mib(std::string_view text) {
+  const auto mib = sys::to_number<std::uint32_t>(text);
+  if (!mib) return std::nullopt;
+  return *mib * config::kMiB;
+}
+
+FieldWriter begin_record(const JobInfo& info, sys::Time since) {
+  FieldWriter fields;
+  fields.add_span('t', since.time_since_epoch());
+  fields.add('s', info.gpu_scope.name());
+  fields.add('z', info.cpu_scope.name());
+  return fields;
+}
+
+std::string end_record(FieldWriter fields, const JobInfo& info) {
+  if (info.share) fields.add('m', in_mib(*info.share));
+  if (info.time_limit) fields.add_span(info.is_reservation ? 'R' : 'L', *info.time_limit);
+  if (info.user) fields.add('u', std::to_string(*info.user));
+  fields.add('j', info.batch_key);
+  fields.add('p', info.program.substr(0, kLongestProgram));
+  fields.add('n', info.note.substr(0, kLongestNote));
+  return fields.text();
+}
+
+JobInfo read_info(std::string id, const FieldReader& fields) {
+  JobInfo info{.id = std::move(id),
+               .gpu_scope = grant::Scope::parse(fields.text('s')),
+               .cpu_scope = grant::Scope::parse(fields.text('z')),
+               .user = fields.number<uid_t>('u'),
+               .is_reservation = fields.has('R'),
+               .batch_key = fields.text('j'),
+               .program = sys::printable(fields.text('p').substr(0, kLongestProgram)),
+               .note = fields.text('n')};
+  info.time_limit = fields.span(info.is_reservation ? 'R' : 'L');
+  if (fields.has('m')) info.share = from_mib(fields.text('m')).value_or(0);
+  return info;
+}
+
+sys::Time read_time(const FieldReader& fields) {
+  return sys::Time(fields.span('t').value_or(sys::Duration{}));
+}
+
+std::vector<int> read_cpus(const FieldReader& fields) {
+  return sys::parse_ranges(fields.text('c')).value_or(std::vector<int>{});
+}
+
+void add_wanted_gpus(FieldWriter& fields, const WaitingJob& job) {
+  std::vector<std::string> keys;
+  std::vector<std::string> models;
+  std::vector<std::string> capacities;
+  bool has_several_models = false;
+  for (const WantedGpu& gpu : job.gpus) {
+    keys.push_back(gpu.key);
+    models.push_back(std::to_string(gpu.model));
+    has_several_models = has_several_models || gpu.model != 0;
+    if (gpu.capacity) capacities.push_back(in_mib(*gpu.capacity));
   }
-  return escaped;
-}
-
-std::string unescape(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    const auto byte =
-        text[0] == '%' && text.size() >= 3 ? sys::to_number<unsigned>(text.substr(1, 2), 16) : std::nullopt;
-    plain += byte ? static_cast<char>(*byte) : text[0];
-    text.remove_prefix(byte ? 3 : 1);
+  // The runs of release 0.2 learn that a reservation has begun when it stops claiming these.
+  if (job.info.is_reservation) {
+    for (const WantedGpu& gpu : job.gpus) keys.push_back(reserved_key(job.info.id, gpu.key));
   }
-  return sys::printable(plain);
+  fields.add_list('g', keys);
+  if (has_several_models) fields.add_list('M', models);
+  fields.add_list('K', capacities);
 }
 
-// Bounded, so that two can be added.
-sys::Duration read_span(std::string_view text) {
-  return sys::Duration(
-      std::clamp<std::int64_t>(sys::to_number<std::int64_t>(text).value_or(0), 0, std::int64_t{1} << 61));
-}
-
-std::vector<std::string> read_list(std::string_view text) {
-  const auto parts = sys::split(text, ',');
-  return {parts.begin(), parts.end()};
-}
-
-int read_count(std::string_view text) { return sys::to_number<std::uint16_t>(text).value_or(0); }
-
-void read_field(Record& record, std::string_view key, const std::string& value) {
-  if (key == "t") record.since = sys::Time(read_span(value));
-  if (key == "s") record.gpu_scope = value;
-  if (key == "z") record.cpu_scope = value;
-  if (key == "c") record.cpus = sys::parse_ranges(value).value_or(std::vector<int>{});
-  if (key == "G") record.gpu_count = read_count(value);
-  if (key == "C") record.cpu_count = read_count(value);
-  if (key == "T") record.threads = read_count(value);
-  if (key == "j") record.batch_key = value;
-  if (key == "p") record.program = value.substr(0, 64);
-  if (key == "n") record.note = value;
-  if (key == "g") record.gpus = read_list(value);
-  if (key == "r") record.borrowed = read_list(value);
-  if (key == "m") record.share = sys::to_number<std::uint32_t>(value).value_or(0) * config::kMiB;
-  if (key == "R") record.reserved_for = read_span(value);
-  if (key == "U") record.limited_user = sys::to_number<uid_t>(value);
+std::vector<WantedGpu> read_wanted_gpus(const FieldReader& fields) {
+  const auto models = fields.list('M');
+  const auto capacities = fields.list('K');
+  std::vector<WantedGpu> gpus;
+  for (auto& key : fields.list('g')) {
+    if (is_reserved_key(key)) continue;
+    const std::size_t position = gpus.size();
+    WantedGpu& gpu = gpus.emplace_back(WantedGpu{.key = std::move(key)});
+    if (position < models.size()) gpu.model = sys::to_number<int>(models[position]).value_or(0);
+    if (position < capacities.size()) gpu.capacity = from_mib(capacities[position]);
+  }
+  return gpus;
 }
 
 }  // namespace
+
+std::string RunningJob::key_of(const std::string& gpu) const {
+  for (const auto& key : reserved_keys) {
+    if (gpu_of(key) == gpu) return key;
+  }
+  return gpu;
+}
+
+sys::Deadline RunningJob::end() const {
+  if (!info.time_limit) return std::nullopt;
+  return start + *info.time_limit;
+}
 
 std::string new_job_id() {
   return sys::fingerprint(format("{} {}", getpid(), sys::Clock::now().time_since_epoch().count())).substr(8);
 }
 
-bool is_job_id(std::string_view text) {
-  return text.size() == 8 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+std::string encode(const WaitingJob& job) {
+  FieldWriter fields = begin_record(job.info, job.ticket);
+  add_wanted_gpus(fields, job);
+  fields.add('c', sys::format_ranges(job.cpus));
+  fields.add_count('G', job.gpu_count);
+  fields.add_count('C', job.cpu_count);
+  if (job.order == config::QueueOrder::fair) fields.add('o', "f");
+  if (job.may_use_reservations) fields.add('v', "1");
+  if (job.is_under_limit && job.info.user) fields.add('U', std::to_string(*job.info.user));
+  return end_record(std::move(fields), job.info);
 }
 
-std::string key_of(const Record& record, const std::string& gpu) {
-  const auto& keys = record.borrowed;
-  const auto found =
-      std::find_if(keys.begin(), keys.end(), [&](const std::string& key) { return gpu_of(key) == gpu; });
-  return found == keys.end() ? gpu : *found;
+std::string encode(const RunningJob& job) {
+  FieldWriter fields = begin_record(job.info, job.start);
+  fields.add_list('g', job.gpus);
+  fields.add('c', sys::format_ranges(job.cpus));
+  fields.add_count('T', job.threads);
+  fields.add_list('r', job.reserved_keys);
+  return end_record(std::move(fields), job.info);
 }
 
-bool comes_before(const Record& left, const Record& right) {
-  return std::tie(left.since, left.id) < std::tie(right.since, right.id);
+WaitingJob decode_waiting(std::string id, std::string_view text) {
+  const FieldReader fields(text);
+  WaitingJob job{.info = read_info(std::move(id), fields),
+                 .ticket = read_time(fields),
+                 .gpus = read_wanted_gpus(fields),
+                 .gpu_count = fields.count('G'),
+                 .cpus = read_cpus(fields),
+                 .cpu_count = fields.count('C'),
+                 .is_under_limit = fields.has('U')};
+  if (fields.text('o') == "f") job.order = config::QueueOrder::fair;
+  // Release 0.2 lists the reserved keys instead of saying so.
+  const bool lists_reserved_keys = is_reserved_key(fields.text('g'));
+  job.may_use_reservations = !job.info.is_reservation && (fields.has('v') || lists_reserved_keys);
+  return job;
 }
 
-std::string encode(const Record& record) {
-  std::string text;
-  const auto add = [&](char key, std::string_view value) {
-    if (!value.empty()) text += format("{}={};", key, escape(value));
-  };
-  const auto add_count = [&](char key, int count) { add(key, count > 0 ? std::to_string(count) : ""); };
-  add('t', std::to_string(record.since.time_since_epoch().count()));
-  add('s', record.gpu_scope);
-  add('z', record.cpu_scope);
-  add('g', sys::join(record.gpus, ","));
-  add('c', sys::format_ranges(record.cpus));
-  add_count('G', record.gpu_count);
-  add_count('C', record.cpu_count);
-  add_count('T', record.threads);
-  if (record.share) add('m', std::to_string(*record.share / config::kMiB));
-  if (record.reserved_for) add('R', std::to_string(record.reserved_for->count()));
-  add('r', sys::join(record.borrowed, ","));
-  if (record.limited_user) add('U', std::to_string(*record.limited_user));
-  add('j', record.batch_key);
-  add('p', record.program.substr(0, 64));
-  add('n', record.note.substr(0, kLongestNote));
-  return text;
-}
-
-Record decode(std::string_view text) {
-  Record record;
-  for (const auto field : sys::split(text, ';')) {
-    const auto equals = field.find('=');
-    read_field(record, field.substr(0, equals), unescape(field.substr(equals + 1)));
-  }
-  record.program = sys::printable(record.program);
-  return record;
+RunningJob decode_running(std::string id, std::string_view text) {
+  const FieldReader fields(text);
+  return {.info = read_info(std::move(id), fields),
+          .start = read_time(fields),
+          .gpus = fields.list('g'),
+          .reserved_keys = fields.list('r'),
+          .cpus = read_cpus(fields),
+          .threads = fields.count('T')};
 }
 
 }  // namespace gpuden::ledger

@@ -6,10 +6,10 @@
 
 namespace gpuden::ledger {
 
-// This user's, running or waiting.
-std::vector<Record> own_reservations();
+// This user's that have begun.
+std::vector<RunningJob> own_reservations();
 
 // Hands the lease to a detached process, which ends on time or on SIGTERM, and then calls `afterwards`.
-void hold_reservation(Lease& lease, const Record& record, const std::function<void()>& afterwards);
+void hold_reservation(Lease lease, const RunningJob& reservation, const std::function<void()>& afterwards);
 
 }  // namespace gpuden::ledger

@@ -8,7 +8,7 @@
 
 namespace gpuden::ledger {
 
-std::vector<Seat> taken_seats(std::string_view scope, std::string_view key) {
+std::vector<Seat> taken_seats(const Scope& scope, std::string_view key) {
   std::vector<Seat> seats;
   sys::Fd unconnected;
   for (int number = 0; number < kSeats; ++number) {
@@ -18,7 +18,7 @@ std::vector<Seat> taken_seats(std::string_view scope, std::string_view key) {
   return seats;
 }
 
-std::optional<config::Bytes> declared_on(std::string_view scope, std::string_view key,
+std::optional<config::Bytes> declared_on(const Scope& scope, std::string_view key,
                                          const std::vector<Seat>& seats) {
   const std::string prefix = size_prefix(scope, key);
   std::map<int, config::Bytes> sizes;
@@ -42,18 +42,14 @@ std::optional<config::Bytes> declared_on(std::string_view scope, std::string_vie
   return total;
 }
 
-std::vector<sys::Fd> take_seat(std::string_view scope, std::string_view key, config::Bytes size,
-                               int& number) {
-  for (number = 0; number < kSeats; ++number) {
-    std::vector<sys::Fd> names(2);
-    names[0] = bind_name(seat_name(scope, key, number));
-    if (names[0])
-      names[1] = bind_name(format("{}{}/{}", size_prefix(scope, key), number, size / config::kMiB));
-    if (!names[1]) continue;
-    listen_on(names[0].get());
-    return names;
+std::optional<OwnSeat> take_seat(const Scope& scope, std::string_view key, config::Bytes size) {
+  for (int number = 0; number < kSeats; ++number) {
+    OwnSeat own{.number = number, .seat = bind_name(seat_name(scope, key, number))};
+    if (!own.seat) continue;
+    own.size = bind_name(format("{}{}/{}", size_prefix(scope, key), number, size / config::kMiB));
+    if (own.size) return own;
   }
-  return {};
+  return std::nullopt;
 }
 
 }  // namespace gpuden::ledger

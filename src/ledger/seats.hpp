@@ -3,25 +3,33 @@
 #include <vector>
 
 #include "config/units.hpp"
+#include "grant/scope.hpp"
 #include "ledger/socket.hpp"
+#include "policy/state.hpp"
 
 namespace gpuden::ledger {
 
 // Each sharer of a GPU binds one of its seats. Unlike a listing, trying every seat misses nobody.
-constexpr int kSeats = 64;
+constexpr int kSeats = policy::kMostSharers;
 
 struct Seat {
   int number;
   Contact holder;
 };
 
-std::vector<Seat> taken_seats(std::string_view scope, std::string_view key);
+std::vector<Seat> taken_seats(const grant::Scope& scope, std::string_view key);
 
 // What the sharers on these seats have declared. Nothing if one's size cannot be found.
-std::optional<config::Bytes> declared_on(std::string_view scope, std::string_view key,
+std::optional<config::Bytes> declared_on(const grant::Scope& scope, std::string_view key,
                                          const std::vector<Seat>& seats);
 
-// A free seat, listening, and then the name that tells its size. Nothing if all are taken.
-std::vector<sys::Fd> take_seat(std::string_view scope, std::string_view key, config::Bytes size, int& number);
+struct OwnSeat {
+  int number = 0;
+  sys::Fd seat;
+  sys::Fd size;  // the name that tells what we declare
+};
+
+// Nothing if all are taken.
+std::optional<OwnSeat> take_seat(const grant::Scope& scope, std::string_view key, config::Bytes size);
 
 }  // namespace gpuden::ledger

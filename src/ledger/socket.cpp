@@ -8,6 +8,7 @@
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
+#include "sys/listener.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
 
@@ -96,6 +97,12 @@ Owner owner_of(int connection) {
   if (connection < 0 || getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return {};
   return {.uid = sys::unless_unmapped(peer.uid),
           .pid = peer.pid > 0 ? std::optional(peer.pid) : std::nullopt};
+}
+
+Owner owner_of_listener(std::string_view name) {
+  const auto uid = sys::find_listeners_user(format("{}{}{}", '\0', kPrefix, name));
+  if (!uid) return {};
+  return {.uid = sys::unless_unmapped(*uid)};
 }
 
 void for_each_name(const std::function<void(std::string_view)>& visit) {

@@ -28,6 +28,9 @@ struct Owner {
 };
 
 Owner owner_of(int connection);
+// For a name that cannot be connected to, since its backlog is full. It has no pid, and before Linux 5.3 no
+// uid.
+Owner owner_of_listener(std::string_view name);
 
 // A look at a name. The connection becomes readable when the owner answers or lets go.
 struct Contact {

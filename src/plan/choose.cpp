@@ -89,9 +89,7 @@ std::optional<std::vector<GpuIndex>> choose_gpus(const Need& need, const Host& h
   if (count == 0) return std::vector<GpuIndex>{};
   std::vector<GpuIndex> left = need.candidates;
   std::erase_if(left, [&](GpuIndex index) {
-    const bool may_be_busy = need.accepts_busy || need.declared.contains(index) ||
-                             sys::contains(need.reserved, index) || sys::contains(need.own_use, index);
-    return !sys::contains(free, index) || (host.at(index).in_use() && !may_be_busy);
+    return !sys::contains(free, index) || is_taken_outside(need, host.at(index));
   });
   std::stable_partition(left.begin(), left.end(),
                         [&](GpuIndex index) { return !host.at(index).drives_display(); });

@@ -50,7 +50,7 @@ std::optional<std::string> fails_request(const Gpu& gpu, const Request& request,
   }
   if ((request.min_memory || request.share) && !gpu.memory) {
     return format("its memory is unknown, since {}", gpu.vendor == host::kNvidiaName && host.usage_problem
-                                                         ? *host.usage_problem
+                                                         ? host.usage_problem->text
                                                          : "its driver does not report it");
   }
   // A card sold as 24 GB reports a little less, and one with ECC on up to a sixteenth less.
@@ -151,7 +151,7 @@ void check_cpus(const Need& need, const Host& host, const grant::Grant& grant) {
 
 void check_gpuless_host(const Request& request, const Host& host, const grant::Grant& grant) {
   if (host.driver_problem) {
-    throw sys::Error(*host.driver_problem,
+    throw sys::Error(host.driver_problem->text,
                      "an admin must load NVIDIA's driver; -g 0 runs the job without a GPU");
   }
   if (grant.gpu_count > 0)
@@ -163,6 +163,19 @@ void check_gpuless_host(const Request& request, const Host& host, const grant::G
 }
 
 }  // namespace
+
+bool is_taken_outside(const Need& need, const Gpu& gpu) {
+  const bool may_be_busy = need.accepts_busy || need.declared.contains(gpu.index) ||
+                           sys::contains(need.reserved, gpu.index) || sys::contains(need.own_use, gpu.index);
+  return gpu.in_use() && !may_be_busy;
+}
+
+std::string name_counts(int gpus, int cpus) {
+  std::vector<std::string> parts;
+  if (gpus > 0) parts.push_back(sys::counted(gpus, "GPU"));
+  if (cpus > 0) parts.push_back(sys::counted(cpus, "CPU"));
+  return sys::join(parts, " and ");
+}
 
 config::Bytes capacity(const Gpu& gpu, const grant::Grant& grant) {
   return std::min(gpu.memory.value_or(0), grant.outer_share.value_or(~0ULL));

@@ -35,6 +35,12 @@ struct Need {
 Need determine_need(const Request& request, const host::Host& host, const grant::Grant& grant,
                     const config::Settings& settings);
 
+// Whether work outside gpuden keeps the job off a GPU that the ledger offers it.
+bool is_taken_outside(const Need& need, const host::Gpu& gpu);
+
+// "2 GPUs and 4 CPUs"
+std::string name_counts(int gpus, int cpus);
+
 // The memory that sharers may declare on this GPU.
 config::Bytes capacity(const host::Gpu& gpu, const grant::Grant& grant);
 

@@ -67,16 +67,16 @@ void note_gpu_shortfalls(Plan& plan, const host::Host& host, const grant::Grant&
   if (gpus.empty()) return;
   const host::Vendor& vendor = host::vendor_named(host.at(gpus[0]).vendor);
   const bool is_nvidia = vendor.name == host::kNvidiaName;
-  if (host.driver_problem) plan.notices.push_back(*host.driver_problem);
+  if (host.driver_problem) plan.notices.push_back(host.driver_problem->text);
   const auto note_first = [&](auto condition, const std::string& notice) {
     if (std::any_of(gpus.begin(), gpus.end(), [&](GpuIndex index) { return condition(host.at(index)); })) {
       plan.notices.push_back(notice);
     }
   };
-  note_first(
-      [&](const auto& gpu) { return !gpu.usage.computing && !grant.names_its_gpus(); },
-      format("cannot see who uses GPUs outside gpuden: {}",
-             is_nvidia && host.usage_problem ? std::string_view(*host.usage_problem) : vendor.unlisted_use));
+  note_first([&](const auto& gpu) { return !gpu.usage.computing && !grant.names_its_gpus(); },
+             format("cannot see who uses GPUs outside gpuden: {}",
+                    is_nvidia && host.usage_problem ? std::string_view(host.usage_problem->text)
+                                                    : vendor.unlisted_use));
   note_first(
       [&](const auto& gpu) {
         return is_nvidia && gpu.usage.computing && host.hides_processes && !grant.names_its_gpus();

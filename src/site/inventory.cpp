@@ -137,7 +137,8 @@ A job that asks for ngpus then gets the GPU of any vnode:
 
 std::string make_inventory(std::string_view scheduler, const host::Host& host,
                            const std::vector<host::GpuIndex>& gpus, config::Bytes memory) {
-  if (gpus.empty()) throw sys::Error(host.driver_problem.value_or("this host has no GPU to list"));
+  if (gpus.empty())
+    throw sys::Error(host.driver_problem ? host.driver_problem->text : "this host has no GPU to list");
   Node node{host.name.substr(0, host.name.find('.')), host.cpus.online, memory, {}};
   for (const auto index : gpus) node.gpus.push_back(&host.at(index));
   if (scheduler == "slurm") return for_slurm(node);

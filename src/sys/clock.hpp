@@ -30,6 +30,11 @@ inline Deadline earliest(Deadline left, Deadline right) {
 
 inline bool passed(Deadline deadline) { return deadline && Clock::now() >= *deadline; }
 
+inline double seconds_in(Duration span) { return std::chrono::duration<double>(span).count(); }
+
+// For people and files. Unlike Clock, it moves when someone sets the date.
+inline double seconds_since_1970() { return seconds_in(std::chrono::system_clock::now().time_since_epoch()); }
+
 inline timespec to_timespec(Duration span) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(span);
   return {.tv_sec = seconds.count(), .tv_nsec = (span - seconds).count()};

@@ -12,7 +12,7 @@ namespace gpuden::sys {
 // What went wrong and, where there is one, the way out. Each command maps the kind to its exit code.
 class Error : public std::runtime_error {
  public:
-  enum class Kind { failure, usage, busy, not_runnable, not_found };
+  enum class Kind { failure, usage, busy, not_runnable, not_found, not_allowed, locked_gpu };
 
   explicit Error(const std::string& message, std::string help = {}, Kind kind = Kind::failure)
       : std::runtime_error(message), help_(std::move(help)), kind_(kind) {}
@@ -26,7 +26,8 @@ class Error : public std::runtime_error {
 };
 
 [[noreturn]] inline void throw_errno(std::string_view action, int code = errno) {
-  throw Error("cannot " + std::string(action) + ": " + std::strerror(code));
+  const auto kind = code == EACCES ? Error::Kind::not_allowed : Error::Kind::failure;
+  throw Error("cannot " + std::string(action) + ": " + std::strerror(code), {}, kind);
 }
 
 // Passes a system call's result through, or throws "cannot ACTION: REASON".

@@ -56,6 +56,11 @@ bool is_readable(int fd) {
   return wait_for({&watched, 1}, Clock::now());
 }
 
+bool is_writable(int fd) {
+  pollfd watched{.fd = fd, .events = POLLOUT, .revents = 0};
+  return poll(&watched, 1, 0) == 1;
+}
+
 void close_all_except(std::vector<int> kept) {
   constexpr long kCloseRange = 436;  // on every architecture, from Linux 5.9
   std::sort(kept.begin(), kept.end());

@@ -45,6 +45,8 @@ inline pollfd readable(int fd) { return {.fd = fd, .events = POLLIN, .revents = 
 // Sleeps until one of `fds` is ready, which it reports, or the deadline passes.
 bool wait_for(std::span<pollfd> fds, Deadline deadline);
 bool is_readable(int fd);
+// Whether a short write would return at once, if only with an error.
+bool is_writable(int fd);
 void close_all_except(std::vector<int> kept);
 // Occupies closed standard descriptors, close-on-exec, so that nothing of ours is mistaken for one.
 void reserve_standard_descriptors();

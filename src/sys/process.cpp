@@ -43,6 +43,7 @@ std::optional<Process> find_process(pid_t pid) {
                  .name = stat.substr(open + 1, close - open - 1),
                  .zombie = fields[0] == "Z" && fields[kThreads] == "1",
                  .runnable = fields[0] == "R",
+                 .stopped = fields[0] == "T",
                  .start = to_number<std::uint64_t>(fields[kStart]).value_or(0)};
 }
 
@@ -85,12 +86,13 @@ Fd open_process(pid_t pid) {
   return Fd(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
 }
 
-void send_signal(const Process& process, int signal) {
+bool send_signal(const Process& process, int signal) {
   constexpr long kPidfdSendSignal = 424;
   const Fd handle = open_process(process.pid);
-  if (!still_runs(process)) return;
-  if (handle) syscall(kPidfdSendSignal, handle.get(), signal, nullptr, 0);
-  if (!handle) kill(process.pid, signal);
+  if (!still_runs(process)) return true;
+  const long result =
+      handle ? syscall(kPidfdSendSignal, handle.get(), signal, nullptr, 0) : kill(process.pid, signal);
+  return result == 0 || errno != EPERM;
 }
 
 void set_process_title(const std::string& title) {

@@ -18,20 +18,25 @@ struct Process {
   std::string name;
   bool zombie = false;
   bool runnable = false;
+  bool stopped = false;
   std::uint64_t start = 0;  // in clock ticks since boot; it tells a process from a later one with its pid
 };
+
+inline bool is_same_process(const Process& left, const Process& right) {
+  return left.pid == right.pid && left.start == right.start;
+}
 
 std::optional<Process> find_process(pid_t pid);
 // From `parent` up, as far as /proc shows them.
 std::vector<Process> ancestors(pid_t parent = getppid());
-// The living processes below `root`.
+// The living processes below `root`, parents first.
 std::vector<Process> descendants(pid_t root = getpid());
 
 bool still_runs(const Process& process);
 // None before Linux 5.3.
 Fd open_process(pid_t pid);
-// Never to a later process with the same pid.
-void send_signal(const Process& process, int signal);
+// Never to a later process with the same pid. False if it runs and we may not signal it.
+bool send_signal(const Process& process, int signal);
 // Replaces the name and command line that ps and pkill see. This destroys argv.
 void set_process_title(const std::string& title);
 

@@ -17,6 +17,7 @@ struct Signal {
 };
 
 void block_all_signals();
+bool is_ignored(int signal);
 
 // Delivers the blocked signals as data. Wake-ups by Waker and continue_on_event() are left out.
 class SignalReader {

@@ -43,4 +43,9 @@ bool contains(const Range& range, const Value& value) {
   return std::find(range.begin(), range.end(), value) != range.end();
 }
 
+template <typename Range>
+bool overlap(const Range& left, const Range& right) {
+  return std::find_first_of(left.begin(), left.end(), right.begin(), right.end()) != left.end();
+}
+
 }  // namespace gpuden::sys

@@ -5,7 +5,6 @@
 
 #include <cstdlib>
 
-#include "cli/snapshot.hpp"
 #include "config/command_list.hpp"
 #include "diagnose/log_scan.hpp"
 #include "diagnose/xorg_conf.hpp"
@@ -15,10 +14,14 @@
 #include "host/survey.hpp"
 #include "host/usage.hpp"
 #include "launch/private_tmp.hpp"
-#include "ledger/board.hpp"
-#include "ledger/line.hpp"
+#include "ledger/listing.hpp"
 #include "plan/choose.hpp"
 #include "plan/plan.hpp"
+#include "policy/forecast.hpp"
+#include "queue/picture.hpp"
+#include "render/status.hpp"
+#include "state/checkup.hpp"
+#include "state/snapshot.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::fuzz {
@@ -161,24 +164,35 @@ void records(std::string_view input) {
   const auto list = [&](const auto& visit) {
     for (const auto name : sys::split(input, '\n')) visit(name);
   };
-  std::optional<ledger::Record> earlier;
-  const auto check = [&](const ledger::Posted& posted) {
-    const ledger::Record& record = posted.record;
-    require(record.note == sys::printable(record.note) && record.program == sys::printable(record.program));
-    require(ledger::decode(ledger::encode(record)).since == record.since);
-    if (earlier) static_cast<void>(ledger::precedence(*earlier, record));
-    earlier = record;
+  const auto check = [](const ledger::JobInfo& info) {
+    require(info.note == sys::printable(info.note) && info.program == sys::printable(info.program));
   };
-  ledger::for_each_posted(check, list);
+  const ledger::Listing listing = ledger::list_ledger(list);
+  ledger::Contents contents{.now = sys::Time(std::chrono::hours(1))};
+  for (const auto& [job, address] : listing.running) {
+    check(job.info);
+    require(ledger::decode_running(job.info.id, ledger::encode(job)).start == job.start);
+    contents.holders.push_back({job});
+  }
+  for (const auto& listed : listing.waiting) {
+    check(listed.job.info);
+    require(ledger::decode_waiting(listed.job.info.id, ledger::encode(listed.job)).ticket ==
+            listed.job.ticket);
+    contents.waiters.push_back({listed});
+  }
+  const queue::Picture picture(contents, 2);
+  const auto starts = policy::forecast(picture.state(), policy::decide(picture.state()));
+  require(starts.size() == listing.waiting.size());
 }
 
 void snapshots(std::string_view input) {
   const sys::Fd file = in_memory(input);
   host::RecordedMachine machine;
-  cli::Situation situation = cli::replay_snapshot(format("/proc/self/fd/{}", file.get()), machine);
-  host::read_usage(machine, situation.host, situation.host.reachable());
-  diagnose::examine({machine, situation.host, situation.environment, situation.grant});
-  plan_a_job(situation.host, situation.grant, situation.settings);
+  const state::Checkup checkup =
+      state::check_recorded(state::replay_snapshot(format("/proc/self/fd/{}", file.get()), machine));
+  state::examine(checkup);
+  render::status_text(state::read_host_state(checkup.seen), 80);
+  plan_a_job(checkup.seen.host, checkup.seen.grant, checkup.seen.settings);
 }
 
 // A job's, and the history.

@@ -81,12 +81,18 @@ TEST(Threads, OurVariablesNeverOutrankTheUsers) {
 
 // Other releases read and write this very text.
 TEST(Record, HasAFixedSpelling) {
-  const std::string text =
-      "t=5;s=host;z=host;g=0000:1a:00.0,0000:25:00.0;c=0-2;G=1;C=2;T=3;p=python;n=a%20b%3b%c3%a9;";
-  const auto record = ledger::decode(text + "future=1;");
-  EXPECT_EQ(record.note, "a b;é");
-  EXPECT_EQ(record.gpus.size(), 2);
-  EXPECT_EQ(ledger::encode(record), text);
+  const std::string start = "t=5;s=host;z=host;g=0000:1a:00.0,0000:25:00.0;c=0-2;";
+  const std::string end = "p=python;n=a%20b%3b%c3%a9;";
+  const std::string waiting = start + "G=1;C=2;" + end;
+  const auto job = ledger::decode_waiting("0123abcd", waiting + "future=1;");
+  EXPECT_EQ(job.info.note, "a b;é");
+  EXPECT_EQ(job.gpus.size(), 2);
+  EXPECT_EQ(job.order, config::QueueOrder::arrival);
+  EXPECT_EQ(ledger::encode(job), waiting);
+
+  const std::string running = start + "T=3;L=7;u=1000;" + end;
+  EXPECT_EQ(ledger::decode_running("0123abcd", running).end(), sys::Time(sys::Duration(12)));
+  EXPECT_EQ(ledger::encode(ledger::decode_running("0123abcd", running)), running);
 }
 
 TEST(Text, OnlyHarmlessUtf8IsPrintable) {

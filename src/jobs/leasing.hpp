@@ -1,0 +1,25 @@
+#pragma once
+
+#include "jobs/allotter.hpp"
+#include "ledger/group.hpp"
+
+namespace gpuden::jobs {
+
+struct Patience {
+  std::optional<sys::Duration> longest;
+  Listener listener;
+  std::function<void()> before_waiting;
+
+  [[nodiscard]] sys::Deadline deadline() const {
+    return longest ? sys::Deadline(sys::Clock::now() + *longest) : std::nullopt;
+  }
+};
+
+// Queues, and tells the listener why. Throws Busy when the patience runs out.
+ledger::Lease wait_for_lease(Allotter& allotter, const Patience& patience);
+
+// The same for a lease that several processes will share.
+ledger::Founding found_group(const state::Observation& seen, const plan::Request& request,
+                             const Identity& identity, const Patience& patience);
+
+}  // namespace gpuden::jobs

@@ -1,0 +1,86 @@
+#include "jobs/preparation.hpp"
+
+#include "grant/rank.hpp"
+#include "launch/fence.hpp"
+#include "launch/private_tmp.hpp"
+#include "launch/workload.hpp"
+#include "sys/error.hpp"
+
+namespace gpuden::jobs {
+namespace {
+
+void check_request(const plan::Request& request) {
+  const bool chooses_gpus = !request.gpu_ids.empty() || request.model || request.min_memory;
+  if (request.gpu_count == 0 && chooses_gpus) {
+    throw sys::Error("-g 0 asks for no GPU, but -G, --model or --min-mem chooses one",
+                     "leave one of them out", sys::Error::Kind::usage);
+  }
+  if (request.share && request.gpu_count.value_or(1) != 1)
+    throw sys::Error("--share takes part of one GPU", "leave -g out", sys::Error::Kind::usage);
+}
+
+// A runtime that ignores every thread variable is kept to the grant by pinning.
+std::optional<int> cpus_to_pin(const launch::OpenclSetup& setup, const state::Observation& seen) {
+  const auto granted = seen.grant.cpus_per_task ? seen.grant.cpus_per_task : seen.grant.cpus;
+  const bool could_take_more = granted && *granted < std::ssize(seen.host.cpus.allowed);
+  return setup.needs_pinning() && could_take_more ? granted : std::nullopt;
+}
+
+}  // namespace
+
+bool is_one_of_several_ranks(const sys::Environment& environment) {
+  try {
+    return grant::find_rank(environment).value_or(grant::Rank{}).size != 1;
+  } catch (const sys::Error&) {
+    return false;
+  }
+}
+
+PreparedJob prepare_request(state::Observation host, JobSpec spec) {
+  plan::Request& request = spec.request;
+  check_request(request);
+  if (request.share) request.gpu_count = 1;
+
+  state::Observation seen = state::within_own_grant(std::move(host));
+  if (request.debuggable) seen = state::with_watchdogs(std::move(seen));
+  if (request.gpu_count != 0) seen = state::within_mask(std::move(seen));
+  // NCCL needs a rank to see its peers' GPUs.
+  if (request.fence == plan::FenceMode::automatic && is_one_of_several_ranks(seen.environment))
+    request.fence = plan::FenceMode::off;
+
+  std::optional<launch::OpenclSetup> opencl;
+  if (spec.opencl_place) opencl = launch::find_opencl(*spec.opencl_place);
+  if (opencl && !request.cpu_count) request.cpu_count = cpus_to_pin(*opencl, seen);
+  return {std::move(seen), std::move(spec), std::move(opencl)};
+}
+
+PreparedJob prepare_job(state::Observation host, JobSpec spec) {
+  PreparedJob job = prepare_request(std::move(host), std::move(spec));
+  const sys::Environment& environment = job.seen.environment;
+  if (job.spec.command.empty())
+    job.spec.command = {sys::lookup_filled(environment, "SHELL").value_or("/bin/sh")};
+  job.spec.request.workload = launch::read_workload(job.spec.command, environment);
+  return job;
+}
+
+launch::Peers find_peers(const PreparedJob& job) {
+  if (job.spec.per_rank || is_one_of_several_ranks(job.seen.environment))
+    return launch::Peers::elsewhere_on_host;
+  const bool is_one_part = job.seen.grant.spans_hosts || job.spec.request.workload.meets_others;
+  return is_one_part ? launch::Peers::on_other_hosts : launch::Peers::within_job;
+}
+
+launch::Workspace plan_workspace(const PreparedJob& job, const std::string& id, bool has_gpus) {
+  const state::Observation& seen = job.seen;
+  auto opencl = job.opencl;
+  if (opencl && has_gpus) launch::add_installed_runtimes(*opencl, seen.environment);
+  if (job.spec.workspace.private_tmp) {
+    // Found out now, rather than after hours in the queue.
+    const auto refusal = launch::try_in_child([&] { const launch::Namespaces trial(seen.environment); });
+    if (refusal) throw launch::private_tmp_refused(*refusal);
+  }
+  return launch::plan_workspace(job.spec.workspace, std::move(opencl),
+                                {id, seen.environment, seen.grant.scratch, !seen.grant.key.empty()});
+}
+
+}  // namespace gpuden::jobs

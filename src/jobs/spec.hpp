@@ -1,0 +1,24 @@
+#pragma once
+
+#include "launch/workspace.hpp"
+#include "plan/request.hpp"
+#include "sys/clock.hpp"
+
+namespace gpuden::jobs {
+
+// A job as its user has described it.
+struct JobSpec {
+  plan::Request request;
+  std::vector<std::string> command;  // empty for the user's shell
+  std::optional<sys::Duration> longest_wait;
+  std::optional<sys::Duration> time_limit;
+  std::optional<std::string> program;  // for others to see, if not the command's own name
+  std::string note;
+  launch::WorkspaceRequest workspace;
+  std::optional<std::string> opencl_place;
+  bool per_rank = false;
+  bool wait_all = false;
+  bool must_finish = false;  // exit code 0 becomes a failure if the job was cut short
+};
+
+}  // namespace gpuden::jobs

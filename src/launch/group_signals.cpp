@@ -1,0 +1,96 @@
+#include "launch/group_signals.hpp"
+
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+
+namespace gpuden::launch {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A witness that takes longer is frozen.
+constexpr sys::Duration kLongestAnswer = 500ms;
+
+[[noreturn]] void bear_witness(Channel& keeper, const std::string& title) {
+  try {
+    sys::close_all_except({keeper.fd()});
+    sys::set_process_title(title);
+    sys::SignalReader signals;
+    while (keeper.fd() >= 0) {
+      std::array fds{sys::readable(keeper.fd()), sys::readable(signals.fd())};
+      sys::wait_for(fds, std::nullopt);
+      const auto question = fds[0].revents != 0 ? keeper.receive() : std::nullopt;
+      while (const auto signal = signals.next()) {
+        if (signal->sender != getppid())
+          keeper.send({.kind = Message::Kind::signal, .value = signal->number, .detail = signal->sender});
+      }
+      if (question) keeper.send(*question);
+    }
+  } catch (const std::exception&) {
+    _exit(1);
+  }
+  _exit(0);
+}
+
+// Like fork(), but the child's end sends no signal, so only a wait with __WALL sees it.
+pid_t fork_unseen() { return static_cast<pid_t>(syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L)); }
+
+}  // namespace
+
+GroupSignals::~GroupSignals() {
+  if (!has_left()) return;
+  kill(witness_pid_, SIGKILL);
+  waitpid(witness_pid_, nullptr, __WALL);
+}
+
+std::optional<sys::Process> GroupSignals::leave_group(const std::string& witness_title) {
+  auto [witness, keeper] = Channel::make_pair();
+  const pid_t child = fork_unseen();
+  if (child < 0) return std::nullopt;
+  if (child == 0) bear_witness(keeper, witness_title);
+  witness_ = std::move(witness);
+  witness_pid_ = child;
+  // Not only a group of its own: a parent in the same session would keep the job's group from being orphaned,
+  // and so a stopped job from being hung up on when its shell dies.
+  setsid();
+  return sys::find_process(child);
+}
+
+void GroupSignals::note(sys::Signal signal) {
+  std::erase_if(seen_, [](const auto& entry) { return sys::passed(entry.second); });
+  seen_.emplace_back(signal, sys::Clock::now() + 1s);
+}
+
+std::vector<sys::Signal> GroupSignals::ask_witness() {
+  std::vector<sys::Signal> told;
+  if (!witness_ || witness_->fd() < 0) return told;
+  witness_->send({.kind = Message::Kind::roll_call, .value = ++questions_});
+  const sys::Time give_up = sys::Clock::now() + kLongestAnswer;
+  while (witness_->fd() >= 0 && !sys::passed(give_up)) {
+    auto watched = sys::readable(witness_->fd());
+    if (!sys::wait_for({&watched, 1}, sys::Clock::now() + 5ms)) {
+      kill(witness_pid_, SIGCONT);
+      continue;
+    }
+    const auto message = witness_->receive();
+    if (!message || (message->kind == Message::Kind::roll_call && message->value == questions_)) break;
+    if (message->kind != Message::Kind::signal) continue;
+    told.push_back({message->value, message->detail});
+    note(told.back());
+  }
+  return told;
+}
+
+bool GroupSignals::take(sys::Signal signal) {
+  const auto found = std::find_if(seen_.begin(), seen_.end(), [&](const auto& entry) {
+    return entry.first.number == signal.number && entry.first.sender == signal.sender &&
+           !sys::passed(entry.second);
+  });
+  if (found == seen_.end()) return false;
+  seen_.erase(found);
+  return true;
+}
+
+}  // namespace gpuden::launch

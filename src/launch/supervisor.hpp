@@ -1,0 +1,63 @@
+#pragma once
+
+#include "launch/ending.hpp"
+#include "launch/job.hpp"
+
+namespace gpuden::launch {
+
+// Sees a started job to its end. The calling process must adopt orphans, so that the job's processes are all
+// of its descendants but the spared ones.
+class Supervisor {
+ public:
+  struct Hooks {
+    std::function<void(int signal)> on_stop;
+    std::function<void()> on_continue;
+    std::function<void(const std::string&)> notify;
+  };
+  // What is known of the job's first process. Without either, its processes are only waited for.
+  struct Command {
+    std::optional<pid_t> pid;  // while it runs
+    std::optional<int> wait_status;
+  };
+
+  Supervisor(const Job& job, Command command, Hooks hooks);
+
+  // These and their descendants are no part of the job.
+  void spare_witness(sys::Process witness) { spared_.push_back(std::move(witness)); }
+  void spare_bystanders(const std::vector<sys::Process>& bystanders);
+
+  // False once no process of the job is left.
+  bool reap();
+  // Sends the signals that are due, and says when to call it again.
+  sys::Deadline enforce();
+
+  // For a signal that was meant for the job. `has_reached_group` if its process group has had it already.
+  void relay(int signal, bool has_reached_group);
+  // For one that has reached some of the job's processes without us.
+  void note_signal(int signal);
+
+  [[nodiscard]] std::optional<int> wait_status() const { return command_.wait_status; }
+  // Tells what it had to end. Throws if the command's status is unknown.
+  [[nodiscard]] Outcome conclude() const;
+
+ private:
+  [[nodiscard]] std::vector<sys::Process> members() const;
+  [[nodiscard]] bool has_timed_out() const { return limit_ && limit_->has_begun(); }
+  [[nodiscard]] End end() const;
+  void note_change(int wait_status);
+  void advance(Ending& ending);
+
+  const Job& job_;
+  Command command_;
+  Hooks hooks_;
+  pid_t group_ = getpgrp();  // the caller's, in which the job starts
+  std::vector<sys::Process> spared_;
+  std::optional<Ending> limit_;
+  std::optional<Ending> leftovers_;
+  std::optional<int> cut_short_by_;  // a signal, while --wait-all waited
+  bool has_bystanders_ = false;      // which wait() sees, unlike the witness
+  bool has_outlived_command_ = false;
+  bool is_cancelled_ = false;
+};
+
+}  // namespace gpuden::launch

@@ -1,0 +1,79 @@
+#include "launch/takeover.hpp"
+
+#include <array>
+
+#include "launch/cancel.hpp"
+#include "launch/temp_folder.hpp"
+#include "ledger/find.hpp"
+#include "ledger/visitors.hpp"
+
+namespace gpuden::launch {
+namespace {
+
+void stop_like_job(int signal) {
+  kill(getpid(), signal);
+  if (signal != SIGSTOP) sys::take_default_action(signal);
+}
+
+// Without the keeper's witness, only the terminal's keys are known to have reached the whole group.
+bool is_from_keyboard(sys::Signal signal) { return signal.sender == 0 && signal.number != SIGHUP; }
+
+void supervise(Supervisor& supervisor, ledger::Visitors& visitors) {
+  sys::SignalReader signals;
+  while (supervisor.reap()) {
+    std::array fds{sys::readable(visitors.fd()), sys::readable(signals.fd())};
+    sys::wait_for(fds, supervisor.enforce());
+    while (const auto signal = signals.next()) {
+      if (signal->number == kCancelNotice) {
+        supervisor.note_signal(kCancelNotice);
+      } else if (signal->number != SIGCHLD && signal->sender != getpid()) {
+        supervisor.relay(signal->number, is_from_keyboard(*signal));
+      }
+    }
+    if (fds[0].revents != 0) visitors.serve();
+  }
+}
+
+}  // namespace
+
+Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, Deposit& deposit, const Legacy& legacy) {
+  std::vector<sys::Fd> descriptors = deposit.take_out();
+  const auto& folder = job.workspace.own_folder;
+  const bool is_whole = descriptors.size() == legacy.lease_size + (folder ? 2 : 1);
+  std::optional<TempFolder> temp;
+  sys::Fd tether;
+  if (is_whole) {
+    if (folder) temp.emplace(*folder, std::move(descriptors.back()));
+    tether = std::move(descriptors[legacy.lease_size]);
+    sys::continue_on_event(tether.get());
+    descriptors.resize(legacy.lease_size);
+    lease.regain(std::move(descriptors));
+    sys::set_process_title(ledger::keeper_title(job.id));
+  }
+
+  // While the GPUs are held, nothing may wait for a terminal that is on hold.
+  std::vector<std::string> unsaid;
+  const auto notify = [&](const std::string& text) {
+    if (sys::is_writable(STDERR_FILENO)) return job.notify(text);
+    unsaid.push_back(text);
+  };
+  notify(is_whole ? "the job's keeper was killed; this process keeps the lease now"
+                  : "the job's keeper was killed; only the job's own descriptors keep the lease now");
+  Supervisor supervisor(job, legacy.command,
+                        {.on_stop = stop_like_job, .on_continue = [] {}, .notify = notify});
+  supervisor.spare_bystanders(legacy.bystanders);
+  {
+    auto visitors = is_whole ? ledger::Visitors(lease.listeners(), lease.loans()) : ledger::Visitors({});
+    supervise(supervisor, visitors);
+    lease.release();
+  }
+
+  const Outcome outcome = supervisor.conclude();
+  if (const auto problem = job.record_end ? job.record_end(outcome) : std::nullopt)
+    unsaid.push_back(*problem);
+  if (temp && !temp->remove()) unsaid.push_back("could not remove all of " + temp->path());
+  for (const auto& text : unsaid) job.notify(text);
+  return outcome;
+}
+
+}  // namespace gpuden::launch

@@ -1,0 +1,190 @@
+#include "ledger/contents.hpp"
+
+#include "ledger/names.hpp"
+#include "sys/process.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::ledger {
+namespace {
+
+bool are_on_one_host(const Scope& left, const Scope& right) {
+  const bool one_pretends = left.is(Scope::Kind::pretend) || right.is(Scope::Kind::pretend);
+  return left == right || !one_pretends;
+}
+
+// Where the kernel names no owner, a record is given the benefit of the doubt.
+bool may_be_same_user(const Owner& left, const Owner& right) {
+  return !left.uid || !right.uid || left.uid == right.uid;
+}
+
+// A look at a name that someone holds.
+struct Sighting {
+  std::string name;
+  sys::Fd connection;
+  Owner owner;
+};
+
+struct Seat {
+  Sighting sighting;
+  std::string key;
+  config::Bytes size = 0;
+};
+
+class Checker {
+ public:
+  Checker(const Query& query, Listing listing) : query_(query), listing_(std::move(listing)) {}
+
+  Reading read() && {
+    for (auto& listed : listing_.running) add_running(std::move(listed));
+    for (auto& listed : listing_.waiting) add_waiting(std::move(listed));
+    for (const auto& [scope, gpu] : gpus_to_check()) check_gpu(scope, gpu);
+    for (const auto& [scope, cpu] : listing_.cpus) check_cpu(scope, cpu);
+    reading_.contents.now = sys::Clock::now();
+    return std::move(reading_);
+  }
+
+ private:
+  std::vector<Holder>& holders() { return reading_.contents.holders; }
+
+  std::optional<Sighting> look_at(std::string name) {
+    // A record's keys can be of any length.
+    if (name.size() > kLongestName) return std::nullopt;
+    Contact found = contact(name, unconnected_);
+    if (!found.held) return std::nullopt;
+    const Owner owner = found.connection ? owner_of(found.connection.get()) : owner_of_listener(name);
+    return Sighting{std::move(name), std::move(found.connection), owner};
+  }
+
+  void link(std::size_t holder, Sighting sighting) {
+    reading_.links.push_back({holder, std::move(sighting.name), std::move(sighting.connection)});
+  }
+
+  void add_holder(RunningJob job, Sighting sighting) {
+    holders().push_back({std::move(job), sighting.owner});
+    link(holders().size() - 1, std::move(sighting));
+  }
+
+  void add_running(ListedRunningJob listed) {
+    const bool holds_nothing = listed.job.gpus.empty() && listed.job.cpus.empty();
+    if (holds_nothing && query_.detail == Detail::for_queue) return;
+    if (!are_on_one_host(listed.job.info.gpu_scope, query_.scope)) return;
+    if (auto sighting = look_at(listed.address)) add_holder(std::move(listed.job), std::move(*sighting));
+  }
+
+  void add_waiting(ListedWaitingJob listed) {
+    if (!are_on_one_host(listed.job.info.gpu_scope, query_.scope)) return;
+    Waiter waiter{std::move(listed)};
+    const bool needs_user = waiter.job.is_under_limit || waiter.job.may_use_reservations;
+    if (query_.detail == Detail::full || (needs_user && !waiter.job.info.user)) {
+      const auto sighting = look_at(waiter.address);
+      if (!sighting) return;
+      waiter.owner = sighting->owner;
+    }
+    if (query_.detail == Detail::full && waiter.owner.pid) {
+      const auto process = sys::find_process(*waiter.owner.pid);
+      waiter.is_stopped = process && process->stopped;
+    }
+    reading_.contents.waiters.push_back(std::move(waiter));
+  }
+
+  std::set<LeaseId> gpus_to_check() {
+    std::set<LeaseId> gpus;
+    for (const auto& gpu : query_.gpus) gpus.emplace(query_.scope, gpu);
+    for (const auto& [scope, key] : listing_.gpus) {
+      if (are_on_one_host(scope, query_.scope)) gpus.emplace(scope, gpu_of(key));
+    }
+    for (const Holder& holder : holders()) {
+      for (const auto& gpu : holder.job.gpus) gpus.emplace(holder.job.info.gpu_scope, gpu);
+    }
+    return gpus;
+  }
+
+  std::vector<Seat> seats_on(const Scope& scope, const std::string& gpu) {
+    std::vector<Seat> seats;
+    for (const auto& [lease, sizes] : listing_.seats) {
+      if (lease.first != scope || gpu_of(lease.second) != gpu) continue;
+      for (const auto& [number, size] : sizes) {
+        if (auto sighting = look_at(seat_name(scope, lease.second, number)))
+          seats.push_back({std::move(*sighting), lease.second, size});
+      }
+    }
+    return seats;
+  }
+
+  // Each seat bears out one sharer.
+  static bool claim_seat(std::vector<Seat>& seats, const Holder& sharer, const std::string& key) {
+    const auto seat = std::find_if(seats.begin(), seats.end(), [&](const Seat& each) {
+      return each.key == key && each.size == sharer.job.info.share &&
+             may_be_same_user(each.sighting.owner, sharer.owner);
+    });
+    if (seat == seats.end()) return false;
+    seats.erase(seat);
+    return true;
+  }
+
+  // Takes the GPU from the records that the lease does not bear out, and returns one holder that it does.
+  std::optional<std::size_t> check_claims(const LeaseId& id, const std::optional<Sighting>& lease,
+                                          std::vector<Seat>& seats) {
+    const auto& [scope, gpu] = id;
+    std::optional<std::size_t> confirmed;
+    // A reservation and a job in it have the same GPU by different keys.
+    std::set<std::string> keys_taken;
+    for (std::size_t position = 0; position < holders().size(); ++position) {
+      Holder& holder = holders()[position];
+      if (!sys::contains(holder.job.gpus, gpu)) continue;
+      const Scope& its_scope = holder.job.info.gpu_scope;
+      const bool is_leases_user = lease && may_be_same_user(lease->owner, holder.owner);
+      if (its_scope != scope) {
+        const bool also_takes_this_name = scope.is(Scope::Kind::host) && its_scope.is(Scope::Kind::grant);
+        if (also_takes_this_name && is_leases_user) confirmed = position;
+        continue;
+      }
+      const std::string key = holder.job.key_of(gpu);
+      const bool holds_it = holder.job.info.share ? lease && claim_seat(seats, holder, key)
+                                                  : is_leases_user && keys_taken.insert(key).second;
+      if (holds_it) {
+        confirmed = position;
+      } else {
+        std::erase(holder.job.gpus, gpu);
+      }
+    }
+    return confirmed;
+  }
+
+  void check_gpu(const Scope& scope, const std::string& gpu) {
+    auto lease = look_at(gpu_name(scope, gpu));
+    auto seats = lease ? seats_on(scope, gpu) : std::vector<Seat>{};
+    const auto confirmed = check_claims({scope, gpu}, lease, seats);
+    if (!lease) return;
+    for (Seat& seat : seats) {
+      RunningJob sharer{.info = {.gpu_scope = scope, .share = seat.size}, .gpus = {gpu}};
+      if (is_reserved_key(seat.key)) sharer.reserved_keys = {seat.key};
+      add_holder(std::move(sharer), std::move(seat.sighting));
+    }
+    if (!confirmed && seats.empty())
+      add_holder({.info = {.gpu_scope = scope}, .gpus = {gpu}}, std::move(*lease));
+  }
+
+  void check_cpu(const Scope& scope, int cpu) {
+    const auto has_it = [&](const Holder& holder) {
+      return holder.job.info.cpu_scope == scope && sys::contains(holder.job.cpus, cpu);
+    };
+    if (!are_on_one_host(scope, query_.scope) || std::any_of(holders().begin(), holders().end(), has_it))
+      return;
+    if (auto lease = look_at(cpu_name(scope, cpu)))
+      add_holder({.info = {.gpu_scope = scope, .cpu_scope = scope}, .cpus = {cpu}}, std::move(*lease));
+  }
+
+  const Query& query_;
+  Listing listing_;
+  Reading reading_;
+  sys::Fd unconnected_;
+};
+
+}  // namespace
+
+bool Link::has_ended() const { return connection ? sys::is_readable(connection.get()) : !contact(name).held; }
+
+Reading read_ledger(const Query& query) { return Checker(query, list_ledger()).read(); }
+
+}  // namespace gpuden::ledger

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "ledger/listing.hpp"
+
+// Reading the ledger: who holds what, and who waits.
+namespace gpuden::ledger {
+
+struct Holder {
+  RunningJob job;  // without an id for a lease that no record explains
+  Owner owner;
+
+  [[nodiscard]] bool is_anonymous() const { return job.info.id.empty(); }
+  // The kernel's word, or else its own: behind a fence, the kernel names no other user.
+  [[nodiscard]] std::optional<uid_t> user() const { return owner.uid ? owner.uid : job.info.user; }
+};
+
+struct Waiter : ListedWaitingJob {
+  Owner owner;  // known only if it was asked for, or if the job names no user
+  bool is_stopped = false;
+
+  // Its own word first, since everyone must put the queue in the same order, and few ask the kernel.
+  [[nodiscard]] std::optional<uid_t> user() const { return job.info.user ? job.info.user : owner.uid; }
+};
+
+struct Contents {
+  sys::Time now;
+  std::vector<Holder> holders;
+  std::vector<Waiter> waiters;
+};
+
+// A name that lasts as long as a holder does.
+struct Link {
+  std::size_t holder = 0;
+  std::string name;
+  sys::Fd connection;  // none if the holder's backlog is full
+
+  [[nodiscard]] bool has_ended() const;
+};
+
+struct Reading {
+  Contents contents;
+  std::vector<Link> links;
+};
+
+enum class Detail {
+  for_queue,  // it leaves out running jobs that hold nothing, and does not wake waiting ones
+  full,
+};
+
+struct Query {
+  grant::Scope scope;  // a pretend host's jobs and the real one's never see each other
+  // These of its GPUs are looked at even if the listing skips them.
+  std::vector<std::string> gpus;
+  Detail detail = Detail::full;
+};
+
+// Records are checked against the leases themselves. One that claims what it does not hold is corrected, and
+// a lease that no record explains gets a holder without an id.
+Reading read_ledger(const Query& query);
+
+}  // namespace gpuden::ledger

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ledger/record.hpp"
+#include "sys/process.hpp"
+
+// Finding one job, and the processes that keep it.
+namespace gpuden::ledger {
+
+// The title of the process that keeps a job's lease, by which runs inside the job find it.
+std::string keeper_title(std::string_view job_id);
+std::optional<std::string> job_of_nearest_keeper(const std::vector<sys::Process>& ancestors);
+// From the process that the kernel names as a lease's owner: the keeper itself, or the job below it.
+std::optional<pid_t> find_keeper(pid_t owner);
+
+std::optional<RunningJob> find_running_job(std::string_view id);
+// The sockets of its record, as /proc/PID/fd shows them.
+std::vector<std::string> sockets_of_job(std::string_view id);
+
+}  // namespace gpuden::ledger

@@ -1,0 +1,168 @@
+#include "ledger/listing.hpp"
+
+#include <cmath>
+
+#include "ledger/names.hpp"
+#include "sys/error.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::ledger {
+namespace {
+
+// A part is named "job/ID/STATE/NUMBER/COUNT/TEXT".
+constexpr std::size_t kPartSize = kLongestName - std::string_view("job/12345678/w/98/99/").size();
+constexpr std::size_t kMostParts = 99;
+constexpr char kRunning = 'r';
+constexpr char kWaiting = 'w';
+
+std::vector<sys::Fd> post_text(const std::string& id, char state, const std::string& text) {
+  const std::size_t count = (text.size() + kPartSize - 1) / kPartSize;
+  if (count > kMostParts) throw sys::Error("the job's record is too long for the ledger");
+  std::vector<sys::Fd> parts(count);
+  // The listener comes last, so that whoever finds it can find the rest.
+  for (std::size_t number = count; number-- > 0;) {
+    const std::string part = text.substr(number * kPartSize, kPartSize);
+    parts[number] = bind_name(format("job/{}/{}/{}/{}/{}", id, state, number, count, part));
+    if (!parts[number]) throw sys::Error(format("the job id {} is taken", id), "run the command again");
+  }
+  listen_on(parts[0].get());
+  return parts;
+}
+
+// One record, as far as its parts have been found.
+struct Parts {
+  std::string address;
+  std::size_t count = 0;  // known from the first part
+  std::map<std::size_t, std::string> texts;
+
+  [[nodiscard]] bool is_whole() const { return count > 0 && texts.size() >= count; }
+  [[nodiscard]] bool is_torn() const { return count > 0 && !is_whole(); }
+  [[nodiscard]] std::string text() const {
+    std::string whole;
+    for (const auto& [number, part] : texts) {
+      if (number < count) whole += part;
+    }
+    return whole;
+  }
+};
+
+// All that is published under one job's id.
+struct JobNames {
+  Parts running;
+  Parts waiting;
+  std::optional<policy::RecentUse> use;
+  std::vector<std::string> barred;
+};
+
+using Fields = std::vector<std::string_view>;
+
+class Reader {
+ public:
+  void read(std::string_view name) {
+    const Fields fields = sys::split(name, '/');
+    if (fields.size() < 3) return;
+    if (fields[0] == "lease") return read_lease(fields);
+    if (!grant::is_job_id(fields[1])) return;
+    JobNames& job = jobs_[std::string(fields[1])];
+    if (fields[0] == "job") read_part(job, name, fields);
+    if (fields[0] == "use") read_use(job, fields);
+    if (fields[0] == "barred") job.barred.emplace_back(fields[2]);
+  }
+
+  [[nodiscard]] bool has_torn_record() const {
+    return std::any_of(jobs_.begin(), jobs_.end(), [](const auto& entry) {
+      return entry.second.running.is_torn() || entry.second.waiting.is_torn();
+    });
+  }
+
+  Listing finish() && {
+    for (auto& [id, names] : jobs_) {
+      if (names.running.is_whole()) {
+        listing_.running.push_back(
+            {decode_running(id, names.running.text()), std::move(names.running.address)});
+      } else if (names.waiting.is_whole()) {
+        listing_.waiting.push_back({decode_waiting(id, names.waiting.text()),
+                                    std::move(names.waiting.address), names.use, std::move(names.barred)});
+      }
+    }
+    return std::move(listing_);
+  }
+
+ private:
+  void read_lease(const Fields& fields) {
+    if (fields.size() < 4) return;
+    const auto scope = grant::Scope::parse(fields[1]);
+    const std::string_view kind = fields[2];
+    if (kind == "gpu" && fields.size() == 4) listing_.gpus.emplace(scope, fields[3]);
+    if (const auto cpu = sys::to_number<int>(fields[3]); cpu && kind == "cpu")
+      listing_.cpus.emplace(scope, *cpu);
+    if (kind != "size" || fields.size() != 6) return;
+    const auto seat = sys::to_number<int>(fields[4]);
+    const auto mib = sys::to_number<std::uint32_t>(fields[5]);
+    if (seat && mib) listing_.seats[{scope, std::string(fields[3])}][*seat] = *mib * config::kMiB;
+  }
+
+  static void read_part(JobNames& job, std::string_view name, const Fields& fields) {
+    if (fields.size() < 6 || fields[2].size() != 1) return;
+    const char state = fields[2][0];
+    const auto number = sys::to_number<std::size_t>(fields[3]);
+    const auto count = sys::to_number<std::size_t>(fields[4]);
+    if (state != kRunning && state != kWaiting) return;
+    if (!number || !count || *number >= *count || *count > kMostParts) return;
+    Parts& parts = state == kRunning ? job.running : job.waiting;
+    const std::string_view text = name.substr(fields[5].data() - name.data());  // it may have slashes
+    const bool is_new = parts.texts.emplace(*number, text).second;
+    if (*number != 0 || !is_new) return;
+    parts.address = name;
+    parts.count = *count;
+  }
+
+  // "use/ID/GPU-SECONDS/THOUSANDTHS-OF-GPUS/MILLISECONDS-SINCE-BOOT"
+  static void read_use(JobNames& job, const Fields& fields) {
+    if (fields.size() != 5) return;
+    constexpr std::uint64_t kLatest = std::uint64_t{1} << 41;
+    const auto seconds = sys::to_number<std::uint64_t>(fields[2]);
+    const auto thousandths = sys::to_number<std::uint32_t>(fields[3]);
+    const auto time = sys::to_number<std::uint64_t>(fields[4]);
+    if (!seconds || !thousandths || !time || *time > kLatest) return;
+    const policy::RecentUse use{.gpu_seconds = static_cast<double>(*seconds),
+                                .gpus_held = *thousandths / 1000.0,
+                                .as_of = sys::Time(std::chrono::milliseconds(*time))};
+    if (!job.use || job.use->as_of < use.as_of) job.use = use;
+  }
+
+  std::map<std::string, JobNames> jobs_;
+  Listing listing_;
+};
+
+}  // namespace
+
+std::vector<sys::Fd> post(const WaitingJob& job) { return post_text(job.info.id, kWaiting, encode(job)); }
+std::vector<sys::Fd> post(const RunningJob& job) { return post_text(job.info.id, kRunning, encode(job)); }
+
+sys::Fd post_use(std::string_view job_id, const policy::RecentUse& use) {
+  const auto time = use.as_of.time_since_epoch() / std::chrono::milliseconds(1);
+  return bind_name(format("use/{}/{}/{}/{}", job_id, std::llround(use.gpu_seconds),
+                          std::llround(use.gpus_held * 1000), time));
+}
+
+policy::RecentUse as_posted(const policy::RecentUse& use) {
+  return {.gpu_seconds = std::round(use.gpu_seconds),
+          .gpus_held = std::round(use.gpus_held * 1000) / 1000,
+          .as_of = std::chrono::floor<std::chrono::milliseconds>(use.as_of)};
+}
+
+sys::Fd post_barred(std::string_view job_id, std::string_view gpu) {
+  return bind_name(format("barred/{}/{}", job_id, gpu));
+}
+
+Listing list_ledger(const NameSource& list_names) {
+  Reader reader;
+  const auto read = [&](std::string_view name) { reader.read(name); };
+  list_names(read);
+  if (reader.has_torn_record()) list_names(read);
+  return std::move(reader).finish();
+}
+
+}  // namespace gpuden::ledger

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "ledger/record.hpp"
+#include "ledger/socket.hpp"
+#include "policy/recent_use.hpp"
+#include "sys/fd.hpp"
+
+// Whatever a job publishes is spelt out in socket names, so that it can be read while the job is stopped or
+// frozen, and goes when the job goes. This file writes those names and reads them back.
+namespace gpuden::ledger {
+
+// Each of these publishes for as long as its descriptors live. A record's first one listens.
+std::vector<sys::Fd> post(const WaitingJob& job);
+std::vector<sys::Fd> post(const RunningJob& job);
+sys::Fd post_use(std::string_view job_id, const policy::RecentUse& use);
+sys::Fd post_barred(std::string_view job_id, std::string_view gpu);
+
+// With the precision that the ledger has.
+policy::RecentUse as_posted(const policy::RecentUse& use);
+
+struct ListedRunningJob {
+  RunningJob job;
+  std::string address;  // the name at which it listens
+};
+
+struct ListedWaitingJob {
+  WaitingJob job;
+  std::string address;
+  std::optional<policy::RecentUse> use;  // its user's
+  std::vector<std::string> barred;  // GPUs that it has found it cannot have, although the ledger has room
+};
+
+// A scope and a key.
+using LeaseId = std::pair<grant::Scope, std::string>;
+
+// What the names say. Nothing here has been checked, and the kernel may skip a name while others change.
+struct Listing {
+  std::vector<ListedRunningJob> running;
+  std::vector<ListedWaitingJob> waiting;  // without those that are running already
+  std::set<LeaseId> gpus;
+  std::set<std::pair<grant::Scope, int>> cpus;
+  std::map<LeaseId, std::map<int, config::Bytes>> seats;  // what is declared on each
+};
+
+using NameSource = std::function<void(const std::function<void(std::string_view)>&)>;
+Listing list_ledger(const NameSource& list_names = for_each_name);
+
+}  // namespace gpuden::ledger

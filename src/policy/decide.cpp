@@ -1,0 +1,281 @@
+#include "policy/decide.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "policy/claims.hpp"
+#include "policy/holdings.hpp"
+#include "policy/order.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::policy {
+namespace {
+
+using Candidates = std::vector<Candidate>;
+
+constexpr int kNoLimit = std::numeric_limits<int>::max();
+
+template <typename Test>
+Candidates those_that(Candidates candidates, Test passes) {
+  std::erase_if(candidates, [&](const Candidate& candidate) { return !passes(candidate); });
+  return candidates;
+}
+
+// Goes through the queue once, from its first job to its last. A job that starts becomes a tenant for those
+// behind it, and one that waits leaves its claims. No job is ever kept back by one behind it, so waiters
+// cannot form a circle.
+class Round {
+ public:
+  explicit Round(const State& state)
+      : state_(state), order_(common_order(state)), gpus_(state.gpus), cpus_(state.cpus), claims_(state) {}
+
+  Verdict decide_for(WaiterId id) {
+    const Waiter& waiter = state_.waiters[id];
+    if (waiter.is_stopped) return {.outcome = Wait{Reason::stopped}};
+    const Candidates with_room = those_that(waiter.demand.candidates, [&](const Candidate& candidate) {
+      return has_room(gpus_[candidate.gpu], candidate, waiter);
+    });
+    if (auto start = try_to_start(waiter, with_room)) {
+      move_in(id, *start);
+      return {.outcome = std::move(*start)};
+    }
+    Wait wait = explain(waiter, with_room);
+    const sys::Deadline promise = leave_claims(id, wait.reason);
+    return {.outcome = std::move(wait), .promise = promise};
+  }
+
+ private:
+  // How many more GPUs the user's limit allows.
+  [[nodiscard]] int allowance_by_holdings(const Waiter& waiter) const {
+    if (!waiter.demand.is_under_limit || !state_.gpus_per_user || !waiter.user) return kNoLimit;
+    return std::max(*state_.gpus_per_user - count_held(gpus_, waiter.user), 0);
+  }
+
+  [[nodiscard]] int allowance(const Waiter& waiter) const {
+    return claims_.first_at_limit(waiter) ? 0 : allowance_by_holdings(waiter);
+  }
+
+  // Those of the models that have enough for the job, when it may add only `allowed` GPUs to its user's.
+  [[nodiscard]] Candidates of_sufficient_models(const Candidates& candidates, const Waiter& waiter,
+                                                int allowed) const {
+    const auto is_added = [&](const Candidate& each) { return adds_to_holdings(gpus_[each.gpu], waiter); };
+    return those_that(candidates, [&](const Candidate& candidate) {
+      int added = 0;
+      int held = 0;
+      for (const Candidate& other : candidates) {
+        if (other.model == candidate.model) ++(is_added(other) ? added : held);
+      }
+      const bool is_beyond_limit = allowed == 0 && is_added(candidate);
+      return !is_beyond_limit && held + std::min(added, allowed) >= waiter.demand.gpu_count;
+    });
+  }
+
+  [[nodiscard]] bool suffice(const Candidates& candidates, const Waiter& waiter, int allowed) const {
+    return waiter.demand.gpu_count == 0 || !of_sufficient_models(candidates, waiter, allowed).empty();
+  }
+
+  // Cut down so that whatever the job chooses keeps to the limit.
+  [[nodiscard]] Candidates make_offer(const Candidates& candidates, const Waiter& waiter) const {
+    const int allowed = allowance(waiter);
+    Candidates offer = of_sufficient_models(candidates, waiter, allowed);
+    if (allowed >= waiter.demand.gpu_count) return offer;
+    std::map<int, int> added;
+    return those_that(offer, [&](const Candidate& candidate) {
+      return !adds_to_holdings(gpus_[candidate.gpu], waiter) || ++added[candidate.model] <= allowed;
+    });
+  }
+
+  // A reservation never borrows, since the runs in it may go on after its end.
+  [[nodiscard]] bool ends_before(const Waiter& waiter, const Claim& claim) const {
+    const Demand& demand = waiter.demand;
+    if (order_ != QueueOrder::fair || !demand.time_limit || demand.is_reservation) return false;
+    return state_.now + *demand.time_limit <= claim.until;
+  }
+
+  // If the claimant cannot start before this waiter's reservation ends, and the waiter needs that GPU beside
+  // its reserved ones, each would wait for the other.
+  [[nodiscard]] bool grows_past(const Waiter& waiter, const Candidate& wanted, const Candidates& usable,
+                                const Claim& claim) const {
+    const auto is_own = [&](const Candidate& each) { return is_reserved_for(gpus_[each.gpu], waiter); };
+    const auto is_own_and_alike = [&](const Candidate& each) {
+      return is_own(each) && each.model == wanted.model;
+    };
+    if (std::none_of(usable.begin(), usable.end(), is_own_and_alike)) return false;
+    const Waiter& claimant = state_.waiters[claim.by];
+    const Candidates without_reserved = those_that(claimant.demand.candidates, [&](const Candidate& each) {
+      return !is_own(each) || is_reserved_for(gpus_[each.gpu], claimant);
+    });
+    return !suffice(without_reserved, claimant, kNoLimit);
+  }
+
+  [[nodiscard]] Candidates without_barred(const Candidates& candidates, const Waiter& waiter) const {
+    return those_that(candidates,
+                      [&](const Candidate& each) { return !is_barred_to(gpus_[each.gpu], waiter); });
+  }
+
+  [[nodiscard]] std::vector<CpuId> free_cpus(const Waiter& waiter) const {
+    std::vector<CpuId> free = waiter.demand.cpus;
+    std::erase_if(free, [&](CpuId cpu) { return cpus_[cpu].tenant.has_value(); });
+    return free;
+  }
+
+  // The claims that leave the waiter too few of the free CPUs.
+  [[nodiscard]] std::vector<Claim> claims_on_cpus(const Waiter& waiter, std::size_t free) const {
+    std::vector<Claim> in_the_way;
+    for (const CpuClaim& each : claims_.on_cpus(waiter)) {
+      const auto left = static_cast<std::ptrdiff_t>(free) - waiter.demand.cpu_count;
+      if (left < each.count) in_the_way.push_back(each.claim);
+    }
+    return in_the_way;
+  }
+
+  [[nodiscard]] std::optional<Start> try_to_start(const Waiter& waiter, const Candidates& with_room) const {
+    const Demand& demand = waiter.demand;
+    if (std::ssize(with_room) < demand.gpu_count) return std::nullopt;
+    const Candidates usable = without_barred(with_room, waiter);
+    const Candidates unclaimed =
+        those_that(usable, [&](const Candidate& each) { return !claims_.on_gpu(each.gpu, waiter); });
+    Start start;
+    Candidates offer = make_offer(unclaimed, waiter);
+    if (std::ssize(offer) < demand.gpu_count) {
+      const auto may_take = [&](const Candidate& each) {
+        const auto claim = claims_.on_gpu(each.gpu, waiter);
+        return !claim || ends_before(waiter, *claim) || grows_past(waiter, each, unclaimed, *claim);
+      };
+      offer = make_offer(those_that(usable, may_take), waiter);
+      start.borrows = true;
+    }
+    if (std::ssize(offer) < demand.gpu_count) return std::nullopt;
+
+    start.offered_cpus = free_cpus(waiter);
+    if (std::ssize(start.offered_cpus) < demand.cpu_count) return std::nullopt;
+    for (const Claim& claim : claims_on_cpus(waiter, start.offered_cpus.size())) {
+      if (!ends_before(waiter, claim)) return std::nullopt;
+      start.borrows = true;
+    }
+    for (const Candidate& each : offer) start.offered_gpus.push_back(each.gpu);
+    start.assumed_gpus = assume_choice(offer, waiter);
+    start.assumed_cpus.assign(start.offered_cpus.begin(), start.offered_cpus.begin() + demand.cpu_count);
+    return start;
+  }
+
+  // Like the real choice, it prefers reserved and shared GPUs. It knows nothing of how GPUs are linked.
+  [[nodiscard]] std::vector<GpuId> assume_choice(Candidates offer, const Waiter& waiter) const {
+    std::stable_partition(offer.begin(), offer.end(), [&](const Candidate& each) {
+      return gpus_[each.gpu].reservation || !gpus_[each.gpu].tenants.empty();
+    });
+    std::vector<GpuId> chosen;
+    for (const Candidate& each : offer) {
+      if (each.model == offer.front().model && std::ssize(chosen) < waiter.demand.gpu_count)
+        chosen.push_back(each.gpu);
+    }
+    return chosen;
+  }
+
+  void move_in(WaiterId id, Start& start) {
+    const Waiter& waiter = state_.waiters[id];
+    for (const auto& [earlier, theirs] : starts_) {
+      const bool share_a_limit = allowance_by_holdings(waiter) != kNoLimit &&
+                                 is_same_user(waiter.user, state_.waiters[earlier].user);
+      if (share_a_limit || sys::overlap(start.offered_gpus, theirs.offered_gpus) ||
+          sys::overlap(start.offered_cpus, theirs.offered_cpus))
+        start.after = earlier;
+    }
+    starts_.emplace_back(id, start);
+
+    const Demand& demand = waiter.demand;
+    Tenant tenant{.user = waiter.user, .share = demand.share};
+    if (demand.time_limit) tenant.end = state_.now + *demand.time_limit;
+    for (const GpuId gpu : start.assumed_gpus) gpus_[gpu].tenants.push_back(tenant);
+    for (const CpuId cpu : start.assumed_cpus) cpus_[cpu].tenant = tenant;
+  }
+
+  [[nodiscard]] Wait explain(const Waiter& waiter, const Candidates& with_room) const {
+    const int allowed = allowance_by_holdings(waiter);
+    if (allowed != kNoLimit && !suffice(waiter.demand.candidates, waiter, allowed))
+      return {Reason::users_limit};
+    if (!suffice(with_room, waiter, kNoLimit)) return {Reason::gpus_held};
+    if (!suffice(with_room, waiter, allowed)) return {Reason::users_limit};
+    const std::size_t free = free_cpus(waiter).size();
+    const bool lacks_cpus = static_cast<int>(free) < waiter.demand.cpu_count;
+    const bool is_barred = !suffice(without_barred(with_room, waiter), waiter, allowed);
+    if (lacks_cpus) return {is_barred ? Reason::outside_use : Reason::cpus_held};
+
+    Wait wait{is_barred ? Reason::outside_use : Reason::jobs_ahead};
+    const auto add = [&](std::optional<WaiterId> other) {
+      if (other && !sys::contains(wait.hindered_by, *other)) wait.hindered_by.push_back(*other);
+    };
+    add(claims_.first_at_limit(waiter));
+    for (const Candidate& each : with_room) {
+      if (is_barred_to(gpus_[each.gpu], waiter)) add(gpus_[each.gpu].barred_by);
+      if (const auto claim = claims_.on_gpu(each.gpu, waiter)) add(claim->by);
+    }
+    for (const Claim& claim : claims_on_cpus(waiter, free)) add(claim.by);
+    return wait;
+  }
+
+  // Earlier than the truth where in doubt, since borrowers may stay until then.
+  [[nodiscard]] sys::Time earliest_start(const Waiter& waiter, const Candidates& candidates) const {
+    const sys::Time unknown = state_.now + kAssumedRest;
+    std::vector<sys::Time> times;
+    for (const Candidate& each : candidates) {
+      sys::Time time = time_of_room(gpus_[each.gpu], each, waiter, state_.now, unknown);
+      const auto claim = claims_.on_gpu(each.gpu, waiter);
+      if (claim && !ends_before(waiter, *claim)) time = std::max(time, claim->until);
+      times.push_back(time);
+    }
+    return std::max(time_of_enough(candidates, times, waiter.demand.gpu_count),
+                    time_of_cpus(cpus_, waiter.demand, state_.now, unknown));
+  }
+
+  sys::Deadline leave_claims(WaiterId id, Reason reason) {
+    const Waiter& waiter = state_.waiters[id];
+    const Demand& demand = waiter.demand;
+    const auto is_unclaimed = [&](const Candidate& each) {
+      return claims_.would_be_first_on(each.gpu, waiter);
+    };
+    const int allowed = allowance(waiter);
+    const bool may_add_a_claim =
+        demand.cpu_count > 0 || allowed != kNoLimit ||
+        std::any_of(demand.candidates.begin(), demand.candidates.end(), is_unclaimed);
+    if (!may_add_a_claim) return std::nullopt;
+
+    // It keeps only what it would be allowed to take.
+    const Candidates within_reach = of_sufficient_models(demand.candidates, waiter, allowed);
+    const bool has_reach = std::ssize(within_reach) >= demand.gpu_count;
+    const bool is_first_somewhere = std::any_of(within_reach.begin(), within_reach.end(), is_unclaimed);
+    sys::Deadline promise;
+    if (has_reach && (is_first_somewhere || demand.cpu_count > 0)) {
+      const Claim claim{id, earliest_start(waiter, within_reach)};
+      for (const Candidate& each : within_reach) claims_.keep_gpu(each.gpu, claim);
+      // Claiming every CPU for a job that also waits for GPUs would leave other GPUs idle.
+      const int count = demand.gpu_count > 0 ? demand.cpu_count : kNoLimit;
+      if (demand.cpu_count > 0) claims_.keep_cpus({claim, count, reason == Reason::cpus_held});
+      if (is_first_somewhere) promise = claim.until;
+    }
+    if (allowed != kNoLimit && (!has_reach || allowed == 0)) claims_.note_at_limit(id);
+    return promise;
+  }
+
+  const State& state_;
+  QueueOrder order_;
+  std::vector<Gpu> gpus_;
+  std::vector<Cpu> cpus_;
+  Claims claims_;
+  std::vector<std::pair<WaiterId, Start>> starts_;
+};
+
+}  // namespace
+
+std::vector<Verdict> decide(const State& state) {
+  std::vector<Verdict> verdicts(state.waiters.size());
+  std::map<int, std::size_t> places;
+  Round round(state);
+  for (const WaiterId id : put_in_order(state)) {
+    verdicts[id] = round.decide_for(id);
+    verdicts[id].place = ++places[state.waiters[id].scope];
+  }
+  return verdicts;
+}
+
+}  // namespace gpuden::policy

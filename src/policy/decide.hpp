@@ -1,0 +1,51 @@
+#pragma once
+
+#include <variant>
+
+#include "policy/state.hpp"
+
+// The queue's rule. This is the only place that says who may start.
+//
+//  1. A user's own jobs go by arrival.
+//  2. Between users, whoever has used the least lately goes first.
+//  3. A waiting job keeps every GPU that it could use, until it has enough. It takes all of them or none.
+//  4. A later job may borrow such a GPU if its time limit ends before the first job could start.
+//
+// Every waiter, `status` and a dry run call decide() on what they see of the ledger. It depends on nothing
+// else, not even on the order of its lists, so all who see the same agree.
+namespace gpuden::policy {
+
+struct Start {
+  // The job may take any of these GPUs that are of one model, and any of these CPUs.
+  std::vector<GpuId> offered_gpus;
+  std::vector<CpuId> offered_cpus;
+  // What it is taken to choose, when the jobs behind it are decided.
+  std::vector<GpuId> assumed_gpus;
+  std::vector<CpuId> assumed_cpus;
+  // An earlier job that starts too, and must choose first.
+  std::optional<WaiterId> after;
+  bool borrows = false;
+};
+
+enum class Reason { gpus_held, cpus_held, outside_use, users_limit, jobs_ahead, stopped };
+
+struct Wait {
+  Reason reason = Reason::gpus_held;
+  // The waiters that stand between this job and enough GPUs and CPUs that no job holds.
+  std::vector<WaiterId> hindered_by;
+};
+
+struct Verdict {
+  std::size_t place = 0;  // from 1, among the waiters of its scope
+  std::variant<Start, Wait> outcome;
+  // While it is the first to keep a GPU: the time by which all who borrow that GPU must end.
+  sys::Deadline promise;
+
+  [[nodiscard]] const Start* start() const { return std::get_if<Start>(&outcome); }
+  [[nodiscard]] const Wait* wait() const { return std::get_if<Wait>(&outcome); }
+};
+
+// A verdict for each of the state's waiters.
+std::vector<Verdict> decide(const State& state);
+
+}  // namespace gpuden::policy

@@ -1,0 +1,120 @@
+#include "policy/forecast.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "policy/holdings.hpp"
+#include "policy/order.hpp"
+
+namespace gpuden::policy {
+namespace {
+
+constexpr sys::Time kUnknown = sys::Time::max();
+
+sys::Time end_of(sys::Time start, const Demand& demand) {
+  if (!demand.time_limit || start > kUnknown - *demand.time_limit) return kUnknown;
+  return start + *demand.time_limit;
+}
+
+// What the jobs ahead will do to one GPU.
+struct Outlook {
+  // While all of them choose among the same GPUs, it does not matter which each takes. So each is given those
+  // that come free first, and this is when the GPU is free again.
+  sys::Time free_if_alike = sys::Time::min();
+  // Otherwise, any of them might take this very GPU.
+  sys::Time free_at_worst = sys::Time::min();
+  const Demand* last_rival = nullptr;
+  bool rivals_are_alike = true;
+};
+
+// Plays the queue through, with every job running to its limit.
+class Forecaster {
+ public:
+  explicit Forecaster(const State& state) : state_(state), outlooks_(state.gpus.size()) {}
+
+  sys::Time latest_start(const Waiter& waiter, const Verdict& verdict) {
+    const Demand& demand = waiter.demand;
+    const Start* start = verdict.start();
+    // A borrower is gone before it matters.
+    if (start != nullptr && start->borrows && demand.time_limit) return state_.now;
+
+    const bool is_alike = is_like_its_rivals(waiter);
+    std::vector<sys::Time> times;
+    for (const Candidate& each : demand.candidates) {
+      const Outlook& outlook = outlooks_[each.gpu];
+      times.push_back(std::max(time_of_room(state_.gpus[each.gpu], each, waiter, state_.now, kUnknown),
+                               is_alike ? outlook.free_if_alike : outlook.free_at_worst));
+    }
+    sys::Time time =
+        std::max(time_of_enough(demand.candidates, times, demand.gpu_count), time_for_cpus(demand));
+    if (may_meet_limit(waiter)) time = kUnknown;
+    if (start != nullptr) time = state_.now;
+    occupy(demand, times, time, is_alike);
+    return time;
+  }
+
+ private:
+  [[nodiscard]] bool is_like_its_rivals(const Waiter& waiter) const {
+    const Demand& demand = waiter.demand;
+    return std::all_of(demand.candidates.begin(), demand.candidates.end(), [&](const Candidate& each) {
+      const Outlook& outlook = outlooks_[each.gpu];
+      const bool is_plain =
+          each.model == demand.candidates.front().model && !state_.gpus[each.gpu].reservation;
+      const bool has_same_choice =
+          outlook.last_rival == nullptr || outlook.last_rival->candidates == demand.candidates;
+      return is_plain && !demand.share && outlook.rivals_are_alike && has_same_choice;
+    });
+  }
+
+  // The jobs behind leave enough CPUs only for the most demanding job ahead, so only the first can be sure.
+  sys::Time time_for_cpus(const Demand& demand) {
+    if (demand.cpu_count == 0) return state_.now;
+    if (std::exchange(cpus_are_wanted_, true)) return kUnknown;
+    return time_of_cpus(state_.cpus, demand, state_.now, kUnknown);
+  }
+
+  // A job at its user's limit keeps nothing, so any other may pass it.
+  bool may_meet_limit(const Waiter& waiter) {
+    if (!waiter.demand.is_under_limit || !state_.gpus_per_user) return false;
+    wanted_[waiter.user] += waiter.demand.gpu_count;
+    return count_held(state_.gpus, waiter.user) + wanted_[waiter.user] > *state_.gpus_per_user;
+  }
+
+  void occupy(const Demand& demand, const std::vector<sys::Time>& times, sys::Time start, bool is_alike) {
+    std::vector<std::size_t> by_time(times.size());
+    std::iota(by_time.begin(), by_time.end(), 0);
+    std::stable_sort(by_time.begin(), by_time.end(),
+                     [&](auto left, auto right) { return times[left] < times[right]; });
+    const sys::Time end = end_of(start, demand);
+    int taken = 0;
+    for (const std::size_t position : by_time) {
+      Outlook& outlook = outlooks_[demand.candidates[position].gpu];
+      const bool is_taken = ++taken <= demand.gpu_count;
+      outlook.free_if_alike = std::max(outlook.free_if_alike, is_taken ? end : start);
+      outlook.free_at_worst = std::max(outlook.free_at_worst, end);
+      outlook.last_rival = &demand;
+      outlook.rivals_are_alike = is_alike;
+    }
+  }
+
+  const State& state_;
+  std::vector<Outlook> outlooks_;
+  std::map<User, int> wanted_;
+  bool cpus_are_wanted_ = false;
+};
+
+}  // namespace
+
+std::vector<sys::Deadline> forecast(const State& state, const std::vector<Verdict>& verdicts) {
+  std::vector<sys::Deadline> starts(state.waiters.size());
+  Forecaster forecaster(state);
+  for (const WaiterId id : put_in_order(state)) {
+    if (state.waiters[id].is_stopped) continue;
+    const sys::Time time = forecaster.latest_start(state.waiters[id], verdicts[id]);
+    if (time != kUnknown) starts[id] = time;
+  }
+  return starts;
+}
+
+}  // namespace gpuden::policy

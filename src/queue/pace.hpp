@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+
+#include "sys/clock.hpp"
+
+// How often a waiting job checks on what sends no event. Each period grows with the job's rank, so the cost
+// of a whole queue grows only with the logarithm of its length.
+namespace gpuden::queue::pace {
+
+using namespace std::chrono_literals;
+
+// A leader rereads the settings and the history, and a job that has barred GPUs asks the driver again.
+constexpr sys::Duration kReview = 2s;
+
+// How long a job waits for one in its way that neither starts nor says that it cannot.
+constexpr sys::Duration kLongestDecision = 10s;
+
+// Between two questions to the jobs that it watches.
+inline sys::Duration between_questions(std::size_t rank) { return 250ms + 40ms * rank; }
+
+// From a holder's end to a sleeping follower's first question.
+inline sys::Duration before_first_question(std::size_t rank) { return 100ms + 2ms * rank; }
+
+// A listing can skip a name, and the order shifts with time, so a leader also looks without a cause: soon
+// after an event, and then ever less often.
+inline sys::Duration before_leaders_look(std::size_t rank, int idle_looks, bool is_unsure) {
+  const sys::Duration first = is_unsure ? 10ms : 1s;
+  return std::min<sys::Duration>(first * (1 << std::min(idle_looks, 16)), 10s * (rank + 1));
+}
+
+// Many jobs may arrive at once, and a leader looks once for several.
+inline sys::Duration between_looks_for_news(std::size_t rank, std::size_t waiters) {
+  return 100us * waiters * (rank + 1);
+}
+
+// A follower looks only to learn its place and its rank, and a look costs more in a longer queue.
+inline sys::Duration before_followers_look(std::size_t rank, std::size_t waiters) {
+  return std::max<sys::Duration>(500ms, 20ms * rank * waiters);
+}
+
+// A job has just left the queue or the host, so another is probably starting, and should have the CPU.
+inline sys::Duration head_start(std::size_t waiters) { return waiters > 32 ? 10ms : 3ms; }
+
+inline sys::Duration after_misses(int misses) {
+  return std::min<sys::Duration>(1ms * (1 << std::min(misses, 9)), 500ms);
+}
+
+}  // namespace gpuden::queue::pace

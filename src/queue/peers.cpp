@@ -1,0 +1,124 @@
+#include "queue/peers.hpp"
+
+#include <sys/socket.h>
+
+namespace gpuden::queue {
+namespace {
+
+using ledger::Question;
+using State = Peer::State;
+
+// Two jobs that see the ledger differently must not keep each other looking.
+constexpr sys::Duration kBetweenTellings = std::chrono::seconds(1);
+
+}  // namespace
+
+Peers::Entry& Peers::find(const ledger::Waiter& waiter) {
+  return entries_.try_emplace(waiter.job.info.id, Entry{Peer(waiter.address)}).first->second;
+}
+
+void Peers::drop_idle() {
+  std::erase_if(entries_, [](const auto& each) {
+    const Entry& entry = each.second;
+    return !entry.is_watched && entry.peer.state() != State::silent && !entry.peer.answer_due();
+  });
+}
+
+void Peers::mark_stopped(ledger::Contents& contents) {
+  std::map<std::string, Entry> listed;
+  for (ledger::Waiter& waiter : contents.waiters) {
+    auto known = entries_.extract(waiter.job.info.id);
+    if (!known) continue;
+    Peer& peer = known.mapped().peer;
+    peer.try_again(waiter.address);
+    waiter.is_stopped = peer.state() == State::silent || peer.state() == State::gone;
+    known.mapped().is_taken_for_stopped = waiter.is_stopped;
+    listed.insert(std::move(known));
+  }
+  entries_ = std::move(listed);
+}
+
+void Peers::watch(const ledger::Contents& contents, const std::vector<policy::WaiterId>& watched) {
+  for (auto& [id, entry] : entries_) entry.is_watched = false;
+  for (const auto position : watched) find(contents.waiters[position]).is_watched = true;
+  drop_idle();
+  ask_again();
+}
+
+void Peers::sound_out(const ledger::Contents& contents, const std::vector<policy::WaiterId>& others) {
+  for (const auto position : others) find(contents.waiters[position]).peer.ask();
+}
+
+void Peers::tell_starters(const ledger::Contents& contents, const std::vector<policy::WaiterId>& starters) {
+  std::map<std::string, sys::Time> told;
+  for (const auto position : starters) {
+    const ledger::Waiter& starter = contents.waiters[position];
+    const std::string& id = starter.job.info.id;
+    const auto before = told_starters_.find(id);
+    if (before != told_starters_.end() && !sys::passed(before->second + kBetweenTellings)) {
+      told.insert(*before);
+      continue;
+    }
+    tell(starter, Question::look_again);
+    told.emplace(id, sys::Clock::now());
+  }
+  told_starters_ = std::move(told);
+}
+
+void Peers::ask_again() {
+  for (auto& [id, entry] : entries_) {
+    if (entry.is_watched) entry.peer.ask();
+  }
+}
+
+void Peers::ask_those_who_decide() {
+  for (auto& [id, entry] : entries_) {
+    if (entry.is_watched && entry.peer.state() == State::deciding) entry.peer.ask();
+  }
+}
+
+Peers::News Peers::listen() {
+  News news;
+  for (auto& [id, entry] : entries_) {
+    entry.peer.listen();
+    const State now = entry.peer.state();
+    const bool is_silent = now == State::silent;
+    if (now == State::gone && entry.is_watched && !entry.is_taken_for_stopped) news.one_has_left = true;
+    if (is_silent && !entry.is_taken_for_stopped) news.one_fell_silent = true;
+    if (!is_silent && now != State::gone && entry.is_taken_for_stopped) news.one_is_back = true;
+  }
+  drop_idle();
+  return news;
+}
+
+bool Peers::is_waiting(const std::string& id) const {
+  const auto found = entries_.find(id);
+  return found != entries_.end() && found->second.peer.state() == State::waiting;
+}
+
+bool Peers::watches_any() const {
+  return std::any_of(entries_.begin(), entries_.end(),
+                     [](const auto& each) { return each.second.is_watched; });
+}
+
+bool Peers::any_is_silent() const {
+  return std::any_of(entries_.begin(), entries_.end(),
+                     [](const auto& each) { return each.second.peer.state() == State::silent; });
+}
+
+sys::Deadline Peers::answer_due() const {
+  sys::Deadline due;
+  for (const auto& [id, entry] : entries_) due = sys::earliest(due, entry.peer.answer_due());
+  return due;
+}
+
+void Peers::add_descriptors(std::vector<pollfd>& fds) const {
+  for (const auto& [id, entry] : entries_) fds.push_back(sys::readable(entry.peer.fd()));
+}
+
+void tell(const ledger::Waiter& waiter, Question question) {
+  const ledger::Contact found = ledger::contact(waiter.address);
+  if (found.connection) send(found.connection.get(), &question, 1, MSG_NOSIGNAL);
+}
+
+}  // namespace gpuden::queue

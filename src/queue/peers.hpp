@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+
+#include "ledger/contents.hpp"
+#include "ledger/visitors.hpp"
+#include "policy/state.hpp"
+#include "queue/peer.hpp"
+
+namespace gpuden::queue {
+
+// The waiting jobs that one job is in touch with.
+class Peers {
+ public:
+  // Marks those that are silent as stopped, and forgets those that have left.
+  void mark_stopped(ledger::Contents& contents);
+  // From now on it watches these, and no others but the silent ones. It asks each for a sign of life.
+  void watch(const ledger::Contents& contents, const std::vector<policy::WaiterId>& watched);
+  // Jobs are often stopped together. Asking many at once keeps their delays from adding up.
+  void sound_out(const ledger::Contents& contents, const std::vector<policy::WaiterId>& others);
+
+  // Tells those that it has not told before.
+  void tell_starters(const ledger::Contents& contents, const std::vector<policy::WaiterId>& starters);
+  void ask_again();
+  void ask_those_who_decide();
+
+  struct News {
+    bool one_has_left = false;
+    bool one_fell_silent = false;
+    bool one_is_back = false;
+  };
+  News listen();
+
+  // Whether it has said that it cannot start.
+  [[nodiscard]] bool is_waiting(const std::string& id) const;
+  [[nodiscard]] bool watches_any() const;
+  [[nodiscard]] bool any_is_silent() const;
+  [[nodiscard]] sys::Deadline answer_due() const;
+  void add_descriptors(std::vector<pollfd>& fds) const;
+
+ private:
+  struct Entry {
+    Peer peer;
+    bool is_watched = false;
+    bool is_taken_for_stopped = false;  // in the last decision
+  };
+
+  Entry& find(const ledger::Waiter& waiter);
+  void drop_idle();
+
+  std::map<std::string, Entry> entries_;
+  std::map<std::string, sys::Time> told_starters_;
+};
+
+// It waits for no answer.
+void tell(const ledger::Waiter& waiter, ledger::Question question);
+
+}  // namespace gpuden::queue

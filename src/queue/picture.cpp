@@ -1,0 +1,125 @@
+#include "queue/picture.hpp"
+
+#include "ledger/names.hpp"
+
+namespace gpuden::queue {
+
+using grant::Scope;
+
+Picture::Picture(const ledger::Contents& contents, std::optional<int> gpus_per_user) {
+  state_.now = contents.now;
+  state_.gpus_per_user = gpus_per_user;
+  for (const auto& holder : contents.holders) {
+    if (holder.job.info.is_reservation) add_reservation(holder);
+  }
+  for (const auto& holder : contents.holders) {
+    if (!holder.job.info.is_reservation) add_tenant(holder);
+  }
+  for (const auto& waiter : contents.waiters) add_waiter(waiter);
+  for (const auto& [user, use] : newest_use(contents)) state_.recent_use[user] = use.at(contents.now);
+}
+
+policy::GpuId Picture::find_gpu(const Scope& scope, const std::string& key) {
+  const auto [found, is_new] = gpu_ids_.try_emplace({scope, key}, gpus_.size());
+  if (is_new) {
+    state_.gpus.push_back({.counts_to_limit = scope.is(Scope::Kind::host)});
+    gpus_.push_back({.key = key});
+  }
+  return found->second;
+}
+
+policy::CpuId Picture::find_cpu(const Scope& scope, int number) {
+  const auto [found, is_new] = cpu_ids_.try_emplace({scope, number}, cpus_.size());
+  if (is_new) {
+    state_.cpus.emplace_back();
+    cpus_.push_back(number);
+  }
+  return found->second;
+}
+
+void Picture::add_reservation(const ledger::Holder& holder) {
+  const ledger::RunningJob& job = holder.job;
+  for (const auto& key : job.gpus) {
+    const policy::GpuId gpu = find_gpu(job.info.gpu_scope, key);
+    state_.gpus[gpu].reservation = {holder.user(), job.end().value_or(job.start)};
+    gpus_[gpu].reserved_key = ledger::reserved_key(job.info.id, key);
+  }
+}
+
+void Picture::add_tenant(const ledger::Holder& holder) {
+  const ledger::RunningJob& job = holder.job;
+  const policy::Tenant alone{.user = holder.user(), .end = job.end()};
+  for (const auto& key : job.gpus) {
+    const policy::GpuId gpu = find_gpu(job.info.gpu_scope, key);
+    // Nobody can join the sharers of a reservation that has ended.
+    const bool can_be_joined = job.key_of(key) == gpus_[gpu].reserved_key.value_or(key);
+    policy::Tenant& tenant = state_.gpus[gpu].tenants.emplace_back(alone);
+    if (can_be_joined) tenant.share = job.info.share;
+    gpus_[gpu].declared += tenant.share.value_or(0);
+    // Runs outside a scheduler keep off the GPUs of its jobs.
+    if (job.info.gpu_scope.is(Scope::Kind::grant)) {
+      const policy::GpuId on_host = find_gpu(Scope(), key);
+      state_.gpus[on_host].tenants.push_back(alone);
+    }
+  }
+  for (const int number : job.cpus) {
+    const policy::CpuId cpu = find_cpu(job.info.cpu_scope, number);
+    state_.cpus[cpu].tenant = alone;
+  }
+}
+
+void Picture::add_waiter(const ledger::Waiter& waiter) {
+  const ledger::WaitingJob& job = waiter.job;
+  const Scope& scope = job.info.gpu_scope;
+  policy::Demand demand{.gpu_count = job.gpu_count,
+                        .share = job.info.share,
+                        .cpu_count = job.cpu_count,
+                        .time_limit = job.info.time_limit,
+                        .is_reservation = job.info.is_reservation,
+                        .may_use_reservations = job.may_use_reservations,
+                        .is_under_limit = job.is_under_limit};
+  for (const auto& gpu : job.gpus)
+    demand.candidates.push_back({find_gpu(scope, gpu.key), gpu.model, gpu.capacity});
+  for (const int number : job.cpus) demand.cpus.push_back(find_cpu(job.info.cpu_scope, number));
+
+  // A stopped job would not say when the GPU has come free.
+  if (!waiter.is_stopped) {
+    for (const auto& key : waiter.barred) {
+      const policy::GpuId gpu = find_gpu(scope, key);
+      state_.gpus[gpu].is_barred = true;
+      state_.gpus[gpu].barred_by = state_.waiters.size();
+    }
+  }
+  state_.waiters.push_back({.id = job.info.id,
+                            .user = waiter.user(),
+                            .ticket = job.ticket,
+                            .scope = scopes_.try_emplace(scope, scopes_.size()).first->second,
+                            .demand = std::move(demand),
+                            .order = job.order,
+                            .is_stopped = waiter.is_stopped});
+}
+
+void Picture::note_outside_use(const ledger::LeaseId& gpu) {
+  const policy::GpuId id = find_gpu(gpu.first, gpu.second);
+  state_.gpus[id].is_barred = true;
+}
+
+Offer Picture::offer_of(const policy::Start& start) const {
+  Offer offer;
+  for (const policy::GpuId gpu : start.offered_gpus) offer.gpus.push_back(gpus_[gpu]);
+  for (const policy::CpuId cpu : start.offered_cpus) offer.cpus.push_back(cpus_[cpu]);
+  return offer;
+}
+
+std::map<uid_t, policy::RecentUse> newest_use(const ledger::Contents& contents) {
+  std::map<uid_t, policy::RecentUse> newest;
+  for (const auto& waiter : contents.waiters) {
+    const auto user = waiter.user();
+    if (!user || !waiter.use) continue;
+    policy::RecentUse& known = newest.try_emplace(*user, *waiter.use).first->second;
+    if (known.as_of < waiter.use->as_of) known = *waiter.use;
+  }
+  return newest;
+}
+
+}  // namespace gpuden::queue

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "ledger/contents.hpp"
+#include "policy/decide.hpp"
+
+namespace gpuden::queue {
+
+struct OfferedGpu {
+  std::string key;
+  std::optional<std::string> reserved_key;  // if it is in a reservation of this user's
+  config::Bytes declared = 0;               // by the sharers that the job would join
+};
+
+// What a job may choose from.
+struct Offer {
+  std::vector<OfferedGpu> gpus;
+  std::vector<int> cpus;
+};
+
+// The ledger's contents in the policy's terms. A waiter has the same position in both.
+class Picture {
+ public:
+  Picture(const ledger::Contents& contents, std::optional<int> gpus_per_user);
+
+  // For one who has asked the driver, and so knows more than the ledger says.
+  void note_outside_use(const ledger::LeaseId& gpu);
+
+  [[nodiscard]] const policy::State& state() const { return state_; }
+  [[nodiscard]] Offer offer_of(const policy::Start& start) const;
+
+ private:
+  policy::GpuId find_gpu(const grant::Scope& scope, const std::string& key);
+  policy::CpuId find_cpu(const grant::Scope& scope, int number);
+  void add_reservation(const ledger::Holder& holder);
+  void add_tenant(const ledger::Holder& holder);
+  void add_waiter(const ledger::Waiter& waiter);
+
+  policy::State state_;
+  std::map<grant::Scope, int> scopes_;
+  std::map<ledger::LeaseId, policy::GpuId> gpu_ids_;
+  std::map<std::pair<grant::Scope, int>, policy::CpuId> cpu_ids_;
+  // The way back, by position.
+  std::vector<OfferedGpu> gpus_;
+  std::vector<int> cpus_;
+};
+
+// Every job of a user publishes that user's use. The newest figure counts.
+std::map<uid_t, policy::RecentUse> newest_use(const ledger::Contents& contents);
+
+}  // namespace gpuden::queue

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "ledger/contents.hpp"
+#include "ledger/visitors.hpp"
+#include "policy/state.hpp"
+#include "sys/child.hpp"
+
+namespace gpuden::queue {
+
+// All that one waiting job shows to the others, and its answers to them.
+class Publication {
+ public:
+  enum class Audience {
+    everyone,
+    nobody,  // for a dry run, which must hold up no job
+  };
+  // The job's ticket is drawn now.
+  Publication(ledger::WaitingJob job, Audience audience);
+
+  [[nodiscard]] const ledger::ListedWaitingJob& own() const { return own_; }
+  [[nodiscard]] bool is_public() const { return audience_ == Audience::everyone; }
+  // Puts it into the contents as it is now, whatever the listing made of it, and returns its position.
+  policy::WaiterId add_to(ledger::Contents& contents) const;
+
+  // It keeps its ticket. Whoever watches it wakes, as if it had left.
+  void post_anew(ledger::WaitingJob job);
+  void set_use(policy::RecentUse use);
+  void set_barred(std::vector<std::string> gpus);
+
+  void set_answer(ledger::Answer answer) { answer_ = answer; }
+  [[nodiscard]] int fd() const { return visitors_ ? visitors_->fd() : -1; }
+  void serve();
+  // Keeps the others from taking us for stopped while something is slow.
+  sys::Chore chore() {
+    return {.fd = fd(), .on_ready = [this] { serve(); }};
+  }
+
+  struct Requests {
+    bool look_again = false;
+    bool note_change = false;
+  };
+  // What the visitors have asked for since the last call.
+  [[nodiscard]] bool has_requests() const { return requests_.look_again || requests_.note_change; }
+  Requests take_requests() { return std::exchange(requests_, {}); }
+
+ private:
+  void post();
+
+  Audience audience_;
+  ledger::ListedWaitingJob own_;
+  ledger::Answer answer_ = ledger::Answer::deciding;
+  Requests requests_;
+  // Declared before the names, so that those whom it hangs up on find them gone.
+  std::optional<ledger::Visitors> visitors_;
+  std::vector<sys::Fd> record_;
+  sys::Fd use_;
+  std::map<std::string, sys::Fd> barred_;
+};
+
+}  // namespace gpuden::queue

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "ledger/contents.hpp"
+#include "policy/decide.hpp"
+
+// Who keeps an eye on what, so that a long queue costs little more than a short one.
+//
+// Each user's oldest waiting job is a leader. Leaders follow the running jobs closely, decide for the whole
+// queue whenever one ends, and tell each job that can start to look again. Every other job is a follower, and
+// watches its predecessor, which arrived before it. When that one leaves or is stopped, the follower looks
+// again, and may find itself a leader. The oldest job that is not stopped has no predecessor, so some job
+// always leads.
+namespace gpuden::queue {
+
+using policy::WaiterId;
+
+// With more users than this, those who came last follow too.
+constexpr std::size_t kMostLeaders = 16;
+
+struct Role {
+  std::optional<WaiterId> predecessor;  // none for a leader
+  std::size_t rank = 0;  // the leaders come first; the higher it is, the less often the job checks
+  std::vector<WaiterId> other_leaders;
+  std::vector<WaiterId> followers;  // by arrival
+
+  [[nodiscard]] bool leads() const { return !predecessor; }
+};
+
+Role find_role(const ledger::Contents& contents, WaiterId own);
+
+// The jobs of this one's scope that can start.
+std::vector<WaiterId> find_starters(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
+                                    WaiterId own);
+// The waiting jobs without which this one might be told something else.
+std::vector<WaiterId> find_obstacles(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
+                                     WaiterId own);
+// The same for all jobs of its scope together.
+std::vector<WaiterId> find_all_obstacles(const policy::State& state,
+                                         const std::vector<policy::Verdict>& verdicts, WaiterId own);
+
+}  // namespace gpuden::queue

@@ -1,0 +1,81 @@
+#include "render/events.hpp"
+
+#include "plan/need.hpp"
+#include "render/phrases.hpp"
+#include "sys/format.hpp"
+#include "sys/ranges.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::render {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+Lines lines_of(const jobs::Notice& notice) { return {notice.text}; }
+
+Lines lines_of(const jobs::Moved& moved) {
+  return {format("waiting for {}, place {} in the queue", plan::name_counts(moved.gpu_count, moved.cpu_count),
+                 moved.place)};
+}
+
+Lines lines_of(const jobs::Queued& queued) {
+  const state::Prospect prospect = queued.standing.job.prospect.value_or(state::Prospect{});
+  Lines lines = lines_of(jobs::Moved{prospect.gpu_count, prospect.cpu_count, prospect.place});
+  if (prospect.starts_within > sys::Duration{})
+    lines[0] += "; it starts within " + config::format_duration(*prospect.starts_within);
+  lines.push_back(describe_obstacles(queued.standing));
+  return lines;
+}
+
+Lines lines_of(const jobs::Started& started) {
+  std::string line = format("job {}: {}", started.id, name_gpus(started.gpus));
+  if (started.model) line += format(" ({})", *started.model);
+  line += ", " + (started.cpus.empty() ? sys::counted(started.threads, "thread")
+                                       : "CPUs " + sys::format_ranges(started.cpus));
+  return {line};
+}
+
+// Neighbours with the same holder are named together.
+Lines describe_candidates(const jobs::Standing& standing) {
+  std::vector<std::pair<std::string, std::vector<host::GpuIndex>>> groups;
+  for (const auto index : standing.job.gpus) {
+    const std::string holder = describe_gpu_for(standing.job, standing.host, standing.host.host.at(index));
+    if (groups.empty() || groups.back().first != holder) groups.emplace_back(holder, 0);
+    groups.back().second.push_back(index);
+  }
+  Lines parts;
+  for (const auto& [holder, gpus] : groups) parts.push_back(format("{}: {}", name_gpus(gpus), holder));
+  return parts;
+}
+
+}  // namespace
+
+std::vector<std::string> describe(const jobs::Event& event) {
+  return std::visit([](const auto& each) { return lines_of(each); }, event);
+}
+
+std::string describe_obstacles(const jobs::Standing& standing) {
+  const state::Prospect prospect = standing.job.prospect.value_or(state::Prospect{});
+  if (prospect.reason == policy::Reason::users_limit) return describe_limit(standing.host);
+  Lines parts = describe_candidates(standing);
+  if (prospect.cpu_count == 0) return sys::join(parts, "; ");
+  for (const state::Job& job : standing.host.jobs) {
+    const bool has_same_cpus = !job.cpus.empty() && job.info.cpu_scope == standing.job.info.cpu_scope;
+    if (has_same_cpus) parts.push_back(format("CPUs {}: {}", sys::format_ranges(job.cpus), owner_name(job)));
+  }
+  if (prospect.reason == policy::Reason::jobs_ahead)
+    parts.emplace_back("what is free is kept for a job in the queue");
+  return sys::join(parts, "; ");
+}
+
+std::string describe_failure(const std::exception& error) {
+  std::string help;
+  if (const auto* ours = dynamic_cast<const sys::Error*>(&error)) help = ours->help();
+  if (const auto* busy = dynamic_cast<const jobs::Busy*>(&error)) help = describe_obstacles(busy->standing());
+  std::string text = format("gpuden: {}\n", sys::printable(error.what()));
+  for (const auto line : sys::split(help, '\n'))
+    text += line.empty() ? "\n" : format("  {}\n", sys::printable(line));
+  return text;
+}
+
+}  // namespace gpuden::render

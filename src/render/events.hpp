@@ -1,0 +1,14 @@
+#pragma once
+
+#include "jobs/events.hpp"
+
+namespace gpuden::render {
+
+// One message for each line.
+std::vector<std::string> describe(const jobs::Event& event);
+// Who has what the job needs, on one line.
+std::string describe_obstacles(const jobs::Standing& standing);
+// Whole, for stderr.
+std::string describe_failure(const std::exception& error);
+
+}  // namespace gpuden::render

@@ -1,0 +1,125 @@
+#include "render/findings.hpp"
+
+#include <sys/utsname.h>
+
+#include <array>
+
+#include "render/colour.hpp"
+#include "render/json.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::render {
+namespace {
+
+using diagnose::Severity;
+
+const char* name_of(Severity severity) {
+  return std::array{"error", "warning", "note"}.at(static_cast<std::size_t>(severity));
+}
+
+// Breaks at spaces to fit 80 columns. Lines that start with a space are code, and stay as they are.
+std::string wrap(std::string_view label, std::string_view text) {
+  constexpr std::size_t kWidth = 80;
+  const std::string indent(label.size(), ' ');
+  std::string wrapped;
+  std::string line(label);
+  const auto end_line = [&] { wrapped += sys::printable(std::exchange(line, indent)) + "\n"; };
+  for (const auto paragraph : sys::split(text, '\n')) {
+    if (paragraph.starts_with(' ')) {
+      line += paragraph;
+      end_line();
+      continue;
+    }
+    for (const auto word : sys::words(paragraph)) {
+      if (line.size() > indent.size() && line.size() + 1 + word.size() > kWidth) end_line();
+      if (line.size() > indent.size()) line += ' ';
+      line += sys::printable(word);
+    }
+    end_line();
+  }
+  return wrapped;
+}
+
+std::string describe_host(const state::Checkup& checkup) {
+  const host::Host& host = checkup.seen.host;
+  std::string text = "No usable GPU";
+  if (!host.gpus.empty())
+    text = format("{}, of which you can open {}", sys::counted(host.gpus.size(), "GPU"),
+                  host.reachable().size());
+  if (const auto driver = checkup.driver_version(); !driver.empty())
+    text += "; driver " + diagnose::to_text(driver);
+  if (!checkup.seen.grant.source.empty()) text += "; inside " + checkup.seen.grant.source;
+  return wrap("", text + ".");
+}
+
+}  // namespace
+
+std::string findings_text(const std::vector<diagnose::Finding>& findings, Notes notes) {
+  std::string text;
+  for (const auto& [id, sighting] : findings) {
+    const bool is_note = sighting.severity == Severity::note;
+    const std::string heading =
+        wrap(format("{}: ", name_of(sighting.severity)), format("{} [{}]", sighting.summary, id));
+    text += paint(heading, is_note ? Colour::none : Colour::yellow);
+    for (const auto& line : sighting.evidence) text += wrap("  seen:  ", line);
+    if (!is_note || notes == Notes::full)
+      text += wrap("  you:   ", sighting.user) + wrap("  admin: ", sighting.admin);
+    text += "\n";
+  }
+  return text;
+}
+
+std::string findings_json(const std::vector<diagnose::Finding>& findings) {
+  Json list = Json::array();
+  for (const auto& [id, sighting] : findings) {
+    list.push_back({{"id", id},
+                    {"severity", name_of(sighting.severity)},
+                    {"summary", sighting.summary},
+                    {"evidence", sighting.evidence},
+                    {"fix", {{"user", sighting.user}, {"admin", sighting.admin}}}});
+  }
+  return to_text({{"schema", kSchema}, {"findings", list}});
+}
+
+std::string doctor_text(const state::Checkup& checkup, const std::vector<diagnose::Finding>& findings) {
+  const std::size_t errors = diagnose::count(findings, Severity::error);
+  const std::size_t warnings = diagnose::count(findings, Severity::warning);
+  std::string verdict = "Nothing is wrong.";
+  if (errors + warnings > 0)
+    verdict = format("{} and {}.", sys::counted(errors, "error"), sys::counted(warnings, "warning"));
+  if (!findings.empty()) verdict += " `gpuden explain ID` tells more.";
+  return describe_host(checkup) + "\n" + findings_text(findings, Notes::brief) + verdict + "\n";
+}
+
+std::string bug_report(const state::Checkup& checkup, const diagnose::Finding& self_test,
+                       std::string_view version) {
+  const state::Observation& seen = checkup.seen;
+  utsname system{};
+  uname(&system);
+  const std::string driver = diagnose::to_text(checkup.driver_version());
+  std::string text = format("For a bug report:\n```\ngpuden {}, Linux {} on {}, NVIDIA driver {}\n", version,
+                            system.release, system.machine, driver.empty() ? "unknown" : driver);
+  text += format("as {}, {} a container, {} a job\n", seen.user() == 0 ? "root" : "an ordinary user",
+                 seen.host.hides_processes ? "inside" : "outside",
+                 seen.grant.source.empty() ? "outside" : "inside");
+  for (const auto& line : self_test.sighting.evidence) text += sys::printable(line) + "\n";
+  return text + self_test.sighting.summary + "\n```\n";
+}
+
+std::string fault_page(const diagnose::Fault& fault) {
+  std::string page = format("## {}\n\n", fault.id);
+  page += wrap("- What: ", format("{}.", fault.title));
+  page += wrap("- Proof: ", fault.proof);
+  page += wrap("- You: ", fault.user);
+  page += wrap("- Admin: ", fault.admin);
+  std::vector<std::string> phrases;
+  for (const auto& sign : fault.signs) {
+    std::string& phrase = phrases.emplace_back(format("`{}`", sys::split(sign.phrases, '|')[0]));
+    if (!sign.with.empty()) phrase += format(" with `{}`", sys::split(sign.with, '|')[0]);
+  }
+  if (!phrases.empty()) page += wrap("- Logs: ", sys::join(phrases, ", ") + ", and the like.");
+  return page;
+}
+
+}  // namespace gpuden::render

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "state/host_state.hpp"
+
+namespace gpuden::render {
+
+// Tells the demo's story. It knows a job by its note.
+class Narrator {
+ public:
+  // What has changed since the last call, and the host. Empty if nothing has.
+  std::string tell(const state::HostState& state, std::size_t width);
+
+ private:
+  std::map<std::string, bool> is_running_;
+};
+
+}  // namespace gpuden::render

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <deque>
+
+#include "state/host_state.hpp"
+#include "sys/terminal.hpp"
+
+namespace gpuden::render {
+
+// The screen of `status --watch`, which remembers each GPU's recent load.
+class WatchScreen {
+ public:
+  static constexpr sys::Duration kPeriod = std::chrono::seconds(2);
+
+  void add_sample(const host::Host& host);
+  // The host must be the last sample's.
+  [[nodiscard]] std::string draw(const state::HostState& state, const std::vector<std::string>& unknowns,
+                                 sys::TerminalSize size) const;
+
+ private:
+  [[nodiscard]] std::string gpu_table(const state::HostState& state, std::size_t width) const;
+
+  std::map<std::string, std::deque<std::optional<double>>> loads_;
+};
+
+}  // namespace gpuden::render

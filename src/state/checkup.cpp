@@ -1,0 +1,83 @@
+#include "state/checkup.hpp"
+
+#include "launch/caller_state.hpp"
+#include "launch/fence.hpp"
+#include "state/host_state.hpp"
+
+namespace gpuden::state {
+namespace {
+
+template <typename Step>
+std::optional<sys::Error> failure_of(Step step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const sys::Error& error) {
+    return error;
+  }
+}
+
+diagnose::Finding report_unreadable_settings(const sys::Error& problem) {
+  return {"bad-settings",
+          {.severity = diagnose::Severity::error,
+           .summary = "gpuden cannot read its settings",
+           .evidence = {problem.what()},
+           .user = "Correct that line.",
+           .admin = "Correct that line."}};
+}
+
+diagnose::Finding report_ignored_settings(const std::vector<std::string>& warnings) {
+  return {"bad-settings",
+          {.severity = diagnose::Severity::warning,
+           .summary = "gpuden ignores some of the site's settings",
+           .evidence = warnings,
+           .user = "Show this to the admin.",
+           .admin = "Correct the name, unless it is a later release's setting."}};
+}
+
+}  // namespace
+
+diagnose::Version Checkup::driver_version() const {
+  return diagnose::Scene{seen.machine, seen.host, seen.environment, seen.grant}.driver_version();
+}
+
+Checkup check_this_host(host::Machine& machine) {
+  launch::CallerState::take_over();
+  const sys::Environment environment = sys::current_environment();
+  config::Settings settings;
+  const auto settings_problem = failure_of([&] { settings = config::load_settings(environment); });
+  Observation seen = observe_host(machine, environment, std::move(settings));
+  const auto grant_problem = failure_of([&] { seen.grant = find_grant(seen); });
+  const auto& nodes = seen.host.open_nodes;
+  const auto fence_refusal =
+      nodes.size() > 1 ? launch::try_fence({.hidden = nodes}, environment) : std::nullopt;
+  return {with_usage(std::move(seen)), settings_problem, grant_problem, fence_refusal};
+}
+
+Checkup check_recorded(Observation replay) {
+  const auto grant_problem = failure_of([&] { static_cast<void>(within_own_grant(replay)); });
+  const auto fence_refusal = replay.recording ? replay.recording->fence_refusal : std::nullopt;
+  return {
+      .seen = with_usage(std::move(replay)), .grant_problem = grant_problem, .fence_refusal = fence_refusal};
+}
+
+std::vector<diagnose::Finding> examine(const Checkup& checkup) {
+  const Observation& seen = checkup.seen;
+  diagnose::Scene scene{.machine = seen.machine,
+                        .host = seen.host,
+                        .environment = seen.environment,
+                        .grant = seen.grant,
+                        .grant_problem = checkup.grant_problem,
+                        .fence_refusal = checkup.fence_refusal,
+                        .unanswered = seen.machine.get().unanswered()};
+  for (const auto& holder : read_contents(seen).holders) {
+    for (const auto index : from_ledger_keys(seen.host, holder.job.gpus)) scene.leased.push_back(index);
+  }
+  auto findings = diagnose::examine(scene);
+  if (checkup.settings_problem)
+    findings.insert(findings.begin(), report_unreadable_settings(*checkup.settings_problem));
+  if (!seen.settings.warnings.empty()) findings.push_back(report_ignored_settings(seen.settings.warnings));
+  return findings;
+}
+
+}  // namespace gpuden::state

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "sys/fd.hpp"
+
+// Descriptors as messages on a Unix socket. Neither function waits.
+namespace gpuden::sys {
+
+constexpr std::size_t kMostDescriptorsAtOnce = 253;  // the kernel's limit
+
+bool send_descriptors(int socket, std::span<const int> descriptors);
+// Those of the next message, if there is one.
+std::vector<Fd> receive_descriptors(int socket);
+
+}  // namespace gpuden::sys
