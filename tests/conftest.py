@@ -11,6 +11,7 @@ def pytest_addoption(parser):
     parser.addoption("--nsys", help="a folder that holds a real nsys, to test beside the stand-in")
     parser.addoption("--python2", help="a folder that holds bin/python2.7, to run the PBS hook under as well")
     parser.addoption("--slow-builds", action="store_true", help="also build the portable binary, and from a git URL")
+    parser.addoption("--released", help="the binary that scripts/build-released makes, to test beside this one")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
@@ -30,6 +31,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("process names"))
 
 
+def pytest_ignore_collect(collection_path, config):
+    return True if collection_path.name == "test_released.py" and not config.getoption("--released") else None
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root, for several real uids")
@@ -40,6 +45,11 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def build(request):
     return Path(request.config.getoption("--build")).resolve()
+
+
+@pytest.fixture
+def released(request):
+    return Path(request.config.getoption("--released"))
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@
 #include "launch/cancel.hpp"
 #include "launch/temp_folder.hpp"
 #include "ledger/find.hpp"
+#include "ledger/socket.hpp"
 #include "ledger/visitors.hpp"
 
 namespace gpuden::launch {
@@ -17,6 +18,14 @@ void stop_like_job(int signal) {
 
 // Without the keeper's witness, only the terminal's keys are known to have reached the whole group.
 bool is_from_keyboard(sys::Signal signal) { return signal.sender == 0 && signal.number != SIGHUP; }
+
+// The keeper may have died before it could tell us, but the job's first process has signed the lease.
+Supervisor::Command find_command(const Supervisor::Command& told, const ledger::Lease& lease) {
+  if (told.pid || told.wait_status) return told;
+  const auto signer = ledger::owner_of(lease.listeners().back()).pid;
+  if (signer == getpid()) return {};
+  return {.pid = signer};
+}
 
 void supervise(Supervisor& supervisor, ledger::Visitors& visitors) {
   sys::SignalReader signals;
@@ -59,7 +68,7 @@ Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, Deposit& dep
   };
   notify(is_whole ? "the job's keeper was killed; this process keeps the lease now"
                   : "the job's keeper was killed; only the job's own descriptors keep the lease now");
-  Supervisor supervisor(job, legacy.command,
+  Supervisor supervisor(job, is_whole ? find_command(legacy.command, lease) : legacy.command,
                         {.on_stop = stop_like_job, .on_continue = [] {}, .notify = notify});
   supervisor.spare_bystanders(legacy.bystanders);
   {

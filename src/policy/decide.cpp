@@ -39,6 +39,7 @@ class Round {
       move_in(id, *start);
       return {.outcome = std::move(*start)};
     }
+    wanted_by_first_.try_emplace(waiter.user, waiter.demand.gpu_count);
     Wait wait = explain(waiter, with_room);
     const sys::Deadline promise = leave_claims(id, wait.reason);
     return {.outcome = std::move(wait), .promise = promise};
@@ -53,6 +54,14 @@ class Round {
 
   [[nodiscard]] int allowance(const Waiter& waiter) const {
     return claims_.first_at_limit(waiter) ? 0 : allowance_by_holdings(waiter);
+  }
+
+  // A borrower must not take its user's first job to the limit, where that would lose what it keeps.
+  [[nodiscard]] int allowance_to_borrow(const Waiter& waiter) const {
+    const int allowed = allowance(waiter);
+    const auto first = wanted_by_first_.find(waiter.user);
+    if (allowed == kNoLimit || first == wanted_by_first_.end()) return allowed;
+    return std::max(allowed - first->second, 0);
   }
 
   // Those of the models that have enough for the job, when it may add only `allowed` GPUs to its user's.
@@ -75,8 +84,7 @@ class Round {
   }
 
   // Cut down so that whatever the job chooses keeps to the limit.
-  [[nodiscard]] Candidates make_offer(const Candidates& candidates, const Waiter& waiter) const {
-    const int allowed = allowance(waiter);
+  [[nodiscard]] Candidates make_offer(const Candidates& candidates, const Waiter& waiter, int allowed) const {
     Candidates offer = of_sufficient_models(candidates, waiter, allowed);
     if (allowed >= waiter.demand.gpu_count) return offer;
     std::map<int, int> added;
@@ -136,13 +144,13 @@ class Round {
     const Candidates unclaimed =
         those_that(usable, [&](const Candidate& each) { return !claims_.on_gpu(each.gpu, waiter); });
     Start start;
-    Candidates offer = make_offer(unclaimed, waiter);
+    Candidates offer = make_offer(unclaimed, waiter, allowance(waiter));
     if (std::ssize(offer) < demand.gpu_count) {
       const auto may_take = [&](const Candidate& each) {
         const auto claim = claims_.on_gpu(each.gpu, waiter);
         return !claim || ends_before(waiter, *claim) || grows_past(waiter, each, unclaimed, *claim);
       };
-      offer = make_offer(those_that(usable, may_take), waiter);
+      offer = make_offer(those_that(usable, may_take), waiter, allowance_to_borrow(waiter));
       start.borrows = true;
     }
     if (std::ssize(offer) < demand.gpu_count) return std::nullopt;
@@ -262,6 +270,7 @@ class Round {
   std::vector<Gpu> gpus_;
   std::vector<Cpu> cpus_;
   Claims claims_;
+  std::map<User, int> wanted_by_first_;  // of each user's jobs that wait
   std::vector<std::pair<WaiterId, Start>> starts_;
 };
 

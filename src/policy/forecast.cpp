@@ -31,30 +31,58 @@ struct Outlook {
 // Plays the queue through, with every job running to its limit.
 class Forecaster {
  public:
-  explicit Forecaster(const State& state) : state_(state), outlooks_(state.gpus.size()) {}
+  explicit Forecaster(const State& state)
+      : state_(state), outlooks_(state.gpus.size()), is_awaited_by_owner_(state.gpus.size()) {
+    for (const Waiter& waiter : state.waiters) {
+      for (const Candidate& each : waiter.demand.candidates) {
+        if (is_reserved_for(state.gpus[each.gpu], waiter)) is_awaited_by_owner_[each.gpu] = true;
+      }
+    }
+  }
 
   sys::Time latest_start(const Waiter& waiter, const Verdict& verdict) {
     const Demand& demand = waiter.demand;
+    // Only the first offer is firm: what that job takes can change the verdicts of those behind it.
     const Start* start = verdict.start();
-    // A borrower is gone before it matters.
-    if (start != nullptr && start->borrows && demand.time_limit) return state_.now;
+    const bool starts_now = start != nullptr && !std::exchange(has_started_one_, true);
+    if (starts_now && start->borrows && demand.time_limit) {
+      lend(*start, end_of(state_.now, demand));
+      return state_.now;
+    }
 
     const bool is_alike = is_like_its_rivals(waiter);
     std::vector<sys::Time> times;
     for (const Candidate& each : demand.candidates) {
       const Outlook& outlook = outlooks_[each.gpu];
-      times.push_back(std::max(time_of_room(state_.gpus[each.gpu], each, waiter, state_.now, kUnknown),
+      times.push_back(std::max(time_of_certain_room(each, waiter),
                                is_alike ? outlook.free_if_alike : outlook.free_at_worst));
     }
     sys::Time time =
         std::max(time_of_enough(demand.candidates, times, demand.gpu_count), time_for_cpus(demand));
     if (may_meet_limit(waiter)) time = kUnknown;
-    if (start != nullptr) time = state_.now;
+    if (starts_now) time = state_.now;
     occupy(demand, times, time, is_alike);
     return time;
   }
 
  private:
+  // A run in a reservation has a queue of its own, and may go on after the reservation's end.
+  [[nodiscard]] sys::Time time_of_certain_room(const Candidate& candidate, const Waiter& waiter) const {
+    const Gpu& gpu = state_.gpus[candidate.gpu];
+    if (is_awaited_by_owner_[candidate.gpu] && !is_reserved_for(gpu, waiter)) return kUnknown;
+    return time_of_room(gpu, candidate, waiter, state_.now, kUnknown);
+  }
+
+  // It is gone before the jobs ahead of it could start, but may delay those behind.
+  void lend(const Start& start, sys::Time end) {
+    for (const GpuId gpu : start.offered_gpus) {
+      Outlook& outlook = outlooks_[gpu];
+      outlook.free_if_alike = std::max(outlook.free_if_alike, end);
+      outlook.free_at_worst = std::max(outlook.free_at_worst, end);
+    }
+    if (!start.assumed_cpus.empty()) cpus_are_wanted_ = true;
+  }
+
   [[nodiscard]] bool is_like_its_rivals(const Waiter& waiter) const {
     const Demand& demand = waiter.demand;
     return std::all_of(demand.candidates.begin(), demand.candidates.end(), [&](const Candidate& each) {
@@ -74,11 +102,19 @@ class Forecaster {
     return time_of_cpus(state_.cpus, demand, state_.now, kUnknown);
   }
 
-  // A job at its user's limit keeps nothing, so any other may pass it.
+  // A job at its user's limit keeps nothing, so any other may pass it. The user's earlier jobs can take it
+  // there, and so can later ones that start on GPUs which it does not keep, or that borrow.
   bool may_meet_limit(const Waiter& waiter) {
     if (!waiter.demand.is_under_limit || !state_.gpus_per_user) return false;
+    const bool is_users_first = !wanted_.contains(waiter.user);
     wanted_[waiter.user] += waiter.demand.gpu_count;
-    return count_held(state_.gpus, waiter.user) + wanted_[waiter.user] > *state_.gpus_per_user;
+    int room = *state_.gpus_per_user - count_held(state_.gpus, waiter.user) - wanted_[waiter.user];
+    for (auto other = state_.waiters.begin(); other != state_.waiters.end() && room >= 0; ++other) {
+      const bool is_users_later = other->user == waiter.user && arrived_before(waiter, *other);
+      const bool leaves_room = is_users_first && other->demand.candidates == waiter.demand.candidates;
+      if (is_users_later && !leaves_room) room -= other->demand.gpu_count;
+    }
+    return room < 0;
   }
 
   void occupy(const Demand& demand, const std::vector<sys::Time>& times, sys::Time start, bool is_alike) {
@@ -100,8 +136,10 @@ class Forecaster {
 
   const State& state_;
   std::vector<Outlook> outlooks_;
+  std::vector<bool> is_awaited_by_owner_;  // for each GPU
   std::map<User, int> wanted_;
   bool cpus_are_wanted_ = false;
+  bool has_started_one_ = false;
 };
 
 }  // namespace

@@ -87,7 +87,7 @@ def test_without_gpu_hardware_the_job_runs_and_is_told(make_host):
     assert "has no GPU" in job.err
     for options in ("-g 1", "-G 0", "--model A100"):
         assert host.run(f"gpuden run {options} true").returncode == 125
-    assert host.status() == {"schema": 1, "gpus": [], "jobs": []}
+    assert host.status().items() >= {"schema": 1, "gpus": [], "jobs": []}.items()
 
 
 @pytest.mark.parametrize(("driver", "reason"), [(None, "no driver loaded"), ("nouveau", "'nouveau'")])

@@ -109,7 +109,7 @@ def test_3_stopped_waiters_are_passed_and_keep_their_place(make_host, stopped):
     assert sleepers[0].started() == [0]
 
 
-def test_4_first_come_first_served(make_host):
+def test_4_among_equals_the_first_to_come_goes_first(make_host):
     host = make_host(1)
     holder = host.running()
     waiters = [host.queued(user=USERS[i % 8]) for i in range(24)]

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pretend import USERS, wait_until
 from pretend.process import children
+from test_fairness import HOUR, add_history
 
 SEED = 20261225
 AT_ONCE = 24
@@ -49,31 +50,32 @@ def strike(job, blow, dice):
         os.close(pidfd)
 
 
-def reserve_and_use(host, number, dice):
+def reserve_and_use(host, number, dice, binaries):
     """Either a notebook in a reservation, under a uid that runs nothing else, or one that ends under a job."""
     count, work = dice.randint(1, 2), f"which-gpus --work {dice.randint(0, 150)}"
+    first, second = dice.choice(binaries), dice.choice(binaries)
     if dice.random() < 0.5:
-        user, script = (
-            10000 + number,
-            f'gpuden reserve -g {count} -t 1h && eval "$(gpuden env)" && {work}; gpuden release',
-        )
+        user = 10000 + number
+        script = f'{first} reserve -g {count} -t 1h && eval "$({second} env)" && {work}; {second} release'
     else:
-        user, script = dice.choice(USERS), f"gpuden reserve -g {count} -t 0.1s && gpuden run -g {count} {work}"
+        user, script = dice.choice(USERS), f"{first} reserve -g {count} -t 0.1s && {second} run -g {count} {work}"
     return host.start(["sh", "-c", script], user=user, umask=0o077), count
 
 
-def run_one(host, number):
+def run_one(host, number, binaries):
     dice = random.Random(SEED + number)
     kind = dice.choices(["whole", "share", "reserve"], [55, 35, 10])[0]
     blow = None if kind == "reserve" else dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0]
     if kind == "reserve":
-        job, count = reserve_and_use(host, number, dice)
+        job, count = reserve_and_use(host, number, dice, binaries)
     else:
         count, eighths = (dice.randint(1, 3), 0) if kind == "whole" else (1, dice.randint(1, 5))
         wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
         work = f"which-gpus --work {dice.randint(0, 40 + 20 * eighths)} {eighths}"
         fence = dice.choice(["require", "off"])
-        job = host.start(f"gpuden run {wants} --fence {fence} {work}", user=dice.choice(USERS), umask=0o077)
+        limit = dice.choice(["", "-t 5m", "-t 1h"])
+        command = f"{dice.choice(binaries)} run {wants} {limit} --fence {fence} {work}"
+        job = host.start(command, user=dice.choice(USERS), umask=0o077)
     with job:
         if blow:
             strike(job, blow, dice)
@@ -84,9 +86,9 @@ def run_one(host, number):
     return {"clash": "clash" in job.out, "lost": lost, "blow": blow, "kind": kind, "err": job.err}
 
 
-@pytest.mark.root
-def test_race(make_host, request):
-    host = make_host(9)
+def race(host, jobs, binaries):
+    for rank, user in enumerate(USERS[:4]):
+        add_history(host, user, HOUR * (rank + 1))
     # Every waiting job visits this one's keeper, which must let go of them all.
     witness = host.running("-G 8")
 
@@ -96,7 +98,7 @@ def test_race(make_host, request):
     host.status()
     at_start = descriptors()
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        results = list(pool.map(lambda number: run_one(host, number), range(request.config.getoption("--race-jobs"))))
+        results = list(pool.map(lambda number: run_one(host, number, binaries), range(jobs)))
     assert {result["blow"] for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
     assert {result["kind"] for result in results} == {"whole", "share", "reserve"}
     assert [result for result in results if result["clash"] or result["lost"]] == []
@@ -107,6 +109,11 @@ def test_race(make_host, request):
     for user in USERS:
         assert len(host.gpus("-g 8 --no-wait", user=user)) == 8
     assert list(host.path("/tmp").iterdir()) == []
+
+
+@pytest.mark.root
+def test_race(make_host, request):
+    race(make_host(9), request.config.getoption("--race-jobs"), ["gpuden"])
 
 
 def test_the_race_would_notice_a_clash(host):

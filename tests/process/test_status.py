@@ -58,7 +58,8 @@ def test_the_table_and_the_waiters_notice(host):
     rows = [" ".join(line.split()) for line in host.run("gpuden status").out.splitlines()]
     assert rows[1].startswith("0 TITAN V 1.0G/12G 97% user1, ")
     assert rows[4] == "3 A100-SXM4-40GB 100M/40G 0% outside gpuden: root, pid 1"
-    assert " user2 " in rows[-1] and " waiting 1 " in rows[-1]
+    assert " user2 " in rows[-3] and " waiting 1 " in rows[-3]
+    assert rows[-1].endswith(" waits for GPUs that are used outside gpuden.")
 
 
 @pytest.mark.parametrize("note", ["x" * 200, "長い説明" * 16, "a\x1b[2J\n\x9b\u202eb;t=1%41@/"])

@@ -149,7 +149,7 @@ def test_wait_all_can_be_interrupted(anywhere):
     shell = int(job.line())
     wait_until(lambda: not os.path.exists(f"/proc/{shell}"))
     job.terminate()
-    assert job.finish().returncode == 0
+    assert job.finish().returncode == -signal.SIGTERM
 
 
 class Terminal:

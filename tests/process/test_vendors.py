@@ -229,7 +229,7 @@ def test_a_snapshot_of_a_mixed_host_replays(make_host):
     host.write("/mnt/host.json", host.run("gpuden snapshot").out)
     live = host.status()
     assert host.run("umount -l /sys", user=ROOT).returncode == 0
-    assert host.run("gpuden status --json --host /mnt/host.json").json == live
+    assert host.run("gpuden status --json --host /mnt/host.json").json == live | {"host": None, "time": None}
 
 
 def test_a_job_that_gets_another_vendors_gpu_is_told_of_nvidias_missing_driver(make_host):

@@ -65,6 +65,9 @@ ssize_t read(int fd, void* buffer, size_t size) {
     pause();
   return syscall(SYS_read, fd, buffer, size);
 }
+int timer_create(clockid_t clock, sigevent* event, timer_t* timer) noexcept {
+  return pass("timer_create", clock, event, timer);
+}
 int unshare(int flags) noexcept { return pass("unshare", flags); }
 pid_t waitpid(pid_t pid, int* status, int options) { return pass("waitpid", pid, status, options); }
 int unlinkat(int folder, const char* name, int flags) noexcept {

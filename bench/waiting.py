@@ -1,0 +1,113 @@
+#!/usr/bin/python3
+"""Measures what 300 waiting jobs cost at rest under each rule, and how long stopped ones keep a free GPU.
+
+It needs root, for several users.
+"""
+
+import signal
+import statistics
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from stage import pretend_host
+
+WAITERS = 300
+USERS = range(2001, 2009)
+SETTLING_SECONDS = 25
+MEASURED_SECONDS = 20
+RUN = "gpuden run -q --fence off"
+
+
+@dataclass
+class Mix:
+    waiters: list[str]
+    settings: str = ""
+    holders: list[str] = field(default_factory=lambda: [f"{RUN} -G {gpu} sleep 9999" for gpu in range(8)])
+    users: int = len(USERS)
+    used_outside: tuple[int, ...] = ()
+
+
+LIMIT = "max_gpus_per_user = 1"
+MIXES = {
+    "one user": Mix([""], users=1),
+    "eight users": Mix([""]),
+    "by arrival": Mix([""], 'order = "arrival"'),
+    "sharers at a user's limit": Mix(["--share 30G"], LIMIT, [f"{RUN} --share 30G sleep 9999"], users=1),
+    "sharers, eight users": Mix(["--share 30G"], LIMIT, [f"{RUN} --share 30G sleep 9999"] * 8),
+    "behind a wide job": Mix(["-g 8", "-t 2h", ""], holders=[f"{RUN} -t 1h sleep 9999"]),
+    "outside use": Mix([""], holders=[], used_outside=tuple(range(8))),
+    "all of it": Mix(
+        ["-g 2", "--share 30G", "-t 2h", "-c 1", "-G 0", "-G 7"],
+        "max_gpus_per_user = 2",
+        [f"{RUN} -G 0 sleep 9999", *(f"{RUN} -G {gpu} --share 30G -t 1h sleep 9999" for gpu in range(1, 7))],
+        used_outside=(7,),
+    ),
+}
+
+
+def cpu_seconds(host: Any) -> float:
+    """Of every process on the host, with the children that they have reaped."""
+    total = 0.0
+    for pid in host.residents():
+        try:
+            total += int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+            total += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15])) / 100
+        except OSError:
+            continue
+    return total
+
+
+def await_jobs(host: Any, count: int) -> None:
+    while len(host.status()["jobs"]) < count:
+        time.sleep(0.1)
+
+
+def cost_at_rest(mix: Mix) -> str:
+    with pretend_host(nvml="works") as host:
+        host.write("/etc/gpuden.toml", mix.settings)
+        for gpu in mix.used_outside:
+            host.change(gpu, computing="1")
+        for number, command in enumerate(mix.holders):
+            host.start(command, user=USERS[number % mix.users])
+            await_jobs(host, number + 1)
+        for number in range(WAITERS):
+            options = mix.waiters[number % len(mix.waiters)]
+            host.start(f"{RUN} {options} sleep 9999", user=USERS[number % mix.users])
+        await_jobs(host, WAITERS + len(mix.holders))
+        time.sleep(SETTLING_SECONDS)
+        before = cpu_seconds(host)
+        time.sleep(MEASURED_SECONDS)
+        share = (cpu_seconds(host) - before) / MEASURED_SECONDS
+        waiting = sum(job["state"] == "waiting" for job in host.status()["jobs"])
+        return f"{share:.2%} of a core, with {waiting} waiting"
+
+
+def delay_behind_stopped(stopped: int, users: int) -> float:
+    """From the end of the running job to the start of the first waiter that is not stopped, in seconds."""
+    with pretend_host(nvml="works") as host:
+        holder = host.running("-g 8")
+        sleepers = [host.queued("-g 8", user=USERS[number % users]) for number in range(stopped)]
+        passer = host.queued("-g 8", user=USERS[0])
+        time.sleep(3)
+        for job in sleepers:
+            job.send_signal(signal.SIGSTOP)
+        start = time.perf_counter()
+        holder.stdin.close()
+        passer.started()
+        return time.perf_counter() - start
+
+
+def main() -> None:
+    print("Behind stopped waiters, a free GPU is taken after:")
+    for stopped, users in ((1, 1), (24, 1), (24, 8), (WAITERS, 1), (WAITERS, 8)):
+        delays = [delay_behind_stopped(stopped, users) for _ in range(3)]
+        print(f"  {stopped:3} of {users} users: median {statistics.median(delays):.2f} s, longest {max(delays):.2f} s")
+    print(f"{WAITERS} jobs at rest use:")
+    for name, mix in MIXES.items():
+        print(f"  {name:28}{cost_at_rest(mix)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
