@@ -4,16 +4,20 @@
 It needs root, for several users.
 """
 
+import random
 import signal
 import statistics
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from stage import pretend_host
 
 WAITERS = 300
+TRIALS = 5
 USERS = range(2001, 2009)
 SETTLING_SECONDS = 25
 MEASURED_SECONDS = 20
@@ -73,6 +77,8 @@ def cost_at_rest(mix: Mix) -> str:
             host.start(command, user=USERS[number % mix.users])
             await_jobs(host, number + 1)
         for number in range(WAITERS):
+            if number == 1:
+                await_jobs(host, len(mix.holders) + 1)
             options = mix.waiters[number % len(mix.waiters)]
             host.start(f"{RUN} {options} sleep 9999", user=USERS[number % mix.users])
         await_jobs(host, WAITERS + len(mix.holders))
@@ -99,11 +105,32 @@ def delay_behind_stopped(stopped: int, users: int) -> float:
         return time.perf_counter() - start
 
 
+def delay_after_stop(stopped: int) -> float:
+    """From the stopping of jobs that keep a free GPU to the start of another user's job on it, in seconds."""
+    with pretend_host(nvml="works") as host:
+        host.running("-g 7")
+        sleepers = [host.queued("-g 8", user=USERS[number % 7]) for number in range(stopped)]
+        passer = host.queued(user=USERS[7])
+        time.sleep(3 + random.random())
+        start = time.perf_counter()
+        for job in sleepers:
+            job.send_signal(signal.SIGSTOP)
+        passer.started()
+        return time.perf_counter() - start
+
+
+def print_delays(name: str, trial: Callable[[], float]) -> None:
+    delays = [trial() for _ in range(TRIALS)]
+    print(f"  {name:28}median {statistics.median(delays):.2f} s, longest {max(delays):.2f} s", flush=True)
+
+
 def main() -> None:
-    print("Behind stopped waiters, a free GPU is taken after:")
-    for stopped, users in ((1, 1), (24, 1), (24, 8), (WAITERS, 1), (WAITERS, 8)):
-        delays = [delay_behind_stopped(stopped, users) for _ in range(3)]
-        print(f"  {stopped:3} of {users} users: median {statistics.median(delays):.2f} s, longest {max(delays):.2f} s")
+    print("A GPU that comes free behind stopped waiters is taken after:")
+    for stopped, users in ((1, 1), (24, 1), (WAITERS, 1), (WAITERS, 8)):
+        print_delays(f"{stopped} stopped, of {users} users", partial(delay_behind_stopped, stopped, users))
+    print("A free GPU that they kept is taken this long after they are stopped:")
+    for stopped in (1, 24, WAITERS):
+        print_delays(f"{stopped} stopped", partial(delay_after_stop, stopped))
     print(f"{WAITERS} jobs at rest use:")
     for name, mix in MIXES.items():
         print(f"  {name:28}{cost_at_rest(mix)}", flush=True)

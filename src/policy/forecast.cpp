@@ -32,10 +32,10 @@ struct Outlook {
 class Forecaster {
  public:
   explicit Forecaster(const State& state)
-      : state_(state), outlooks_(state.gpus.size()), is_awaited_by_owner_(state.gpus.size()) {
+      : state_(state), outlooks_(state.gpus.size()), owner_waits_(state.gpus.size()) {
     for (const Waiter& waiter : state.waiters) {
-      for (const Candidate& each : waiter.demand.candidates) {
-        if (is_reserved_for(state.gpus[each.gpu], waiter)) is_awaited_by_owner_[each.gpu] = true;
+      for (GpuId gpu = 0; gpu < state.gpus.size(); ++gpu) {
+        if (is_reserved_for(state.gpus[gpu], waiter)) owner_waits_[gpu] = true;
       }
     }
   }
@@ -45,6 +45,7 @@ class Forecaster {
     // Only the first offer is firm: what that job takes can change the verdicts of those behind it.
     const Start* start = verdict.start();
     const bool starts_now = start != nullptr && !std::exchange(has_started_one_, true);
+    const bool limit_may_bind = may_meet_limit(waiter);
     if (starts_now && start->borrows && demand.time_limit) {
       lend(*start, end_of(state_.now, demand));
       return state_.now;
@@ -59,17 +60,17 @@ class Forecaster {
     }
     sys::Time time =
         std::max(time_of_enough(demand.candidates, times, demand.gpu_count), time_for_cpus(demand));
-    if (may_meet_limit(waiter)) time = kUnknown;
+    if (limit_may_bind) time = kUnknown;
     if (starts_now) time = state_.now;
     occupy(demand, times, time, is_alike);
     return time;
   }
 
  private:
-  // A run in a reservation has a queue of its own, and may go on after the reservation's end.
+  // The runs of a reservation's owner may pass others, and go on after the reservation's end.
   [[nodiscard]] sys::Time time_of_certain_room(const Candidate& candidate, const Waiter& waiter) const {
     const Gpu& gpu = state_.gpus[candidate.gpu];
-    if (is_awaited_by_owner_[candidate.gpu] && !is_reserved_for(gpu, waiter)) return kUnknown;
+    if (owner_waits_[candidate.gpu] && !is_reserved_for(gpu, waiter)) return kUnknown;
     return time_of_room(gpu, candidate, waiter, state_.now, kUnknown);
   }
 
@@ -136,7 +137,7 @@ class Forecaster {
 
   const State& state_;
   std::vector<Outlook> outlooks_;
-  std::vector<bool> is_awaited_by_owner_;  // for each GPU
+  std::vector<bool> owner_waits_;  // for each GPU: its reservation's owner has a job in the queue
   std::map<User, int> wanted_;
   bool cpus_are_wanted_ = false;
   bool has_started_one_ = false;

@@ -80,10 +80,17 @@ bool Attempts::review_bars(const sys::Chore& meanwhile) {
   return barred() != before;
 }
 
-void Attempts::note_holders(const ledger::Contents& contents, const grant::Scope& scope) {
+void Attempts::drop_needless_bars(const ledger::Contents& contents, const ledger::WaitingJob& own) {
+  const auto drop = [&](const std::vector<std::string>& gpus) {
+    std::erase_if(in_use_, [&](const std::string& gpu) { return sys::contains(gpus, gpu); });
+  };
   for (const auto& holder : contents.holders) {
-    if (holder.job.info.gpu_scope != scope) continue;
-    std::erase_if(in_use_, [&](const std::string& gpu) { return sys::contains(holder.job.gpus, gpu); });
+    if (holder.job.info.gpu_scope == own.info.gpu_scope) drop(holder.job.gpus);
+  }
+  for (const auto& waiter : contents.waiters) {
+    const bool is_earlier_rival =
+        waiter.job.info.gpu_scope == own.info.gpu_scope && waiter.job.ticket < own.ticket;
+    if (is_earlier_rival && !waiter.is_stopped) drop(waiter.barred);
   }
 }
 

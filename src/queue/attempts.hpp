@@ -23,8 +23,9 @@ class Attempts {
   [[nodiscard]] std::vector<std::string> barred() const;
   // Lifts the bars that no longer hold. True if there was one.
   bool review_bars(const sys::Chore& meanwhile);
-  // What works on a leased GPU is no outside use.
-  void note_holders(const ledger::Contents& contents, const grant::Scope& scope);
+  // What works on a leased GPU is no outside use, and of two jobs that have found the same, one check is
+  // enough.
+  void drop_needless_bars(const ledger::Contents& contents, const ledger::WaitingJob& own);
 
   // How many in a row have failed for no reason that lasts.
   [[nodiscard]] int misses() const { return misses_; }

@@ -16,8 +16,12 @@ constexpr sys::Duration kReview = 2s;
 // How long a job waits for one in its way that neither starts nor says that it cannot.
 constexpr sys::Duration kLongestDecision = 10s;
 
-// Between two questions to the jobs that it watches.
-inline sys::Duration between_questions(std::size_t rank) { return 250ms + 40ms * rank; }
+// Between two questions to the jobs that it watches. Each user has a leader, so only that one must be quick.
+constexpr sys::Duration kBetweenLeadersQuestions = 500ms;
+inline sys::Duration between_followers_questions(std::size_t rank) {
+  constexpr std::size_t kLastQuickRank = 8;
+  return 700ms + 250ms * (std::max(rank, kLastQuickRank) - kLastQuickRank);
+}
 
 // From a holder's end to a sleeping follower's first question.
 inline sys::Duration before_first_question(std::size_t rank) { return 100ms + 2ms * rank; }
@@ -26,7 +30,7 @@ inline sys::Duration before_first_question(std::size_t rank) { return 100ms + 2m
 // after an event, and then ever less often.
 inline sys::Duration before_leaders_look(std::size_t rank, int idle_looks, bool is_unsure) {
   const sys::Duration first = is_unsure ? 10ms : 1s;
-  return std::min<sys::Duration>(first * (1 << std::min(idle_looks, 16)), 10s * (rank + 1));
+  return std::min<sys::Duration>(first * (1 << std::min(idle_looks, 16)), 10s * (2 * rank + 1));
 }
 
 // Many jobs may arrive at once, and a leader looks once for several.
@@ -36,7 +40,7 @@ inline sys::Duration between_looks_for_news(std::size_t rank, std::size_t waiter
 
 // A follower looks only to learn its place and its rank, and a look costs more in a longer queue.
 inline sys::Duration before_followers_look(std::size_t rank, std::size_t waiters) {
-  return std::max<sys::Duration>(500ms, 20ms * rank * waiters);
+  return std::max<sys::Duration>(500ms, 40ms * rank * waiters);
 }
 
 // A job has just left the queue or the host, so another is probably starting, and should have the CPU.

@@ -136,7 +136,7 @@ class Turn {
     ledger::Reading reading = ledger::read_ledger(query);
     links_ = std::move(reading.links);
     vigil_.mark_stopped(reading.contents);
-    attempts_.note_holders(reading.contents, job().info.gpu_scope);
+    attempts_.drop_needless_bars(reading.contents, job());
     publication_.set_barred(attempts_.barred());
     return std::move(reading.contents);
   }

@@ -54,11 +54,22 @@ void Vigil::tell_starters(const Look& look) {
   peers_.tell_starters(look.contents, find_starters(look.picture.state(), look.verdicts, look.own));
 }
 
+sys::Duration Vigil::between_questions() const {
+  return leads_ ? pace::kBetweenLeadersQuestions : pace::between_followers_questions(rank_);
+}
+
 void Vigil::watch_peers(const Look& look, const Role& role, bool is_doubtful) {
   const policy::State& state = look.picture.state();
   std::vector<WaiterId> watched = find_obstacles(state, look.verdicts, look.own);
   if (role.leads()) {
-    for (const WaiterId id : find_all_obstacles(state, look.verdicts, look.own)) watched.push_back(id);
+    // The first leader asks them for all, and each other one makes sure that the leader before it is awake.
+    const auto all = find_all_obstacles(state, look.verdicts, look.own);
+    if (role.rank == 0) {
+      watched.insert(watched.end(), all.begin(), all.end());
+    } else if (!all.empty() || !watched.empty()) {
+      if (!is_doubtful && look.start() == nullptr) watched.clear();
+      watched.push_back(role.other_leaders.at(role.rank - 1));
+    }
   } else {
     // Of many who have one job in their way, only the first asks it.
     const auto left_to_predecessor = find_obstacles(state, look.verdicts, *role.predecessor);
@@ -69,7 +80,7 @@ void Vigil::watch_peers(const Look& look, const Role& role, bool is_doubtful) {
   peers_.watch(look.contents, watched);
   if (std::exchange(has_found_one_stopped_, false)) peers_.sound_out(look.contents, jobs_before(look));
   next_question_.reset();
-  if (!watched.empty()) next_question_ = last_look_ + pace::between_questions(rank_);
+  if (!watched.empty()) next_question_ = last_look_ + between_questions();
 }
 
 void Vigil::watch_as_leader(const Look& look, std::vector<ledger::Link> links) {
@@ -162,7 +173,7 @@ bool Vigil::hear_out(const Look& look) {
 void Vigil::ask_if_due() {
   if (!sys::passed(next_question_)) return;
   peers_.ask_again();
-  next_question_ = sys::Clock::now() + pace::between_questions(rank_);
+  next_question_ = sys::Clock::now() + between_questions();
 }
 
 Vigil::Wake Vigil::sleep(sys::Deadline alarm) {

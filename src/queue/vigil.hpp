@@ -41,6 +41,7 @@ class Vigil {
   [[nodiscard]] std::vector<std::size_t> ended_holders() const { return holders_.ended(); }
 
  private:
+  [[nodiscard]] sys::Duration between_questions() const;
   void watch_peers(const Look& look, const Role& role, bool is_doubtful);
   void watch_as_leader(const Look& look, std::vector<ledger::Link> links);
   void watch_as_follower(const Look& look, const std::vector<ledger::Link>& links);
