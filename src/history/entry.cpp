@@ -1,6 +1,6 @@
 #include "history/entry.hpp"
 
-#include <cmath>
+#include <chrono>
 
 #include "sys/json.hpp"
 #include "sys/text.hpp"
@@ -10,7 +10,10 @@ namespace {
 
 constexpr int kVersion = 1;
 
-double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
+double to_milliseconds(double seconds) {
+  const auto rounded = std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+  return static_cast<double>(rounded.count()) / 1000;
+}
 
 // Anyone can write to the system log.
 bool is_plausible(const Entry& entry) {

@@ -85,9 +85,14 @@ void Allotter::expect_wait() {
   if (!presence_) presence_ = host::read_presence(seen_.machine, seen_.host);
 }
 
+void Allotter::catch_up() {
+  if (!presence_) return;
+  host::note_changes(seen_.machine, seen_.host, *presence_);
+  seen_.host.usage_problem.reset();  // the driver may answer by now
+}
+
 void Allotter::ask_driver(const std::vector<GpuIndex>& gpus, const sys::Chore& meanwhile) {
   const host::Machine::Busy busy(seen_.machine, meanwhile);
-  if (presence_) seen_.host.usage_problem.reset();  // it may answer by now
   host::read_usage(seen_.machine, seen_.host, gpus);
   for (const GpuIndex gpu : gpus) asked_at_[gpu] = sys::Clock::now();
 }
@@ -148,7 +153,7 @@ queue::Choice Allotter::choose(const queue::Offer& offer, const sys::Chore& mean
   std::vector<std::string> keys;
   for (const auto& offered : offer.gpus) keys.push_back(offered.key);
   const auto offered = from_ledger_keys(seen_.host, keys);
-  if (presence_) host::note_changes(seen_.machine, seen_.host, *presence_);
+  catch_up();
   const bool has_a_choice = !need_.accepts_busy || need_.gpu_count < std::ssize(offered);
   if (has_a_choice) ask_driver(offered, meanwhile);
 
@@ -170,6 +175,7 @@ queue::Choice Allotter::choose(const queue::Offer& offer, const sys::Chore& mean
 
 std::vector<std::string> Allotter::still_in_use(const std::vector<std::string>& gpus,
                                                 const sys::Chore& meanwhile) {
+  catch_up();
   auto indices = from_ledger_keys(seen_.host, gpus);
   ask_driver(indices, meanwhile);
   const auto own = in_own_use(indices);

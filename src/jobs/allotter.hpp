@@ -57,6 +57,8 @@ class Allotter final : public queue::Applicant {
   [[nodiscard]] bool reserves_by_name() const { return info_.is_reservation && !request_.gpu_ids.empty(); }
   [[nodiscard]] std::vector<host::GpuIndex> in_own_use(std::vector<host::GpuIndex> gpus) const;
   [[nodiscard]] int model_of(const host::Gpu& gpu) const;
+  // With what may have changed while the job waited.
+  void catch_up();
   void ask_driver(const std::vector<host::GpuIndex>& gpus, const sys::Chore& meanwhile);
   void note_company(const queue::Offer& offer);
   void allot(const std::vector<host::GpuIndex>& gpus, const queue::Offer& offer);

@@ -25,9 +25,9 @@ ledger::Lease wait_for_lease(Allotter& allotter, const Patience& patience) {
     const plan::Need& need = allotter.need();
     if (std::exchange(has_waited, true))
       return patience.listener.tell(Moved{need.gpu_count, need.cpu_count, place});
+    allotter.expect_wait();
     if (patience.before_waiting) patience.before_waiting();
     if (patience.listener.hear) patience.listener.tell(Queued{allotter.find_standing(contents, meanwhile)});
-    allotter.expect_wait();
   };
   auto result = queue::wait_for_turn(allotter, patience.deadline(), report);
   if (auto* lease = std::get_if<ledger::Lease>(&result)) return std::move(*lease);

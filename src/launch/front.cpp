@@ -8,6 +8,7 @@
 
 #include "launch/keeper.hpp"
 #include "launch/takeover.hpp"
+#include "ledger/find.hpp"
 
 namespace gpuden::launch {
 namespace {
@@ -67,7 +68,8 @@ class StandIn {
   // The keeper sleeps until its child has run the command, so it cannot wake a child that was stopped before.
   void hurry_start() const {
     for (const auto& process : sys::descendants(keeper_pid_)) {
-      if (process.stopped) sys::send_signal(process, SIGCONT);
+      const bool has_run_nothing = process.name == ledger::keeper_title(job_.id);
+      if (process.stopped && has_run_nothing) sys::send_signal(process, SIGCONT);
     }
   }
 

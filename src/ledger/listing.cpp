@@ -1,7 +1,5 @@
 #include "ledger/listing.hpp"
 
-#include <cmath>
-
 #include "ledger/names.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
@@ -28,6 +26,11 @@ std::vector<sys::Fd> post_text(const std::string& id, char state, const std::str
   }
   listen_on(parts[0].get());
   return parts;
+}
+
+std::uint64_t to_whole(double amount) {
+  constexpr double kMost = 1e15;
+  return amount > 0 ? static_cast<std::uint64_t>(std::min(amount, kMost) * 2 + 1) / 2 : 0;
 }
 
 // One record, as far as its parts have been found.
@@ -143,13 +146,13 @@ std::vector<sys::Fd> post(const RunningJob& job) { return post_text(job.info.id,
 
 sys::Fd post_use(std::string_view job_id, const policy::RecentUse& use) {
   const auto time = use.as_of.time_since_epoch() / std::chrono::milliseconds(1);
-  return bind_name(format("use/{}/{}/{}/{}", job_id, std::llround(use.gpu_seconds),
-                          std::llround(use.gpus_held * 1000), time));
+  return bind_name(
+      format("use/{}/{}/{}/{}", job_id, to_whole(use.gpu_seconds), to_whole(use.gpus_held * 1000), time));
 }
 
 policy::RecentUse as_posted(const policy::RecentUse& use) {
-  return {.gpu_seconds = std::round(use.gpu_seconds),
-          .gpus_held = std::round(use.gpus_held * 1000) / 1000,
+  return {.gpu_seconds = static_cast<double>(to_whole(use.gpu_seconds)),
+          .gpus_held = static_cast<double>(to_whole(use.gpus_held * 1000)) / 1000,
           .as_of = std::chrono::floor<std::chrono::milliseconds>(use.as_of)};
 }
 

@@ -58,6 +58,16 @@ Role find_role(const ledger::Contents& contents, WaiterId own) {
   return role;
 }
 
+std::vector<WaiterId> find_concerned_leaders(const policy::State& state,
+                                             const std::vector<policy::Verdict>& verdicts, const Role& role,
+                                             WaiterId own) {
+  std::vector<WaiterId> leaders = role.other_leaders;
+  const bool concerns_all = role.leads() || !find_obstacles(state, verdicts, own).empty();
+  if (!concerns_all)
+    std::erase_if(leaders, [&](WaiterId id) { return verdicts[id].place < verdicts[own].place; });
+  return leaders;
+}
+
 std::vector<WaiterId> find_starters(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
                                     WaiterId own) {
   std::vector<WaiterId> starters;

@@ -28,6 +28,11 @@ struct Role {
 
 Role find_role(const ledger::Contents& contents, WaiterId own);
 
+// The leaders that must look again now that this job has arrived or changed. One that stands ahead of a
+// follower can start without knowing of it.
+std::vector<WaiterId> find_concerned_leaders(const policy::State& state,
+                                             const std::vector<policy::Verdict>& verdicts, const Role& role,
+                                             WaiterId own);
 // The jobs of this one's scope that can start.
 std::vector<WaiterId> find_starters(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
                                     WaiterId own);

@@ -159,7 +159,7 @@ class Turn {
     const Role role = find_role(look.contents, look.own);
     has_led_ = role.leads();
     if (std::exchange(has_news_for_leaders_, false) && publication_.is_public()) {
-      for (const WaiterId id : role.other_leaders)
+      for (const WaiterId id : find_concerned_leaders(look.picture.state(), look.verdicts, role, look.own))
         tell(look.contents.waiters[id], ledger::Question::note_change);
     }
     if (look.start() == nullptr) {

@@ -66,7 +66,6 @@ def test_the_exit_code_survives_a_killed_keeper(anywhere):
     job = anywhere.start([*RUN, "sh", "-c", "echo; read line; exit 7"])
     job.line()
     keeper = job.keeper
-    wait_until(lambda: not os.path.exists(f"/proc/{keeper}/fd/2"))
     os.kill(keeper, signal.SIGKILL)
     assert job.finish("\n").returncode == 7
 

@@ -143,11 +143,12 @@ TEST(PolicyProperty, AJobStartsWithinItsForecast) {
   EXPECT_TRUE(rc::check([] {
     Lab lab(kAllHaveLimits);
     std::map<std::string, sys::Time> forecasts;
-    const auto starts = policy::forecast(lab.state, policy::decide(lab.state));
+    const auto verdicts = policy::decide(lab.state);
+    const auto starts = policy::forecast(lab.state, verdicts);
     for (WaiterId id = 0; id < starts.size(); ++id) {
       // One that is about to start may yet lose a race.
       const auto start = starts[id];
-      if (start && start > lab.state.now) forecasts[lab.state.waiters[id].id] = *start;
+      if (start && verdicts[id].wait() != nullptr) forecasts[lab.state.waiters[id].id] = *start;
     }
     for (lab.start_jobs(); !lab.state.waiters.empty(); lab.start_jobs()) lab.pass_to_next_end();
     for (const auto& [id, time] : forecasts) {

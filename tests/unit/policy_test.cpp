@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "history/tenure.hpp"
 #include "policy/forecast.hpp"
 #include "policy/recent_use.hpp"
@@ -136,6 +138,11 @@ TEST(RecentUse, HalvesEachWeekAndGrowsWhileGpusAreHeld) {
   EXPECT_DOUBLE_EQ(idle.at(sys::Time(24h * 14)), 250);
   const policy::RecentUse busy{.gpus_held = 2};
   EXPECT_NEAR(busy.at(sys::Time(60s)), 120, 0.01);
+}
+
+TEST(RecentUse, FadesAsTheMathsLibraryHasIt) {
+  for (const double weeks : {0.0, 1e-6, 0.3, 0.999, 1.0, 7.5, 60.0, 1e9})
+    EXPECT_NEAR(policy::faded(1, weeks * kWeek), std::exp2(-weeks), std::exp2(-weeks) * 1e-12);
 }
 
 TEST(Tenure, CountsAReservationAndAnyNumberOfJobsInItOnce) {
