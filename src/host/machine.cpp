@@ -15,6 +15,7 @@
 #include "sys/library.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
+#include "sys/timed_read.hpp"
 
 namespace gpuden::host {
 
@@ -22,28 +23,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using Texts = std::vector<std::optional<std::string>>;
-
-// Nothing if they are not all read in time.
-std::optional<Texts> read_in_child(const std::vector<std::string>& paths, sys::Duration limit) {
-  constexpr char kSeparator = '\x1e';
-  const auto read_all = [&] {
-    std::string joined;
-    for (const auto& path : paths) {
-      auto text = sys::read_file(path);
-      if (text) std::erase_if(*text, [](char byte) { return byte == kSeparator || byte == '\0'; });
-      joined += (text ? "+" + *text : "-") + kSeparator;
-    }
-    return joined;
-  };
-  const auto answer = sys::ask_child(read_all, limit);
-  if (!answer) return std::nullopt;
-  Texts texts;
-  for (const auto part : sys::split(*answer, kSeparator)) {
-    if (part.starts_with('+')) texts.emplace_back(part.substr(1));
-    if (part.starts_with('-')) texts.emplace_back();
-  }
-  return texts;
-}
 
 }  // namespace
 
@@ -61,11 +40,11 @@ Texts Machine::read_from_driver(const std::vector<std::string>& paths) {
 
 Texts LiveMachine::read_from_driver(const std::vector<std::string>& paths) {
   if (paths.empty()) return {};
-  if (auto texts = read_in_child(paths, unanswered_.empty() ? 5s : 1s)) return *texts;
+  if (auto texts = sys::read_in_time(paths, unanswered_.empty() ? 5s : 1s)) return *texts;
   // One by one, so that a hung GPU does not take the others with it.
   Texts texts;
   for (const auto& path : paths) {
-    const auto text = read_in_child({path}, 1s);
+    const auto text = sys::read_in_time({path}, 1s);
     if (!text && !sys::contains(unanswered_, path)) unanswered_.push_back(path);
     texts.push_back(text ? text->front() : std::nullopt);
   }

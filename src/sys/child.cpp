@@ -34,14 +34,6 @@ constexpr char kComplete = '\0';
   while (true) pause();
 }
 
-// Kills and reaps. One that hangs in the driver cannot die, and is left behind.
-void dispose_of(pid_t child) {
-  using namespace std::chrono_literals;
-  kill(child, SIGKILL);
-  const Time give_up = Clock::now() + 200ms;
-  while (waitpid(child, nullptr, WNOHANG) == 0 && !passed(give_up)) wait_for({}, Clock::now() + 100us);
-}
-
 // A second fork, so that a job which waits for all of its children does not wait for the holder.
 void fork_and_await(const std::function<void(const Settled&)>& work) {
   Pipe starting = make_pipe();
@@ -57,6 +49,17 @@ void fork_and_await(const std::function<void(const Settled&)>& work) {
 }
 
 }  // namespace
+
+void dispose_of(pid_t child) {
+  using namespace std::chrono_literals;
+  kill(child, SIGKILL);
+  const Time give_up = Clock::now() + 200ms;
+  while (waitpid(child, nullptr, WNOHANG) == 0 && !passed(give_up)) {
+    const Fd exit = open_process(child);
+    auto watched = readable(exit.get());
+    wait_for({&watched, 1}, exit ? give_up : Clock::now() + 100us);
+  }
+}
 
 AskedChild::AskedChild(const std::function<std::string()>& work) {
   Pipe pipe = make_pipe();

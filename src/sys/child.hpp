@@ -40,6 +40,9 @@ class AskedChild {
   std::string text_;
 };
 
+// Kills and reaps. One that hangs in the driver cannot die, and is left behind.
+void dispose_of(pid_t child);
+
 using Settled = std::function<void()>;
 
 // Runs `work` in a process that outlives the caller and its terminal, with all signals blocked and only the

@@ -93,6 +93,7 @@ std::optional<std::string> read_user_file(const std::string& path, std::size_t l
   struct stat status {};
   if (!file) {
     const int reason = errno;
+    if (reason == ENOENT) return std::nullopt;
     // A folder that cannot be entered, such as another user's home after `su`, has no file of ours.
     if (stat(path.c_str(), &status) != 0) return std::nullopt;
     throw_errno("read " + path, reason);

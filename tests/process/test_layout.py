@@ -1,6 +1,9 @@
+import re
 import shutil
 import subprocess
 from pathlib import Path
+
+import pytest
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -14,3 +17,12 @@ def test_the_include_check_notices_a_folder_that_reaches_down(tmp_path):
     assert check().returncode == 0
     (tmp_path / "src/plan/stray.cpp").write_text('#include "ledger/queue.hpp"\n')
     assert check().returncode == 1 and "src/plan/stray.cpp:1" in check().stdout
+
+
+def test_the_binary_needs_only_the_c_library(build):
+    listing = subprocess.run(["readelf", "-d", build / "gpuden"], capture_output=True, text=True, check=True).stdout
+    needed = set(re.findall(r"NEEDED.*\[(.*?)\.so", listing))
+    if "libasan" in needed:
+        pytest.skip("the sanitizers bring libraries of their own")
+    assert "libc" in needed
+    assert {name for name in needed if not name.startswith("ld-")} <= {"libc", "libdl", "librt"}
