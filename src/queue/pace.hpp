@@ -20,7 +20,7 @@ constexpr sys::Duration kLongestDecision = 10s;
 constexpr sys::Duration kBetweenLeadersQuestions = 500ms;
 inline sys::Duration between_followers_questions(std::size_t rank) {
   constexpr std::size_t kLastQuickRank = 8;
-  return 700ms + 250ms * (std::max(rank, kLastQuickRank) - kLastQuickRank);
+  return 700ms + 400ms * (std::max(rank, kLastQuickRank) - kLastQuickRank);
 }
 
 // From a holder's end to a sleeping follower's first question.
@@ -40,7 +40,7 @@ inline sys::Duration between_looks_for_news(std::size_t rank, std::size_t waiter
 
 // A follower looks only to learn its place and its rank, and a look costs more in a longer queue.
 inline sys::Duration before_followers_look(std::size_t rank, std::size_t waiters) {
-  return std::max<sys::Duration>(500ms, 40ms * rank * waiters);
+  return std::max<sys::Duration>(500ms, 100ms * rank * waiters);
 }
 
 // A job has just left the queue or the host, so another is probably starting, and should have the CPU.

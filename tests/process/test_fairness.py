@@ -20,7 +20,9 @@ def add_history(host, user, ran, ago=0, jobs=1):
     start = time.time() - ago - ran
     entry = {"gpuden_history": 1, "host": "x", "uid": user, "reservation": False, "waited": 0, "ran": ran / jobs}
     entry |= {"gpus": [0], "fraction": 1, "exit_code": 0, "signal": None, "program": "x", "note": ""}
-    lines = "".join(json.dumps(entry | {"id": f"{n:08}", "started": start + n * ran / jobs}) + "\n" for n in range(jobs))
+    lines = "".join(
+        json.dumps(entry | {"id": f"{n:08}", "started": start + n * ran / jobs}) + "\n" for n in range(jobs)
+    )
     path = history_path(host, user)
     assert host.sh(f"mkdir -p $(dirname {path}) && cat >>{path}", user=user, given=lines).returncode == 0
 
@@ -176,7 +178,9 @@ def test_a_dry_run_agrees_with_no_wait(make_host, ahead, trouble):
         waiter.send_signal(signal.SIGSTOP)
     for options in ("-G 1", "-G 2", "-G 2,3 -g 1", "-g 2", "-t 1m", "--share 1G", "-g 0 -c 1"):
         foreseen = dry_run(host, options, user=CAROL)["starts_now"]
-        assert host.run(f"gpuden run --no-wait {options} true", user=CAROL).returncode == (0 if foreseen else 75), options
+        assert host.run(f"gpuden run --no-wait {options} true", user=CAROL).returncode == (0 if foreseen else 75), (
+            options
+        )
 
 
 @pytest.mark.parametrize("ahead", ["-G 0,2", "-g 4", "-G 0", "-g 3 -G 0,1,3"])
@@ -184,7 +188,9 @@ def test_naming_more_gpus_does_not_get_one_that_is_refused_alone(make_host, ahea
     host = make_host(4)
     host.running("-G 0,3")
     host.queued(ahead, user=BOB)
-    codes = {host.run(f"gpuden run --no-wait {options} true", user=CAROL).returncode for options in ("-G 2", "-G 2,3 -g 1")}
+    codes = {
+        host.run(f"gpuden run --no-wait {options} true", user=CAROL).returncode for options in ("-G 2", "-G 2,3 -g 1")
+    }
     assert codes == ({75} if ahead in ("-G 0,2", "-g 4") else {0})
 
 

@@ -31,10 +31,16 @@ def test_each_honours_the_others_leases_shares_and_reservations(make_host, relea
     host = make_host(3)
     host.install_released(released)
     for first, second in ((host.released, "gpuden"), ("gpuden", host.released)):
-        jobs = [host.start(f"{first} run {options} which-gpus --hold") for options in ("-G 0 -t 1h", "-G 1 --share 30G")]
+        jobs = [
+            host.start(f"{first} run {options} which-gpus --hold") for options in ("-G 0 -t 1h", "-G 1 --share 30G")
+        ]
         assert [job.started() for job in jobs] == [[0], [1]]
         assert host.run(f"{first} reserve -G 2 -t 1h").returncode == 0
-        assert [gpu["state"] for gpu in host.run(f"{second} status --json").json["gpus"]] == ["leased", "shared", "leased"]
+        assert [gpu["state"] for gpu in host.run(f"{second} status --json").json["gpus"]] == [
+            "leased",
+            "shared",
+            "leased",
+        ]
         assert host.run(f"{second} run --no-wait --share 20G true", user=BOB).returncode == 75
         assert host.run(f"{second} run --no-wait --share 5G which-gpus", user=BOB).gpus == [1]
         assert host.run(f"{second} run --no-wait which-gpus").gpus == [2]

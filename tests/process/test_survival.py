@@ -144,7 +144,19 @@ def test_cancel_and_release_work_from_behind_a_fence(host):
     running = host.running("-G 2")
     waiter = host.queued("-G 2")
     ids = [job["id"] for job in host.status()["jobs"] if job["id"] != reservation]
-    inside = host.run(["gpuden", "run", "-G", "0", "--fence", "require", "sh", "-ec", f"gpuden cancel {' '.join(ids)}; gpuden release"])
+    inside = host.run(
+        [
+            "gpuden",
+            "run",
+            "-G",
+            "0",
+            "--fence",
+            "require",
+            "sh",
+            "-ec",
+            f"gpuden cancel {' '.join(ids)}; gpuden release",
+        ]
+    )
     assert inside.returncode == 0, inside.err
     assert [job.finish().returncode for job in (running, waiter)] == [-signal.SIGTERM] * 2
     assert host.states() == ["free"] * 4

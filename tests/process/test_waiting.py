@@ -139,7 +139,10 @@ def test_a_full_backlog_leaves_the_owner_known_the_limit_holding_and_the_place_k
     assert host.run([PYTHON, "-c", FILL_BACKLOGS]).returncode == 0
 
     jobs = host.status()["jobs"]
-    assert [(job["uid"], job["state"], job["pid"]) for job in jobs] == [(ALICE, "running", None), (BOB, "waiting", None)]
+    assert [(job["uid"], job["state"], job["pid"]) for job in jobs] == [
+        (ALICE, "running", None),
+        (BOB, "waiting", None),
+    ]
     assert host.run("gpuden run --no-wait -G 1 true").returncode == 75
     later = host.queued("-G 0", user=CAROL)
     stopped.send_signal(signal.SIGCONT)
