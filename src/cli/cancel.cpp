@@ -2,45 +2,58 @@
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
+#include "cli/run_options.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::cli {
 namespace {
 
-void end_all(const std::vector<launch::CancelTarget>& targets) {
-  for (const auto& target : targets) {
-    launch::cancel_job(target);
-    say(format("{} {}", target.is_reservation ? "released" : "cancelled", target.id));
-  }
+struct CancelOptions {
+  bool all = false;
+  std::string reason;
+};
+
+void end_all(const std::vector<jobs::Cancellable>& targets, const std::string& reason) {
+  jobs::cancel(targets, reason);
+  for (const auto& target : targets)
+    say(format("{} {}", target.is_reservation ? "released" : "cancelled", target.name.label()));
 }
 
-int cancel(const std::vector<std::string>& ids) {
-  if (ids.empty())
-    throw sys::Error("`cancel` needs a job's id", "`gpuden status` lists them", sys::Error::Kind::usage);
-  end_all(jobs::find_own_jobs(ids));
+int cancel(const CancelOptions& options, const std::vector<std::string>& typed) {
+  if (typed.empty() != options.all)
+    throw sys::Error("`cancel` needs a job's id, or else --all", "`gpuden status` lists them",
+                     sys::Error::Kind::usage);
+  const auto targets = options.all ? jobs::find_all_own_jobs() : jobs::find_own_jobs(typed);
+  if (targets.empty()) say("you have no job");
+  end_all(targets, options.reason);
   return 0;
 }
 
-int release(const std::vector<std::string>& ids) {
-  const auto targets = jobs::find_own_reservations(ids);
-  if (targets.empty()) say("you have no reservation");
-  end_all(targets);
+int release(const std::vector<std::string>& typed) {
+  const auto targets = jobs::find_own_reservations(typed);
+  if (targets.empty()) say("you have no reservation; a booking is released by its id");
+  end_all(targets, "");
   return 0;
 }
 
 }  // namespace
 
 Command cancel_command() {
+  const auto options = std::make_shared<CancelOptions>();
+  const auto set_reason = [options](const std::string& text) { options->reason = parse_note(text); };
   return {.name = "cancel",
-          .summary = "End one of your jobs, waiting or running",
-          .operands = "ID...",
-          .details = "Its processes get SIGTERM, and SIGKILL 10 s later.",
-          .run = cancel};
+          .summary = "End your jobs or sweeps, waiting or running",
+          .operands = "[ID...]",
+          .details = "Their processes get SIGTERM, and SIGKILL after their --grace.",
+          .options = {flag(0, "all", "All of your own, but no reservation", options->all),
+                      {'n', "note", "TEXT", "The reason, which the job's owner is told", set_reason},
+                      {0, "reason", "TEXT", "The same as --note", set_reason}},
+          .run = [options](const auto& typed) { return cancel(*options, typed); }};
 }
 
 Command release_command() {
   return {.name = "release",
-          .summary = "Give back your reservations, or those with these ids",
+          .summary = "Give back your reservations, or the ones or bookings with these ids",
           .operands = "[ID...]",
           .details = "A job that runs on a reserved GPU keeps it until it ends.",
           .run = release};

@@ -42,6 +42,14 @@ struct Command {
 std::span<Command (*const)()> command_table();
 
 Command run_command();
+Command submit_command();
+Command jobs_command();
+Command logs_command();
+Command wait_command();
+Command rerun_command();
+Command extend_command();
+Command promote_command();
+Command drain_command();
 Command status_command();
 Command each_command();
 Command reserve_command();
@@ -55,5 +63,7 @@ Command explain_command();
 Command snapshot_command();
 Command site_command();
 Command demo_command();
+// It is in no list, since no person calls it.
+Command runner_command();
 
 }  // namespace gpuden::cli

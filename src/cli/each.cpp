@@ -1,8 +1,12 @@
-#include <memory>
+#include <unistd.h>
 
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/run.hpp"
+#include "cli/submit_options.hpp"
+#include "config/command_list.hpp"
+#include "jobs/resume.hpp"
+#include "jobs/sweep.hpp"
 #include "render/sweep.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -13,60 +17,90 @@ namespace {
 
 struct EachOptions {
   RunOptions run;
+  jobs::Submission submission;
   std::optional<std::string> logs;
   bool resume = false;
+  bool detach = false;
 };
 
-void run_one(const jobs::JobSpec& spec, const std::function<void()>& on_lease) {
-  try {
-    _exit(run({.spec = spec}, on_lease));
-  } catch (const std::exception& error) {
-    _exit(report_failure(error, true));
-  }
+void check_usage(const EachOptions& options, const std::vector<std::string>& operands) {
+  if (operands.size() > 1 || (operands.empty() && is_terminal(STDIN_FILENO)))
+    throw sys::Error("give one file of commands, or pipe them in", "for example: gpuden each sweep.txt",
+                     sys::Error::Kind::usage);
+  const store::Extras& extras = options.submission.extras;
+  if (!options.detach && (extras.name || extras.on_end || !extras.after.empty()))
+    throw sys::Error("--name, --after and --on-end need --detach", "", sys::Error::Kind::usage);
 }
 
 jobs::SweepHooks make_hooks(const ProgressBar& bar, bool quiet) {
-  jobs::SweepHooks hooks{.run_one = run_one};
+  jobs::SweepHooks hooks;
   hooks.on_result = [&bar, quiet](const jobs::Tally& tally, const jobs::CommandResult& result) {
     if (quiet || (result.is_success && bar.is_shown())) return;
     bar.clear();
-    say(format("{}/{}: line {}: {}", tally.succeeded + tally.failed, tally.total, result.line, result.text));
+    say(render::sweep_result(tally, result));
   };
   if (bar.is_shown()) hooks.on_progress = [&bar](const jobs::Tally& tally) { bar.draw(tally); };
   return hooks;
 }
 
-int each(const EachOptions& options, const std::vector<std::string>& operands) {
-  if (operands.size() > 1 || (operands.empty() && is_terminal(STDIN_FILENO))) {
-    throw sys::Error("give one file of commands, or pipe them in", "for example: gpuden each sweep.txt",
-                     sys::Error::Kind::usage);
+int sweep_here(jobs::SweepWork work, history::SweepLog& log, std::size_t skipped, bool quiet) {
+  jobs::Runner runner(ledger::new_job_id(), work.plan.spec.time_limit, "", make_voice());
+  runner.presence().show_as_sweep({.id = runner.id(), .user = geteuid()});
+  const ProgressBar bar(!quiet);
+  const jobs::SweepResult result = jobs::Sweep(std::move(work), log, runner, make_hooks(bar, quiet)).run();
+  bar.clear();
+  if (const auto cancellation = runner.cancellation()) say("the sweep was cancelled " + *cancellation);
+  const bool is_complete = result.tally.succeeded == result.tally.total;
+  if (runner.interruption() != SIGHUP) {
+    print(render::sweep_summary(result, skipped, log.folder()));
+    if (!is_complete) print("With --resume, it runs only those that have not succeeded.\n");
   }
-  const std::string source = operands.empty() ? "-" : operands[0];
-  const config::CommandList list = config::parse_command_list(sys::read_user_list(source));
-  const auto& listed = list.commands;
-  if (listed.empty())
-    throw sys::Error(format("{} has no command", source == "-" ? "standard input" : source));
-  const auto caller = launch::CallerState::take_over();
+  if (const auto signal = runner.interruption()) sys::die_of(*signal);
+  return is_complete && !result.problem ? 0 : 1;
+}
+
+int each(EachOptions options, const std::vector<std::string>& operands) {
+  check_usage(options, operands);
+  const std::string given = operands.empty() ? "-" : operands[0];
+  config::CommandList commands = config::parse_command_list(sys::read_user_list(given));
+  const std::size_t listed = commands.size();
+  if (listed == 0) throw sys::Error(format("{} has no command", given == "-" ? "standard input" : given));
+  const bool is_named = given != "-" && !given.starts_with("/dev/") && !given.starts_with("/proc/");
+  store::SweepSource source{.name = is_named ? given : "bash", .logs = options.logs};
+  if (is_named) source.file = sys::absolute_path(given);
+
   host::LiveMachine machine;
-  const jobs::SweepPlan plan = jobs::plan_sweep(state::observe_host(machine), options.run.spec, list);
+  const state::Observation host = state::observe_host(machine);
+  const jobs::SweepPlan plan = jobs::plan_sweep(host, options.run.spec);
+  jobs::check_commands(host, plan.spec, commands);
+
+  // It is locked before its results are read.
+  const std::string logs = options.logs.value_or(is_named ? given + ".logs" : "gpuden.logs");
+  std::optional<history::SweepLog> log;
+  const bool uses_logs = !options.detach || (options.resume && sys::exists(logs));
+  if (uses_logs && !options.run.dry_run) log.emplace(logs);
+  const jobs::Listener listener = make_listener(options.run.quiet);
+  if (options.resume) commands = jobs::without_successes(commands, logs, source.file, listener);
+  const std::size_t skipped = listed - commands.size();
+
   if (options.run.dry_run) {
-    say(format("{}, each run like this:", sys::counted(listed.size(), "command")));
+    say(format("{}{}, each run like this:", sys::counted(commands.size(), "command"),
+               skipped > 0 ? format(" ({} skipped)", skipped) : ""));
     return run({.spec = plan.spec, .quiet = options.run.quiet, .dry_run = true});
   }
-  const bool is_named = source != "-" && !source.starts_with("/dev/") && !source.starts_with("/proc/");
-  history::SweepLog log(options.logs.value_or(is_named ? source + ".logs" : "gpuden.logs"));
-  auto commands =
-      options.resume ? jobs::without_successes(list, log) : std::deque(listed.begin(), listed.end());
-  const std::size_t skipped = listed.size() - commands.size();
-
-  const ProgressBar bar(!options.run.quiet);
-  jobs::Sweep sweep(plan, {list, is_named ? source : "bash"}, log, caller,
-                    make_hooks(bar, options.run.quiet));
-  const jobs::SweepResult result = sweep.run(std::move(commands));
-  bar.clear();
-  if (result.interruption != SIGHUP) print(render::sweep_summary(result, skipped, log.folder()));
-  if (result.interruption) sys::die_of(*result.interruption);
-  return result.failures.empty() ? 0 : 1;
+  if (log && !options.detach) {
+    const jobs::Tally tally{.total = commands.size()};
+    return sweep_here({plan, std::move(commands), source.name, options.submission.extras.retries, tally},
+                      *log, skipped, options.run.quiet);
+  }
+  log.reset();
+  if (skipped > 0)
+    listener.notice(format("skipping {} that succeeded before", sys::counted(skipped, "command")));
+  if (source.logs) source.logs = sys::absolute_path(*source.logs);
+  options.submission.spec = options.run.spec;
+  print_submitted(jobs::submit_sweep(std::move(options.submission), source, std::move(commands), listener),
+                  listener);
+  return 0;
 }
 
 }  // namespace
@@ -77,9 +111,12 @@ Command each_command() {
   std::erase_if(
       own, [](const Option& option) { return sys::contains(sys::words("per-rank host json"), option.name); });
   own.front().help = "How many GPUs for each command (default: 1)";
+  record_use(own, options->submission.options);
   own.push_back({0, "logs", "DIR", "Keep the logs here (default: FILE.logs)",
                  [options](const std::string& path) { options->logs = parse_path(path); }});
   own.push_back(flag(0, "resume", "Skip the commands that have succeeded before", options->resume));
+  own.push_back(flag(0, "detach", "Print an id and return, as `submit` does", options->detach));
+  for (Option& extra : declare_extras(options->submission.extras)) own.push_back(std::move(extra));
   return {.name = "each",
           .summary = "Run a list of commands, each on its own GPUs as they come free",
           .operands = "[FILE|-]",

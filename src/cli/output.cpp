@@ -42,6 +42,10 @@ void say_plainly(std::string_view lines) {
 
 jobs::Listener make_listener(bool quiet) { return quiet ? jobs::Listener{} : jobs::Listener{say_event}; }
 
+jobs::Voice make_voice() {
+  return {make_listener(false), [](const std::exception& error) { report_failure(error, true); }};
+}
+
 int report_failure(const std::exception& error, bool wraps_program) {
   write_to_stderr(render::describe_failure(error));
   return jobs::exit_code(error, wraps_program);

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "jobs/events.hpp"
+#include "jobs/runner.hpp"
 
 namespace gpuden::cli {
 
@@ -15,6 +16,8 @@ void say(std::string_view line);
 void say_plainly(std::string_view lines);
 // It says what a job tells it, unless it is quiet.
 jobs::Listener make_listener(bool quiet);
+// For a job whose stderr is a log.
+jobs::Voice make_voice();
 // Says what failed, and returns the exit code for it.
 int report_failure(const std::exception& error, bool wraps_program);
 

@@ -4,8 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
-#include "history/reading.hpp"
-#include "history/store.hpp"
+#include "config/calendar.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -15,18 +14,24 @@ namespace {
 struct ReportOptions {
   int days = 30;
   bool json = false;
+  bool csv = false;
 };
 
-int report(const ReportOptions& options, std::vector<std::string> files) {
-  if (files.empty()) files = history::own_files(sys::current_environment());
-  const auto days = history::last_days(options.days, time(nullptr));
-  const history::Reading reading = history::read_history(files, days.front().start);
-  const history::Summary summary = history::summarise(reading.entries, days);
-  print(options.json ? render::report_json(summary, days, reading.skipped)
-                     : render::report_text(summary, days));
-  if (reading.skipped > 0)
+int report(const ReportOptions& options, const std::vector<std::string>& files) {
+  if (options.json && options.csv)
+    throw sys::Error("--json and --csv do not combine", "", sys::Error::Kind::usage);
+  const state::Report report = state::make_report(files, options.days);
+  if (options.csv) {
+    print(render::report_csv(report));
+  } else {
+    print(options.json ? render::report_json(report) : render::report_text(report));
+  }
+  if (report.skipped_lines > 0)
     say(format("skipped {}: torn, not history in UTF-8, or from a later gpuden",
-               sys::counted(reading.skipped, "line")));
+               sys::counted(report.skipped_lines, "line")));
+  if (report.covers_everyone)
+    say("this covers the homes that root can list and read; for the rest: journalctl -t gpuden -o cat | "
+        "gpuden report -");
   return 0;
 }
 
@@ -42,10 +47,15 @@ Command report_command() {
           .summary = "Sum up GPU-hours, waits and failures by user, GPU and day",
           .operands = "[FILE...|-]",
           .details =
-              "Without a FILE it reads your own history. For everyone's:\n  journalctl -t gpuden -o cat | "
-              "gpuden report -",
+              "Without a FILE it reads your own history and running jobs, and for root everyone's.\nThe "
+              "system log has them too:\n  journalctl -t gpuden -o cat | gpuden report -",
           .options = {{0, "days", "N", "The last N days, today included (default: 30)", set_days},
-                      flag(0, "json", "Print JSON", options->json)},
+                      {0, "since", "DATE", "From that day on, such as 2026-12-01 or mon",
+                       [options](const std::string& text) {
+                         options->days = config::parse_days_ago(text, time(nullptr)) + 1;
+                       }},
+                      flag(0, "json", "Print JSON", options->json),
+                      flag(0, "csv", "Print CSV", options->csv)},
           .run = [options](const auto& files) { return report(*options, files); }};
 }
 

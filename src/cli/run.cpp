@@ -10,7 +10,7 @@
 
 namespace gpuden::cli {
 
-int run(const RunOptions& options, const std::function<void()>& on_lease) {
+int run(const RunOptions& options) {
   if (options.json && !options.dry_run)
     throw sys::Error("--json needs --dry-run, since stdout belongs to the job");
   if (options.snapshot && !options.dry_run)
@@ -28,7 +28,7 @@ int run(const RunOptions& options, const std::function<void()>& on_lease) {
     print(options.json ? render::dry_run_json(rehearsal) : render::dry_run_text(rehearsal));
     return 0;
   }
-  const jobs::Exit exit = jobs::run_job(std::move(job), caller, listener, on_lease);
+  const jobs::Exit exit = jobs::run_job(std::move(job), caller, listener);
   if (exit.reason) say(*exit.reason);
   if (exit.signal) sys::die_of(*exit.signal);
   _exit(exit.code.value_or(0));

@@ -5,6 +5,6 @@
 namespace gpuden::cli {
 
 // It returns only from a dry run. Otherwise this process ends as the job did.
-int run(const RunOptions& options, const std::function<void()>& on_lease = {});
+int run(const RunOptions& options);
 
 }  // namespace gpuden::cli

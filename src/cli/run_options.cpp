@@ -36,11 +36,11 @@ std::string parse_model(Text text) {
   return std::string(sys::trim(text));
 }
 
-std::string parse_note(Text text) {
-  if (text.size() > ledger::kLongestNote) {
-    throw sys::Error(format("it has {} bytes, and the limit is {}", text.size(), ledger::kLongestNote));
-  }
-  return text;
+sys::Duration parse_grace(Text text) {
+  const auto grace = config::parse_duration(text);
+  if (grace > ledger::kLongestGrace)
+    throw sys::Error(format("'{}' is longer than the limit of an hour", text));
+  return grace;
 }
 
 // The ledger counts in MiB.
@@ -59,6 +59,13 @@ std::string parse_path(Text text) {
   if (text.empty()) throw sys::Error("the path is empty");
   const auto home = sys::lookup_filled(sys::current_environment(), "HOME");
   return home && text.starts_with("~/") ? *home + text.substr(1) : text;
+}
+
+std::string parse_note(Text text) {
+  if (text.size() > ledger::kLongestNote) {
+    throw sys::Error(format("it has {} bytes, and the limit is {}", text.size(), ledger::kLongestNote));
+  }
+  return text;
 }
 
 Option threads_option(plan::ThreadChoice& choice) {
@@ -90,6 +97,8 @@ std::vector<Option> declare_run_options(RunOptions& options) {
        [&](Text) { spec.longest_wait = sys::Duration{}; }},
       {'t', "time", "DURATION", "End the job after this long, such as 1h30m",
        [&](Text text) { spec.time_limit = parse_time_limit(text); }},
+      {0, "grace", "DURATION", "Time to save between SIGTERM and SIGKILL (default: 10s)",
+       [&](Text text) { spec.grace = parse_grace(text); }},
       flag(0, "wait-all", "Wait for leftover processes instead of ending them", spec.wait_all),
       {'n', "note", "TEXT", "Shown to everyone in `gpuden status`",
        [&](Text text) { spec.note = parse_note(text); }},

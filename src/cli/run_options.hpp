@@ -14,6 +14,7 @@ struct RunOptions {
 };
 
 std::string parse_path(const std::string& text);
+std::string parse_note(const std::string& text);
 
 Option threads_option(plan::ThreadChoice& choice);
 // All of `run`'s, from which the commands that are built on it choose.

@@ -1,7 +1,8 @@
 #include "config/command_list.hpp"
 
 #include <algorithm>
-#include <map>
+#include <deque>
+#include <unordered_map>
 #include <utility>
 
 #include "sys/error.hpp"
@@ -15,6 +16,9 @@ namespace {
 constexpr std::size_t kLongest = 131071;  // the kernel's limit for one argument
 constexpr std::size_t kMost = 200'000;
 
+// Not a vector, whose growing would need half as much memory again.
+using Lines = std::deque<SweepLine>;
+
 struct Style {
   bool is_script = false;  // by its #! line
   // Then a line without & is meant to end before the next one starts. Otherwise all may run at once.
@@ -22,8 +26,8 @@ struct Style {
   bool stops_on_error = false;
 };
 
-std::vector<SweepLine> read_lines(std::string_view text) {
-  std::vector<SweepLine> lines;
+Lines read_lines(std::string_view text) {
+  Lines lines;
   for_each_statement(text, [&](const Statement& statement) {
     if (statement.text.size() > kLongest)
       throw sys::Error(format("line {} is longer than the limit of 128 KiB", statement.line));
@@ -34,7 +38,7 @@ std::vector<SweepLine> read_lines(std::string_view text) {
   return lines;
 }
 
-Style find_style(std::string_view text, const std::vector<SweepLine>& lines) {
+Style find_style(std::string_view text, const Lines& lines) {
   const auto is_in_background = [](const SweepLine& line) { return line.in_background; };
   Style style{.is_script = text.starts_with("#!"),
               .uses_background = std::any_of(lines.begin(), lines.end(), is_in_background)};
@@ -51,7 +55,7 @@ Style find_style(std::string_view text, const std::vector<SweepLine>& lines) {
 }
 
 // A line serves the work only where there is other work to serve.
-void settle_kinds(std::vector<SweepLine>& lines, const Style& style) {
+void settle_kinds(Lines& lines, const Style& style) {
   const auto is_work = [](const SweepLine& line) { return line.kind == LineKind::work; };
   const bool has_work = std::any_of(lines.begin(), lines.end(), is_work);
   const bool is_plain_list = !style.is_script && !style.uses_background;
@@ -68,7 +72,7 @@ void settle_kinds(std::vector<SweepLine>& lines, const Style& style) {
 }
 
 // In a script, `cd a && train` also moves the next line. A list's author means the opposite.
-void check_lasting_changes(const std::vector<SweepLine>& lines) {
+void check_lasting_changes(const Lines& lines) {
   const SweepLine* changer = nullptr;
   for (const auto& line : lines) {
     if (line.kind != LineKind::work) continue;
@@ -100,7 +104,7 @@ class ListBuilder {
 
  private:
   void add_setup(SweepLine line) {
-    list_.setup += line.text + "\n";
+    list_.add_setup(line.text);
     setup_hash_ = sys::fingerprint(setup_hash_ + line.text);
     if (line.gpus) gpus_ = std::move(line.gpus);
     if (line.highest_device) highest_device_ = line.highest_device;
@@ -108,7 +112,7 @@ class ListBuilder {
   }
 
   void add_command(SweepLine line) {
-    if (list_.setup.size() + line.text.size() > kLongest)
+    if (list_.setup_size() + line.text.size() > kLongest)
       throw sys::Error(
           format("line {} and the set-up before it are longer than the limit of 128 KiB", line.number));
     const bool is_chore = line.kind != LineKind::work;
@@ -116,11 +120,11 @@ class ListBuilder {
     // A line that runs just as it is written has the key that release 0.2 gave it.
     const std::string text = sys::replace_all(line.text, "\\\n", "");
     const std::string hash = sys::fingerprint(setup_hash_ + std::string(sys::trim(text)));
-    list_.commands.push_back(
+    list_.add(
         {.line = line.number,
          .text = std::move(line.text),
-         .key = format("{}.{}", hash, ++repeats_[hash]),
-         .setup_size = list_.setup.size(),
+         .key = format("{}.{}", hash, ++repeats_[sys::to_number<std::uint64_t>(hash, 16).value_or(0)]),
+         .setup_size = list_.setup_size(),
          .gpus = line.gpus ? line.gpus : gpus_,
          .highest_device = is_chore ? std::nullopt : std::max(line.highest_device, highest_device_),
          .is_chore = is_chore,
@@ -132,7 +136,7 @@ class ListBuilder {
   Style style_;
   CommandList list_;
   std::string setup_hash_;
-  std::map<std::string, int> repeats_;
+  std::unordered_map<std::uint64_t, int> repeats_;
   std::optional<GpuWish> gpus_;
   std::optional<int> highest_device_;
   bool stops_on_error_;
@@ -141,29 +145,21 @@ class ListBuilder {
 
 }  // namespace
 
-std::string ListedCommand::program() const {
-  for (const auto word : sys::words(text)) {
-    if (word == kInPlaceOfMask || word == "nohup") continue;
-    // After a quote, the next word may still be part of a variable's value, which must not be published.
-    if (word.find_first_of("'\"$`\\") != std::string_view::npos) break;
-    if (!sys::contains(word, '='))
-      return std::string(sys::base_name(word.substr(0, word.find_first_of(";&|<>"))));
-  }
-  return "sh";
-}
-
 CommandList parse_command_list(std::string_view text) {
-  const std::string plain = sys::replace_all(sys::replace_all(text, "\r\n", "\n"), "\r", "\n");
-  std::vector<SweepLine> lines = read_lines(plain);
-  const Style style = find_style(plain, lines);
+  if (sys::contains(text, '\0')) throw sys::Error("the list is not text");
+  std::string converted;
+  if (sys::contains(text, '\r')) {
+    converted = sys::replace_all(sys::replace_all(text, "\r\n", "\n"), "\r", "\n");
+    text = converted;
+  }
+  Lines lines = read_lines(text);
+  const Style style = find_style(text, lines);
   settle_kinds(lines, style);
   if (style.is_script) check_lasting_changes(lines);
 
   ListBuilder builder(style);
-  for (auto& line : lines) {
-    if (line.kind == LineKind::exit) break;
-    builder.add(std::move(line));
-  }
+  for (; !lines.empty() && lines.front().kind != LineKind::exit; lines.pop_front())
+    builder.add(std::move(lines.front()));
   return builder.finish();
 }
 

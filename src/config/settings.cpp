@@ -125,6 +125,30 @@ class Reader {
     }
   }
 
+  // Unlike -t, it needs a unit: an admin who comes from Slurm would mean minutes.
+  [[nodiscard]] sys::Duration length(const toml::node& node, std::string_view key) const {
+    const std::string text = node.value_or(std::string());
+    const bool has_unit = text.find_first_not_of("0123456789. ") != std::string::npos;
+    if (!has_unit || duration(node) == sys::Duration{})
+      fail(node.source(), format("{} must be a time with a unit, and more than none", key),
+           format(R"(write it like {} = "12h"; for no limit, leave it out)", key));
+    return duration(node);
+  }
+
+  [[nodiscard]] std::vector<Drain> drains(const toml::node& node) const {
+    if (!node.is_array_of_tables())
+      fail(node.source(), "'drain' must be a list of sections", "`gpuden drain` writes them");
+    std::vector<Drain> found;
+    for (const auto& item : *node.as_array()) {
+      const toml::table& section = *item.as_table();
+      allow_only(section, {"gpus", "note"});
+      Drain& drain =
+          found.emplace_back(Drain{.note = sys::printable(section["note"].value_or(std::string()))});
+      if (const auto* gpus = section.get("gpus")) drain.gpus = selectors(*gpus, "gpus");
+    }
+    return found;
+  }
+
   [[noreturn]] void fail(const toml::source_region& place, std::string_view problem,
                          const std::string& help) const {
     throw sys::Error(format("{}, line {}: {}", file_, place.begin.line, problem), help);
@@ -135,6 +159,19 @@ class Reader {
   bool is_sites_;
   std::vector<std::string>& warnings_;
 };
+
+void add_time_rules(Settings& settings, const Reader& reader, const toml::table& root) {
+  const auto read = [&](std::string_view key, std::optional<sys::Duration>& setting) {
+    if (const auto* node = reader.sites_own(root, key)) setting = reader.length(*node, key);
+  };
+  read("max_time", settings.max_time);
+  read("default_time", settings.default_time);
+  read("max_reservation", settings.max_reservation);
+  read("idle_limit", settings.idle_limit);
+  if (const auto* drains = reader.sites_own(root, "drain")) {
+    for (auto& drain : reader.drains(*drains)) settings.drains.push_back(std::move(drain));
+  }
+}
 
 // Release 0.2 stops at a key that it does not know in /etc/gpuden.toml, so newer keys have a folder.
 std::vector<std::string> sites_files() {
@@ -158,8 +195,10 @@ std::optional<std::string> users_file(const sys::Environment& environment) {
 void add_settings(Settings& settings, std::string_view text, const std::string& file, bool is_sites) {
   const Reader reader(file, is_sites, settings.warnings);
   const toml::table root = reader.parse(text);
-  reader.allow_only(root, {"exclude", "max_gpus_per_user", "order", "ignore_programs", "uncounted_gpus",
-                           "queue", "condor", "hook"});
+  reader.allow_only(
+      root, {"exclude", "max_gpus_per_user", "order", "ignore_programs", "uncounted_gpus", "queue", "condor",
+             "hook", "drain", "max_time", "default_time", "max_reservation", "idle_limit"});
+  add_time_rules(settings, reader, root);
   if (const auto* exclude = root.get("exclude")) {
     for (auto& selector : reader.selectors(*exclude, "exclude"))
       settings.exclude.push_back({std::move(selector), file});

@@ -22,6 +22,12 @@ struct QueueRule {
   std::string file;
 };
 
+// GPUs on which no job may start. Jobs that need them wait.
+struct Drain {
+  std::optional<std::vector<Selector>> gpus;  // none for all
+  std::string note;
+};
+
 // What a batch job gets where its scheduler does not count GPUs, or may not.
 enum class UncountedGpus { automatic, all, none };
 
@@ -40,6 +46,11 @@ struct Settings {
   std::vector<QueueRule> queues;
   std::optional<int> max_gpus_per_user;
   QueueOrder order = QueueOrder::fair;
+  std::vector<Drain> drains;
+  std::optional<sys::Duration> max_time;
+  std::optional<sys::Duration> default_time;
+  std::optional<sys::Duration> max_reservation;
+  std::optional<sys::Duration> idle_limit;
   std::vector<std::string> ignore_programs;
   UncountedGpus uncounted_gpus = UncountedGpus::automatic;
   bool slot_is_gpu = false;

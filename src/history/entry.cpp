@@ -9,6 +9,7 @@ namespace gpuden::history {
 namespace {
 
 constexpr int kVersion = 1;
+constexpr std::size_t kLongestHostName = 255;
 
 double to_milliseconds(double seconds) {
   const auto rounded = std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
@@ -21,7 +22,8 @@ bool is_plausible(const Entry& entry) {
   constexpr double kYear2286 = 1e10;
   const auto within = [](double value, double most) { return value >= 0 && value <= most; };
   return within(entry.started, kYear2286) && within(entry.waited, kTenYears) &&
-         within(entry.ran, kTenYears) && within(entry.fraction, 1) && entry.gpus.size() <= 256;
+         within(entry.ran, kTenYears) && within(entry.fraction, 1) && within(entry.watched, kTenYears) &&
+         within(entry.idle, entry.watched) && entry.gpus.size() <= 256;
 }
 
 }  // namespace
@@ -42,6 +44,10 @@ std::string to_line(const Entry& entry) {
   line["signal"] = or_null(entry.signal);
   line["program"] = sys::printable(entry.program.substr(0, 64));
   line["note"] = sys::printable(entry.note);
+  if (entry.watched > 0) {
+    line["watched"] = to_milliseconds(entry.watched);
+    line["idle"] = to_milliseconds(entry.idle);
+  }
   return line.dump();
 }
 
@@ -57,7 +63,7 @@ std::optional<Entry> parse_line(std::string_view line) {
       return json.at(key).is_null() ? std::nullopt : std::optional(static_cast<int>(whole(json.at(key))));
     };
     Entry entry{.id = text("id"),
-                .host = text("host"),
+                .host = sys::printable(text("host").substr(0, kLongestHostName)),
                 .uid = static_cast<uid_t>(whole(json.at("uid"))),
                 .reservation = json.at("reservation"),
                 .started = json.at("started"),
@@ -67,8 +73,13 @@ std::optional<Entry> parse_line(std::string_view line) {
                 .exit_code = number("exit_code"),
                 .signal = number("signal"),
                 .program = text("program"),
-                .note = text("note")};
-    for (const auto& gpu : json.at("gpus")) entry.gpus.push_back(static_cast<int>(whole(gpu)));
+                .note = text("note"),
+                .watched = json.value("watched", 0.0),
+                .idle = json.value("idle", 0.0)};
+    for (const auto& gpu : json.at("gpus")) {
+      if (whole(gpu) >= kMostGpus) return std::nullopt;
+      entry.gpus.push_back(static_cast<int>(whole(gpu)));
+    }
     return is_plausible(entry) ? std::optional(entry) : std::nullopt;
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;

@@ -23,10 +23,13 @@ struct Entry {
   std::optional<int> signal;
   std::string program;
   std::string note;
+  double watched = 0;  // how long the load of its GPUs was known
+  double idle = 0;     // for how much of that they had none, on average
 
   [[nodiscard]] bool failed() const { return signal || exit_code.value_or(0) != 0; }
 };
 
+constexpr std::size_t kMostGpus = 4096;
 constexpr std::size_t kLongestLine = 1 << 16;
 
 std::string to_line(const Entry& entry);

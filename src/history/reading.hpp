@@ -1,15 +1,14 @@
 #pragma once
 
-#include "history/entry.hpp"
+#include "history/summary.hpp"
 
 namespace gpuden::history {
 
-struct Reading {
-  std::vector<Entry> entries;
-  std::size_t skipped = 0;  // lines
-};
+// Each of these returns how many lines it has skipped.
 
-// The jobs that ended after `since`, each once, although it may stand in a file and in the journal.
-Reading read_history(const std::vector<std::string>& files, double since);
+// "-" is standard input.
+std::size_t read_history(const std::string& path, Summariser& summariser);
+// For root: the files in the usual place of every user's home. Each is believed only about its owner.
+std::size_t read_everyones_history(Summariser& summariser);
 
 }  // namespace gpuden::history

@@ -15,13 +15,6 @@
 namespace gpuden::history {
 namespace {
 
-std::optional<std::string> state_folder(const sys::Environment& environment) {
-  if (const auto state = sys::lookup_filled(environment, "XDG_STATE_HOME"); state && state->starts_with('/'))
-    return *state + "/gpuden";
-  const auto home = sys::lookup_filled(environment, "HOME");
-  return home && home->starts_with('/') ? std::optional(*home + "/.local/state/gpuden") : std::nullopt;
-}
-
 // Not syslog(3), which waits for a log that is stuck.
 void tell_system_log(const std::string& line) {
   const sys::Fd log(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -38,12 +31,7 @@ void append(const std::string& path, const std::string& line) {
   };
   sys::Fd file = open_file();
   if (!file && errno == ENOENT) {
-    // Under sudo, HOME may still be the user's, who would then be locked out of the folders.
-    std::string above = folder;
-    struct stat status {};
-    while (stat((above + "/").c_str(), &status) != 0 && !above.empty()) above.erase(above.rfind('/'));
-    if (geteuid() == 0 && status.st_uid != 0) throw sys::Error(above + " is another user's");
-    sys::make_folder(folder, S_IRWXU);
+    make_own_folder(folder);
     file = open_file();
   }
   struct stat status {};
@@ -57,6 +45,22 @@ void append(const std::string& path, const std::string& line) {
 }
 
 }  // namespace
+
+std::optional<std::string> state_folder(const sys::Environment& environment) {
+  if (const auto state = sys::lookup_filled(environment, "XDG_STATE_HOME"); state && state->starts_with('/'))
+    return *state + "/gpuden";
+  const auto home = sys::lookup_filled(environment, "HOME");
+  return home && home->starts_with('/') ? std::optional(*home + "/.local/state/gpuden") : std::nullopt;
+}
+
+void make_own_folder(const std::string& folder) {
+  // Under sudo, HOME may still be the user's, who would then be locked out of the folders.
+  std::string above = folder;
+  struct stat status {};
+  while (stat((above + "/").c_str(), &status) != 0 && !above.empty()) above.erase(above.rfind('/'));
+  if (geteuid() == 0 && status.st_uid != 0) throw sys::Error(above + " is another user's");
+  sys::make_folder(folder, S_IRWXU);
+}
 
 std::optional<std::string> own_file(const sys::Environment& environment, const std::string& host) {
   const auto folder = state_folder(environment);
@@ -77,11 +81,11 @@ std::optional<std::string> record(const Entry& entry, const sys::Environment& en
   }
 }
 
-std::vector<std::string> own_files(const sys::Environment& environment) {
+std::vector<std::string> files_of(uid_t user, const sys::Environment& environment) {
   const std::string folder = state_folder(environment).value_or("");
   std::vector<std::string> files;
   for (const auto& name : sys::list_directory(folder)) {
-    if (name.starts_with("history-") && name.ends_with(format("-{}.jsonl", geteuid())))
+    if (name.starts_with("history-") && name.ends_with(format("-{}.jsonl", user)))
       files.push_back(format("{}/{}", folder, name));
   }
   return files;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "sys/error.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::history {
@@ -14,34 +15,50 @@ std::size_t day_at(const std::vector<Day>& days, double time) {
          days.begin();
 }
 
-void count_job(const Entry& entry, Totals& totals) {
+constexpr std::size_t kMostJobs = 2'000'000;
+constexpr std::size_t kMostRows = 200'000;
+constexpr std::size_t kMostGpusInSets = 32'000'000;
+constexpr std::size_t kLongestTimeline = 30;
+
+void count(const Entry& entry, Summariser::Phase phase, std::size_t gpus, Totals& totals) {
+  const double weight = static_cast<double>(gpus) * entry.fraction;
+  totals.watched_gpu_seconds += entry.watched * weight;
+  totals.idle_gpu_seconds += entry.idle * weight;
+  if (entry.reservation) return;
+  if (phase == Summariser::Phase::running) {
+    ++totals.running;
+    return;
+  }
   ++totals.jobs;
   totals.failed += entry.failed() ? 1 : 0;
   totals.waited += entry.waited;
   totals.longest_wait = std::max(totals.longest_wait, entry.waited);
 }
 
-// By how much one user's part of one GPU changes at each time.
-using Changes = std::map<double, double>;
-
-void charge(const Changes& changes, const std::vector<Day>& days, Totals& user, Totals& gpu,
-            std::vector<Totals>& by_day) {
-  double held = 0;
+// What one user has of one GPU.
+struct Holding {
+  Totals* gpu = nullptr;
+  double part = 0;
   double since = 0;
-  for (const auto& [time, change] : changes) {
-    for (std::size_t day = day_at(days, since); held > 1e-9 && day < days.size() && days[day].start < time;
-         ++day) {
-      const double seconds =
-          std::min(held, 1.0) * (std::min(time, days[day].end) - std::max(since, days[day].start));
-      by_day[day].gpu_seconds += seconds;
-      for (Totals* totals : {&user, &gpu}) {
-        totals->gpu_seconds += seconds;
-        totals->gpu_seconds_by_day.resize(days.size());
-        totals->gpu_seconds_by_day[day] += seconds;
-      }
+};
+
+void charge_until(double time, const Holding& holding, Totals& user, Summary& summary) {
+  constexpr double kRoundingError = 1e-9;
+  if (holding.part < kRoundingError) return;
+  const std::vector<Day>& days = summary.period;
+  const std::size_t days_in_a_run = (days.size() + kLongestTimeline - 1) / kLongestTimeline;
+  const std::size_t runs = (days.size() + days_in_a_run - 1) / days_in_a_run;
+  user.timeline.resize(runs);
+  holding.gpu->timeline.resize(runs);
+  for (std::size_t day = day_at(days, holding.since); day < days.size() && days[day].start < time; ++day) {
+    const double seconds = std::min(holding.part, 1.0) *
+                           (std::min(time, days[day].end) - std::max(holding.since, days[day].start));
+    const std::size_t run = runs - 1 - (days.size() - 1 - day) / days_in_a_run;
+    summary.days[day].gpu_seconds += seconds;
+    for (Totals* totals : {&user, holding.gpu}) {
+      totals->gpu_seconds += seconds;
+      totals->timeline[run] += static_cast<float>(seconds);
     }
-    held += change;
-    since = time;
   }
 }
 
@@ -66,27 +83,64 @@ std::vector<Day> last_days(int count, time_t now) {
   return days;
 }
 
-Summary summarise(const std::vector<Entry>& entries, const std::vector<Day>& days) {
-  Summary summary{.days = std::vector<Totals>(days.size())};
-  std::map<std::tuple<uid_t, std::string, int>, Changes> tenures;
-  for (const auto& entry : entries) {
-    const double end = entry.started + entry.ran;
-    if (end < days.front().start) continue;
-    for (const int gpu : entry.gpus) {
-      Changes& changes = tenures[{entry.uid, entry.host, gpu}];
-      changes[entry.started] += entry.fraction;
-      changes[end] -= entry.fraction;
+std::optional<double> Totals::idle_share() const {
+  if (watched_gpu_seconds <= 0) return std::nullopt;
+  return idle_gpu_seconds / watched_gpu_seconds;
+}
+
+Summariser::Summariser(std::vector<Day> period) : summary_{.period = std::move(period)} {
+  summary_.days.resize(summary_.period.size());
+}
+
+const Summariser::GpuSet* Summariser::remember(const std::vector<int>& gpus) {
+  const auto [set, is_new] = gpu_sets_.emplace(gpus.begin(), gpus.end());
+  if (is_new) gpus_in_sets_ += gpus.size();
+  if (gpus_in_sets_ > kMostGpusInSets)
+    throw sys::Error("the jobs have too many different sets of GPUs", "ask for fewer --days");
+  return &*set;
+}
+
+void Summariser::add(const Entry& entry, Phase phase) {
+  const std::vector<Day>& days = summary_.period;
+  const double end = entry.started + entry.ran;
+  if (end < days.front().start) return;
+  const std::string identity = format("{} {} {}", entry.host, entry.id, entry.started);
+  if (!seen_.insert(std::hash<std::string>{}(identity)).second) return;
+  if (seen_.size() > kMostJobs)
+    throw sys::Error("there are more jobs than the limit of two million", "ask for fewer --days");
+
+  count(entry, phase, entry.gpus.size(), summary_.users[entry.uid]);
+  count(entry, phase, entry.gpus.size(), summary_.days[std::min(day_at(days, end), days.size() - 1)]);
+  for (const int gpu : entry.gpus) count(entry, phase, 1, summary_.gpus[{entry.host, gpu}]);
+  if (!entry.gpus.empty()) {
+    std::vector<Change>& changes = changes_[{entry.uid, entry.host}];
+    const GpuSet* gpus = remember(entry.gpus);
+    changes.insert(changes.end(), {{entry.started, entry.fraction, gpus}, {end, -entry.fraction, gpus}});
+  }
+  if (std::max({summary_.users.size(), summary_.gpus.size(), changes_.size()}) > kMostRows)
+    throw sys::Error("there are more users or GPUs than the limit of 200,000",
+                     "report on fewer hosts at a time");
+}
+
+void Summariser::charge(uid_t user, const std::string& host, std::vector<Change> changes) {
+  std::sort(changes.begin(), changes.end(),
+            [](const Change& left, const Change& right) { return left.time < right.time; });
+  Totals& totals = summary_.users[user];
+  std::map<int, Holding> holdings;
+  for (const Change& change : changes) {
+    for (const int gpu : *change.gpus) {
+      Holding& holding = holdings[gpu];
+      if (holding.gpu == nullptr) holding.gpu = &summary_.gpus[{host, gpu}];
+      charge_until(change.time, holding, totals, summary_);
+      holding.part += change.part;
+      holding.since = change.time;
     }
-    if (entry.reservation) continue;
-    count_job(entry, summary.users[entry.uid]);
-    count_job(entry, summary.days[std::min(day_at(days, end), days.size() - 1)]);
-    for (const int gpu : entry.gpus) count_job(entry, summary.gpus[{entry.host, gpu}]);
   }
-  for (const auto& [holder, changes] : tenures) {
-    const auto& [uid, host, gpu] = holder;
-    charge(changes, days, summary.users[uid], summary.gpus[{host, gpu}], summary.days);
-  }
-  return summary;
+}
+
+Summary Summariser::finish() && {
+  for (auto& [holder, changes] : changes_) charge(holder.first, holder.second, std::move(changes));
+  return std::move(summary_);
 }
 
 }  // namespace gpuden::history

@@ -1,18 +1,27 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <set>
+#include <unordered_set>
 
 #include "history/entry.hpp"
 
 namespace gpuden::history {
 
 struct Totals {
-  std::size_t jobs = 0;
+  std::size_t jobs = 0;  // that have ended
   std::size_t failed = 0;
+  std::size_t running = 0;
   double gpu_seconds = 0;
   double waited = 0;
   double longest_wait = 0;
-  std::vector<double> gpu_seconds_by_day;
+  double watched_gpu_seconds = 0;
+  double idle_gpu_seconds = 0;
+  std::vector<float> timeline;  // GPU-seconds in equal runs of days, the last of which ends today
+
+  // Of the leased time whose load is known.
+  [[nodiscard]] std::optional<double> idle_share() const;
 };
 
 struct Day {
@@ -22,6 +31,7 @@ struct Day {
 };
 
 struct Summary {
+  std::vector<Day> period;
   std::map<uid_t, Totals> users;
   std::map<std::pair<std::string, int>, Totals> gpus;  // by host and index
   std::vector<Totals> days;
@@ -30,8 +40,37 @@ struct Summary {
 // The last `count` days in local time, today included.
 std::vector<Day> last_days(int count, time_t now);
 
+// Sums up entries as they are read, each once, although it may stand in a file and in the journal.
+//
 // A job counts on the day of its end, and its GPU time on the days when it ran. Time for which one user had
-// one GPU through several entries, such as a reservation and the jobs in it, counts once.
-Summary summarise(const std::vector<Entry>& entries, const std::vector<Day>& days);
+// one GPU through several entries, such as a reservation and the jobs in it, counts once. Entries come in any
+// order, so that takes a few numbers for each until the end.
+class Summariser {
+ public:
+  explicit Summariser(std::vector<Day> period);
+
+  enum class Phase { ended, running };
+  // Throws past the limits on jobs and GPUs.
+  void add(const Entry& entry, Phase phase = Phase::ended);
+  Summary finish() &&;
+
+ private:
+  using GpuSet = std::vector<std::uint16_t>;
+  // From this time on, the user has that much more of each of these GPUs.
+  struct Change {
+    double time = 0;
+    double part = 0;
+    const GpuSet* gpus = nullptr;
+  };
+
+  const GpuSet* remember(const std::vector<int>& gpus);
+  void charge(uid_t user, const std::string& host, std::vector<Change> changes);
+
+  Summary summary_;
+  std::unordered_set<std::size_t> seen_;
+  std::set<GpuSet> gpu_sets_;
+  std::size_t gpus_in_sets_ = 0;
+  std::map<std::pair<uid_t, std::string>, std::vector<Change>> changes_;  // by user and host
+};
 
 }  // namespace gpuden::history

@@ -3,6 +3,7 @@
 #include "host/cpus.hpp"
 #include "host/usage.hpp"
 #include "plan/choose.hpp"
+#include "plan/time_limits.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 
@@ -15,6 +16,7 @@ using state::ledger_keys;
 Allotter::Allotter(state::Observation seen, plan::Request request, const Identity& identity)
     : seen_(std::move(seen)),
       request_(std::move(request)),
+      identity_(identity),
       info_{.id = identity.id,
             .gpu_scope = seen_.grant.gpu_scope,
             .cpu_scope = seen_.grant.cpu_scope,
@@ -24,11 +26,36 @@ Allotter::Allotter(state::Observation seen, plan::Request request, const Identit
             .share = request_.share,
             .batch_key = seen_.grant.key,
             .program = identity.program,
-            .note = identity.note} {
+            .note = identity.note,
+            .grace = identity.grace,
+            .sweep = identity.sweep} {
   if (request_.min_memory || request_.share) ask_driver(seen_.host.reachable(), {});
   need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  settle_time_limit();
   if (need_.gpu_count > 1) host::read_bridges(seen_.machine, seen_.host);
   if (need_.cpu_count > 0) host::read_cores(seen_.machine, seen_.host.cpus);
+}
+
+// Inside a job, the scheduler or the outer run has applied the limits. A booking was checked when it was
+// made.
+void Allotter::settle_time_limit() {
+  const bool leases_something = need_.gpu_count > 0 || need_.cpu_count > 0;
+  const bool is_exempt = !leases_something || !seen_.grant.source.empty() || identity_.booked_until ||
+                         identity_.is_common_to_ranks;
+  const auto holder = info_.is_reservation ? plan::Leaseholder::reservation : plan::Leaseholder::job;
+  info_.time_limit = is_exempt ? identity_.time_limit
+                               : plan::settle_time_limit(identity_.time_limit, holder, seen_.settings);
+}
+
+void Allotter::extend(sys::Duration more) {
+  if (!info_.time_limit) throw sys::Error("it has no time limit");
+  const auto before = std::exchange(identity_.time_limit, *info_.time_limit + more);
+  try {
+    settle_time_limit();
+  } catch (const sys::Error&) {
+    identity_.time_limit = before;
+    throw;
+  }
 }
 
 bool Allotter::takes_from_host() const {
@@ -48,7 +75,8 @@ ledger::WaitingJob Allotter::describe() const {
                          .cpu_count = need_.cpu_count,
                          .order = seen_.settings.order,
                          .may_use_reservations = takes_from_host() && !info_.is_reservation,
-                         .is_under_limit = takes_from_host() && seen_.settings.max_gpus_per_user};
+                         .is_under_limit = takes_from_host() && seen_.settings.max_gpus_per_user,
+                         .is_booked = identity_.booked_until.has_value()};
   if (need_.cpu_count > 0) job.cpus = seen_.host.cpus.allowed;
   for (const GpuIndex index : need_.candidates) {
     const host::Gpu& gpu = seen_.host.at(index);
@@ -78,6 +106,7 @@ bool Allotter::follow_settings() {
   }
   seen_.host.ignored_programs = seen_.settings.ignore_programs;
   need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  settle_time_limit();
   return true;
 }
 
@@ -141,7 +170,10 @@ void Allotter::allot(const std::vector<GpuIndex>& gpus, const queue::Offer& offe
                          .start = sys::Clock::now(),
                          .gpus = ledger_keys(host, gpus),
                          .cpus = allotment.cpus,
-                         .threads = plan.budget.threads};
+                         .threads = plan.budget.threads,
+                         .promise = offer.promise};
+  if (identity_.booked_until)
+    job.info.time_limit = std::max(*identity_.booked_until - job.start, sys::Duration(1));
   for (const auto& offered : offer.gpus) {
     if (offered.reserved_key && sys::contains(job.gpus, offered.key))
       job.reserved_keys.push_back(*offered.reserved_key);

@@ -15,6 +15,10 @@ struct Identity {
   std::optional<sys::Duration> time_limit;
   std::string program;
   std::string note;
+  std::optional<sys::Duration> grace;
+  std::optional<ledger::SweepPart> sweep;
+  sys::Deadline booked_until;       // for a booking whose time has come
+  bool is_common_to_ranks = false;  // each of which has a time limit of its own
 };
 
 // What a job has chosen.
@@ -32,6 +36,8 @@ class Allotter final : public queue::Applicant {
 
   [[nodiscard]] ledger::WaitingJob describe() const override;
   [[nodiscard]] std::optional<queue::Limit> limit() const override;
+  [[nodiscard]] queue::SiteRules rules() const override { return state::site_rules(seen_); }
+  void extend(sys::Duration more) override;
   bool follow_settings() override;
   queue::Choice choose(const queue::Offer& offer, const sys::Chore& meanwhile) override;
   std::vector<std::string> still_in_use(const std::vector<std::string>& gpus,
@@ -57,6 +63,7 @@ class Allotter final : public queue::Applicant {
   [[nodiscard]] bool reserves_by_name() const { return info_.is_reservation && !request_.gpu_ids.empty(); }
   [[nodiscard]] std::vector<host::GpuIndex> in_own_use(std::vector<host::GpuIndex> gpus) const;
   [[nodiscard]] int model_of(const host::Gpu& gpu) const;
+  void settle_time_limit();
   // With what may have changed while the job waited.
   void catch_up();
   void ask_driver(const std::vector<host::GpuIndex>& gpus, const sys::Chore& meanwhile);
@@ -65,6 +72,7 @@ class Allotter final : public queue::Applicant {
 
   state::Observation seen_;
   plan::Request request_;
+  Identity identity_;
   ledger::JobInfo info_;
   plan::Need need_;
   Allotted allotted_;

@@ -1,14 +1,22 @@
 #pragma once
 
-#include <vector>
+#include "jobs/naming.hpp"
 
-#include "launch/cancel.hpp"
-
-// These check every id before anything is ended, and put the jobs in the order in which to end them.
 namespace gpuden::jobs {
 
-std::vector<launch::CancelTarget> find_own_jobs(const std::vector<std::string>& ids);
-// All of the user's, without ids.
-std::vector<launch::CancelTarget> find_own_reservations(const std::vector<std::string>& ids);
+struct Cancellable {
+  JobName name;
+  bool is_reservation = false;  // or a booking
+};
+
+// These check every name before anything is ended.
+std::vector<Cancellable> find_own_jobs(const std::vector<std::string>& typed);
+// All of the user's, without names.
+std::vector<Cancellable> find_own_reservations(const std::vector<std::string>& typed);
+// Without reservations, and without the job that the caller is in.
+std::vector<Cancellable> find_all_own_jobs();
+
+// Returns once all have ended, and their results are stored.
+void cancel(const std::vector<Cancellable>& jobs, const std::string& reason);
 
 }  // namespace gpuden::jobs

@@ -53,7 +53,7 @@ void add_workspace(DryRun& run, const PreparedJob& job, const std::string& id, b
 
 DryRun rehearse_job(PreparedJob job) {
   if (job.spec.per_rank) assume_ranks_share(job);
-  const Identity identity{.time_limit = job.spec.time_limit};
+  const Identity identity{.time_limit = job.spec.time_limit, .grace = job.spec.grace};
   Allotter allotter(job.seen, job.spec.request, identity);
   const auto& recording = job.seen.recording;
   const queue::Rehearsal rehearsal =

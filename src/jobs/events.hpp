@@ -38,9 +38,13 @@ struct Started {
   std::optional<std::string> model;
   std::vector<int> cpus;
   int threads = 0;
+  std::optional<sys::Duration> time_limit;
 };
 
-using Event = std::variant<Notice, Queued, Moved, Started>;
+// systemd will end the submitted job when its user logs out.
+struct DiesAtLogout {};
+
+using Event = std::variant<Notice, Queued, Moved, Started, DiesAtLogout>;
 
 // One that has no function hears nothing, and spares the job the work of finding out.
 struct Listener {

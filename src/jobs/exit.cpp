@@ -7,7 +7,7 @@ namespace gpuden::jobs {
 Exit exit_for(const launch::Outcome& outcome) {
   constexpr int kTimeLimit = 124;
   if (outcome.failure) return {.code = exit_code(*outcome.failure, true)};
-  if (outcome.end == launch::End::timed_out) return {.code = kTimeLimit};
+  if (outcome.end == launch::End::timed_out || outcome.end == launch::End::idle) return {.code = kTimeLimit};
   if (WIFSIGNALED(outcome.wait_status)) return {.signal = WTERMSIG(outcome.wait_status)};
   return {.code = WEXITSTATUS(outcome.wait_status)};
 }

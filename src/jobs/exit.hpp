@@ -9,6 +9,8 @@ struct Exit {
   std::optional<int> code;
   std::optional<int> signal;
   std::optional<std::string> reason;  // if that is not how the command ended
+  launch::End end = launch::End::natural;
+  std::string circumstance;  // as in the outcome
 };
 
 Exit exit_for(const launch::Outcome& outcome);

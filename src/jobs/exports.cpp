@@ -1,6 +1,6 @@
 #include "jobs/exports.hpp"
 
-#include "ledger/reservation.hpp"
+#include "ledger/contents.hpp"
 #include "plan/plan.hpp"
 #include "sys/error.hpp"
 

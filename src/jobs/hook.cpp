@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "host/nvidia.hpp"
+#include "jobs/accounting.hpp"
 #include "jobs/exit.hpp"
 #include "jobs/leasing.hpp"
 #include "launch/command.hpp"
@@ -66,10 +67,14 @@ HookedJob lease_for_job(Observation seen, const grant::SchedulerJob& job, const 
   const auto found = [&] {
     seen = within_hooks_grant(std::move(seen), job);
     if (seen.grant.gpu_count == 0) throw NoGpus{};
+    const sys::Time arrival = sys::Clock::now();
     Allotter allotter(seen, {.fence = plan::FenceMode::off}, {.program = program, .note = job.title()});
     ledger::Lease lease = wait_for_lease(allotter, patience);
     seen = allotter.seen();
-    return ledger::Founding{allotter.allotted().job, std::move(lease)};
+    const ledger::RunningJob running = allotter.allotted().job;
+    // How the job has ended is known only to the scheduler.
+    return ledger::Founding{running, std::move(lease),
+                            [&seen, running, arrival] { record_end(seen, running, arrival, {}); }};
   };
   try {
     ledger::Membership group = ledger::join_group(job.key(), found, patience.deadline());

@@ -1,7 +1,11 @@
 #pragma once
 
+#include "jobs/allotter.hpp"
 #include "jobs/events.hpp"
+#include "jobs/preparation.hpp"
 #include "jobs/spec.hpp"
+#include "ledger/lease.hpp"
+#include "state/observation.hpp"
 
 namespace gpuden::jobs {
 
@@ -9,10 +13,25 @@ struct Reservation {
   std::string id;
   std::vector<host::GpuIndex> gpus;
   sys::Duration length{};
+  std::optional<time_t> start;       // of a booking
+  std::vector<state::Job> overruns;  // the running jobs that may still have its GPUs then
 };
 
-// Queues, and leaves the lease with a process of its own. If `tell` throws, the reservation is given back.
-void reserve(state::Observation host, JobSpec spec, const Listener& listener,
-             const std::function<void(const Reservation&)>& tell);
+struct ReserveHooks {
+  Listener listener;
+  // If it throws, the reservation is given back.
+  std::function<void(const Reservation&)> tell;
+  // For the process that stays behind, which has no stderr.
+  std::function<void(const std::string&)> warn_later;
+};
+
+// Queues, and leaves the lease with a process of its own.
+void reserve(state::Observation host, JobSpec spec, const ReserveHooks& hooks);
+
+// What a booking has in common with that.
+PreparedJob prepare_reservation(state::Observation host, JobSpec spec);
+void tell_or_give_back(const Reservation& reservation, const ReserveHooks& hooks);
+void keep_reservation(ledger::Lease& lease, const Allotter& allotter, sys::Time arrival,
+                      const ReserveHooks& hooks, const sys::Settled& settled);
 
 }  // namespace gpuden::jobs

@@ -1,10 +1,14 @@
 #include "jobs/run.hpp"
 
+#include <fcntl.h>
+
 #include "jobs/accounting.hpp"
+#include "jobs/load_probe.hpp"
 #include "jobs/per_rank.hpp"
 #include "launch/command.hpp"
 #include "launch/fence.hpp"
 #include "launch/front.hpp"
+#include "launch/lasting_folder.hpp"
 #include "launch/temp_folder.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -20,10 +24,24 @@ void check_before_waiting(const PreparedJob& job, const Listener& listener) {
 }
 
 // All that can be done without a lease, so that no GPU waits for it.
-launch::Workspace get_ready(const PreparedJob& job, const std::string& id, bool has_gpus) {
+launch::Workspace get_ready(const PreparedJob& job, const std::string& id, bool has_gpus,
+                            std::vector<sys::Fd>& companions) {
   launch::Workspace workspace = plan_workspace(job, id, has_gpus);
-  if (workspace.own_folder) launch::sweep_temp_folders(*workspace.own_folder);
-  if (const auto& lasting = job.spec.workspace.lasting_folder) sys::make_folder(*lasting, S_IRWXU);
+  if (const auto& lasting = job.spec.workspace.lasting_folder) {
+    const std::string outer_job = job.seen.grant.gpu_scope.outer_job().value_or("");
+    for (sys::Fd& lock : launch::enter_lasting_folder(sys::absolute_path(*lasting), outer_job))
+      companions.push_back(std::move(lock));
+  }
+  if (workspace.own_folder) {
+    for (auto& notice : launch::sweep_temp_folders(*workspace.own_folder))
+      workspace.notices.push_back(std::move(notice));
+  }
+  if (const auto& multiplexer = job.spec.request.workload.multiplexer) {
+    workspace.notices.push_back(
+        format("{} hands the command to its server, which either is outside the lease and sees every GPU, or "
+               "is ended as a leftover; use `gpuden submit` instead",
+               *multiplexer));
+  }
   const bool loses_setuid = job.spec.request.fence != plan::FenceMode::off || workspace.shown_as_tmp;
   if (has_gpus && loses_setuid && job.seen.host.has(host::kNvidiaName)) launch::load_nvidia_uvm();
   return workspace;
@@ -31,42 +49,60 @@ launch::Workspace get_ready(const PreparedJob& job, const std::string& id, bool 
 
 void announce(const launch::Job& job, const host::Host& host, const Listener& listener) {
   const plan::Allotment& allotment = job.plan.allotment;
-  Started started{
-      .id = job.id, .gpus = allotment.gpus, .cpus = allotment.cpus, .threads = job.plan.budget.threads};
+  Started started{.id = job.id,
+                  .gpus = allotment.gpus,
+                  .cpus = allotment.cpus,
+                  .threads = job.plan.budget.threads,
+                  .time_limit = job.time_limit};
   if (!allotment.gpus.empty()) started.model = host.at(allotment.gpus[0]).short_name();
   listener.tell(started);
   for (const auto& notice : job.plan.notices) listener.notice(notice);
   for (const auto& notice : job.workspace.notices) listener.notice(notice);
 }
 
+std::optional<std::string> explain(const launch::Outcome& outcome, const std::string& id) {
+  if (outcome.end == launch::End::timed_out)
+    return format("job {} was ended at its time limit of {}", id, outcome.circumstance);
+  if (outcome.end == launch::End::idle) return format("job {} was ended: {}", id, outcome.circumstance);
+  if (outcome.end == launch::End::cancelled && !outcome.circumstance.empty())
+    return format("job {} was cancelled {}", id, outcome.circumstance);
+  return std::nullopt;
+}
+
 Exit judge(const launch::Outcome& outcome, const JobSpec& spec, const std::string& id) {
   Exit exit = exit_for(outcome);
-  if (outcome.end == launch::End::timed_out && spec.time_limit)
-    exit.reason =
-        format("job {} was ended at its time limit of {}", id, config::format_duration(*spec.time_limit));
+  exit.reason = explain(outcome, id);
+  exit.end = outcome.end;
+  exit.circumstance = outcome.circumstance;
   const bool only_seems_successful =
       spec.must_finish && exit.code == 0 && outcome.end != launch::End::natural;
-  if (!only_seems_successful) return exit;
-  const char* cause = outcome.end == launch::End::cancelled ? "was told to end" : "left work running";
-  return {.code = exit_code(sys::Error::Kind::failure, true),
-          .reason = format("this is no success, since the command {}", cause)};
+  if (only_seems_successful) {
+    exit.code = exit_code(sys::Error::Kind::failure, true);
+    exit.reason = exit.reason.value_or("it left work running");
+  }
+  return exit;
 }
 
 }  // namespace
 
 Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener& listener,
-             const std::function<void()>& on_lease) {
+             const RunHooks& hooks) {
   const sys::Time arrival = sys::Clock::now();
   const JobSpec& spec = job.spec;
-  const Identity identity{.time_limit = spec.time_limit,
+  const Identity identity{.id = spec.id.value_or(ledger::new_job_id()),
+                          .time_limit = spec.time_limit,
                           .program = spec.program.value_or(std::string(sys::base_name(spec.command[0]))),
-                          .note = spec.note};
+                          .note = spec.note,
+                          .grace = spec.grace,
+                          .sweep = spec.sweep};
   const Patience patience{spec.longest_wait, listener, [&] { check_before_waiting(job, listener); }};
   std::vector<sys::Fd> companions;  // they last as long as the lease
   if (spec.per_rank) companions = take_ranks_share(job, identity, patience);
 
   Allotter allotter(job.seen, spec.request, identity);
-  launch::Workspace workspace = get_ready(job, identity.id, allotter.need().gpu_count > 0);
+  launch::Workspace workspace = get_ready(job, identity.id, allotter.need().gpu_count > 0, companions);
+  for (const int fd : hooks.inherited)
+    companions.emplace_back(sys::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
   ledger::Lease lease = wait_for_lease(allotter, patience);
   const state::Observation& seen = allotter.seen();
   const ledger::RunningJob& running = allotter.allotted().job;
@@ -75,20 +111,29 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
   if (sys::Fd port = launch::plan_port(plan, find_peers(job), seen.environment))
     companions.push_back(std::move(port));
   lease.attach(std::move(companions));
-  if (on_lease) on_lease();
+  if (hooks.on_lease) hooks.on_lease();
   const launch::Job ready{.id = identity.id,
                           .command = spec.command,
                           .plan = std::move(plan),
                           .workspace = std::move(workspace),
-                          .deadline = running.end(),
+                          .start = running.start,
+                          .time_limit = running.info.time_limit,
+                          .grace = spec.grace,
+                          .probe = make_load_probe(seen, running),
                           .wait_all = spec.wait_all,
                           .caller_environment = seen.environment,
                           .caller = caller,
                           .announce = [&] { announce(ready, seen.host, listener); },
                           .notify = [&](const std::string& text) { listener.notice(text); },
+                          .tell_end =
+                              [&](const launch::Outcome& outcome) {
+                                if (hooks.on_end) hooks.on_end(judge(outcome, spec, identity.id));
+                              },
+                          .kept_open = hooks.kept_open,
                           .record_end =
                               [&](const launch::Outcome& outcome) {
-                                return record_end(seen, running, arrival, exit_for(outcome));
+                                return record_end(seen, running, arrival, exit_for(outcome),
+                                                  outcome.idle_time);
                               }};
   return judge(launch::run(ready, std::move(lease)), spec, identity.id);
 }

@@ -7,8 +7,16 @@
 
 namespace gpuden::jobs {
 
+// For a runner, which must learn of the job whichever of its processes survives.
+struct RunHooks {
+  std::function<void()> on_lease;
+  std::function<void(const Exit&)> on_end;  // called by the keeper
+  std::vector<int> kept_open;               // for that
+  std::vector<int> inherited;               // by the job, like its lease
+};
+
 // Queues, and runs the job to its end. By then, the caller's descriptors are closed but for stderr.
 Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener& listener,
-             const std::function<void()>& on_lease = {});
+             const RunHooks& hooks = {});
 
 }  // namespace gpuden::jobs

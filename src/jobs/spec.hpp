@@ -1,6 +1,7 @@
 #pragma once
 
 #include "launch/workspace.hpp"
+#include "ledger/record.hpp"
 #include "plan/request.hpp"
 #include "sys/clock.hpp"
 
@@ -12,6 +13,9 @@ struct JobSpec {
   std::vector<std::string> command;  // empty for the user's shell
   std::optional<sys::Duration> longest_wait;
   std::optional<sys::Duration> time_limit;
+  std::optional<sys::Duration> grace;
+  std::optional<std::string> id;  // otherwise it gets a new one
+  std::optional<ledger::SweepPart> sweep;
   std::optional<std::string> program;  // for others to see, if not the command's own name
   std::string note;
   launch::WorkspaceRequest workspace;

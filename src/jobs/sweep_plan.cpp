@@ -16,27 +16,6 @@ int count_gpus(const state::Observation& host, const JobSpec& spec) {
   return allotter.need().gpu_count;
 }
 
-void check_commands(const state::Observation& host, const JobSpec& spec, const config::CommandList& list) {
-  std::map<std::optional<int>, int> tried{{spec.request.gpu_count, count_gpus(host, spec)}};
-  for (const auto& command : list.commands) {
-    if (!command.gpus && !command.highest_device) continue;
-    JobSpec own = spec;
-    own.request = request_for(command, spec.request);
-    const auto asked = own.request.gpu_count;
-    try {
-      if (!tried.contains(asked)) tried[asked] = count_gpus(host, own);
-    } catch (const sys::Error& error) {
-      config::reject_line(command.line, error.what(), error.help());
-    }
-    if (command.highest_device >= std::max(tried[asked], 1)) {
-      config::reject_line(command.line,
-                          format("it selects GPU {}, but a command sees only its own {}, counted from 0",
-                                 command.highest_device.value_or(0), sys::counted(tried[asked], "GPU")),
-                          "select 0, or give each command more with -g");
-    }
-  }
-}
-
 }  // namespace
 
 plan::Request request_for(const config::ListedCommand& command, plan::Request request) {
@@ -51,27 +30,35 @@ plan::Request request_for(const config::ListedCommand& command, plan::Request re
   return request;
 }
 
-SweepPlan plan_sweep(const state::Observation& host, JobSpec spec, const config::CommandList& list) {
+SweepPlan plan_sweep(const state::Observation& host, JobSpec spec) {
   const grant::Grant grant = state::find_grant(host);
   plan::Request& request = spec.request;
   const bool chooses_gpus = !request.gpu_ids.empty() || request.model || request.min_memory || request.share;
   const bool has_gpus = (host.host.has_discrete_gpu() || chooses_gpus) && grant.gpu_count != 0;
   if (!request.gpu_count && has_gpus) request.gpu_count = 1;
-  check_commands(host, spec, list);
   const int threads_of_each = plan::budget_threads(std::nullopt, 0, host.host, grant).threads;
   return {std::move(spec), static_cast<std::size_t>(std::max(1, host.host.cpus.usable() / threads_of_each))};
 }
 
-std::deque<config::ListedCommand> without_successes(const config::CommandList& list,
-                                                    const history::SweepLog& log) {
-  std::deque<config::ListedCommand> commands;
-  bool awaits_earlier = false;
-  for (const auto& command : list.commands) {
-    awaits_earlier = awaits_earlier || command.awaits_earlier;
-    if (!log.has_succeeded(command))
-      commands.emplace_back(command).awaits_earlier = std::exchange(awaits_earlier, false);
-  }
-  return commands;
+void check_commands(const state::Observation& host, const JobSpec& spec, const config::CommandList& list) {
+  std::map<std::optional<int>, int> tried{{spec.request.gpu_count, count_gpus(host, spec)}};
+  list.for_each([&](const config::ListedCommand& command) {
+    if (!command.gpus && !command.highest_device) return;
+    JobSpec own = spec;
+    own.request = request_for(command, spec.request);
+    const auto asked = own.request.gpu_count;
+    try {
+      if (!tried.contains(asked)) tried[asked] = count_gpus(host, own);
+    } catch (const sys::Error& error) {
+      config::reject_line(command.line, error.what(), error.help());
+    }
+    if (command.highest_device >= std::max(tried[asked], 1)) {
+      config::reject_line(command.line,
+                          format("it selects GPU {}, but a command sees only its own {}, counted from 0",
+                                 command.highest_device.value_or(0), sys::counted(tried[asked], "GPU")),
+                          "select 0, or give each command more with -g");
+    }
+  });
 }
 
 }  // namespace gpuden::jobs

@@ -70,32 +70,62 @@ bool signal_members(const std::map<pid_t, sys::Process>& members, const CancelTa
   return has_sent;
 }
 
-}  // namespace
+// The ending of one job.
+class Cancellation {
+ public:
+  explicit Cancellation(const CancelTarget& target) : target_(&target) {}
 
-void cancel_job(const CancelTarget& target) {
-  const sys::Time start = sys::Clock::now();
-  std::map<pid_t, sys::Process> members;
-  bool has_asked = false;
-  for (sys::Duration pause = 1ms;; pause = std::min<sys::Duration>(2 * pause, 200ms)) {
-    const auto sockets = ledger::sockets_of_job(target.id);
-    std::erase_if(members, [](const auto& entry) { return !sys::still_runs(entry.second); });
-    const bool is_overdue = sys::passed(start + 2 * kGraceToEnd);
-    if (sockets.empty() && (members.empty() || is_overdue)) return;
-    const std::string failure = format("job {} has not ended", target.id);
-    if (members.empty() && !has_asked && sys::passed(start + 1s))
-      throw sys::Error(failure, "its processes cannot be seen from here; try outside any job or container");
+  // True once the job has gone. Throws if it will not.
+  bool advance() {
+    const auto sockets = ledger::sockets_of_job(target_->id);
+    std::erase_if(members_, [](const auto& entry) { return !sys::still_runs(entry.second); });
+    const bool is_overdue = sys::passed(start_ + target_->grace + ledger::kUsualGrace);
+    if (sockets.empty() && (members_.empty() || is_overdue)) return true;
+    const std::string failure = format("job {} has not ended", target_->id);
     if (is_overdue) throw sys::Error(failure, "a process is frozen, another user's, or stuck in the driver");
 
-    auto found = find_members(target, sockets);
+    auto found = find_members(*target_, sockets);
+    if (found.empty() && members_.empty() && !asked_at_ && sys::passed(start_ + 1s))
+      throw sys::Error(failure, "its processes cannot be seen from here; try outside any job or container");
     // SIGTERM goes out once. What the job starts after it is its clean-up, and has the rest of the grace.
-    if (sys::passed(start + kGraceToEnd)) {
-      signal_members(found, target, SIGKILL);
-    } else if (!has_asked) {
-      has_asked = signal_members(found, target, SIGTERM);
+    if (!asked_at_) {
+      if (signal_members(found, *target_, SIGTERM)) asked_at_ = sys::Clock::now();
+    } else if (sys::passed(*asked_at_ + target_->grace)) {
+      signal_members(found, *target_, SIGKILL);
     }
-    members.merge(found);
-    sys::wait_for({}, sys::Clock::now() + pause);
+    members_.merge(found);
+    return false;
   }
+
+ private:
+  const CancelTarget* target_;
+  sys::Time start_ = sys::Clock::now();
+  sys::Deadline asked_at_;
+  std::map<pid_t, sys::Process> members_;
+};
+
+}  // namespace
+
+void cancel_jobs(const std::vector<CancelTarget>& targets) {
+  std::vector<Cancellation> under_way;
+  std::exception_ptr failure;
+  // One that cannot be ended must not save the others.
+  const auto is_settled = [&](Cancellation& each) {
+    try {
+      return each.advance();
+    } catch (const sys::Error&) {
+      failure = std::current_exception();
+      return true;
+    }
+  };
+  for (const CancelTarget& target : targets) {
+    if (is_settled(under_way.emplace_back(target))) under_way.pop_back();
+  }
+  for (sys::Duration pause = 1ms; !under_way.empty(); pause = std::min<sys::Duration>(2 * pause, 200ms)) {
+    sys::wait_for({}, sys::Clock::now() + pause);
+    std::erase_if(under_way, is_settled);
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace gpuden::launch

@@ -16,16 +16,19 @@ struct Packet {
 };
 constexpr std::size_t kHeaderSize = offsetof(Packet, text);
 
-void transmit(int socket, const Message& message, int flags) {
+bool transmit(int socket, const Message& message, int flags) {
   Packet packet{message.kind, message.value, message.detail, {}};
   const std::size_t size = message.text.copy(packet.text.data(), packet.text.size());
-  ::send(socket, &packet, kHeaderSize + size, flags | MSG_NOSIGNAL);
+  return ::send(socket, &packet, kHeaderSize + size, flags | MSG_NOSIGNAL) >= 0;
 }
 
 }  // namespace
 
 Message Message::from_outcome(const Outcome& outcome) {
-  return {.kind = Kind::finished, .value = outcome.wait_status, .detail = static_cast<int>(outcome.end)};
+  return {.kind = Kind::finished,
+          .value = outcome.wait_status,
+          .detail = static_cast<int>(outcome.end),
+          .text = outcome.circumstance};
 }
 
 Message Message::from_error(const std::exception& error) {
@@ -44,7 +47,7 @@ sys::Error Message::to_error() const {
 
 Outcome Message::to_outcome() const {
   if (kind == Kind::failed) return {.failure = to_error().kind()};
-  return {.wait_status = value, .end = static_cast<End>(detail)};
+  return {.wait_status = value, .end = static_cast<End>(detail), .circumstance = text};
 }
 
 std::pair<Channel, Channel> Channel::make_pair() {
@@ -54,7 +57,7 @@ std::pair<Channel, Channel> Channel::make_pair() {
 }
 
 void Channel::send(const Message& message) const { transmit(fd(), message, MSG_DONTWAIT); }
-void Channel::send_last(const Message& message) const { transmit(fd(), message, 0); }
+bool Channel::send_last(const Message& message) const { return transmit(fd(), message, 0); }
 
 std::optional<Message> Channel::receive() {
   Packet packet{};

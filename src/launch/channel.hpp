@@ -4,17 +4,20 @@
 #include <string>
 #include <utility>
 
+#include "policy/idleness.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 
 namespace gpuden::launch {
 
-enum class End { natural, timed_out, cancelled, leftovers_ended };
+enum class End { natural, timed_out, cancelled, leftovers_ended, idle };
 
 struct Outcome {
   int wait_status = 0;
   End end = End::natural;
   std::optional<sys::Error::Kind> failure;  // it never started
+  std::string circumstance;    // of that end: the time limit, who has cancelled it, or how idle it was
+  policy::IdleTime idle_time;  // it does not reach the front
 };
 
 struct Message {
@@ -28,7 +31,9 @@ struct Message {
     command_ended,  // with the wait status `value`, while other processes of the job run on
     roll_call,      // to the witness, which sends it back after all that it has to tell
     notice,
-    finished,  // with the wait status `value`; `detail` is the End
+    finished,            // with the wait status `value`; `detail` is the End, and `text` its circumstance
+    finished_but_stays,  // the same, from a keeper that still holds the lease for jobs submitted inside
+    extended,            // `text` is the new time limit, in nanoseconds
   };
   Kind kind{};
   int value = 0;
@@ -48,8 +53,8 @@ class Channel {
 
   // Dropped if the other end is gone, or is stopped and has no room.
   void send(const Message& message) const;
-  // Waits for room instead.
-  void send_last(const Message& message) const;
+  // Waits for room instead. False if the other end is gone.
+  bool send_last(const Message& message) const;
   // Waits. Nothing once the other end is closed, which also closes this one.
   std::optional<Message> receive();
 

@@ -39,6 +39,11 @@ std::vector<sys::Process> Ending::advance(const std::vector<sys::Process>& proce
   } else {
     // SIGKILL is repeated, for processes that were forked while we listed them.
     next_ = now + (is_overdue ? kLongestDeath : 200ms);
+    // With nothing left to end, the lease may still last for days, for a job that was submitted inside it.
+    if (processes.empty() && is_overdue) {
+      next_ = now + 1min;
+      waker_.reset();
+    }
   }
   return found;
 }

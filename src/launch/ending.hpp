@@ -12,7 +12,7 @@ namespace gpuden::launch {
 // Ends a job's processes: SIGTERM at `start`, and SIGKILL for those that outlast `grace`.
 class Ending {
  public:
-  Ending(sys::Time start, sys::Duration grace) : next_(start), grace_(grace), waker_(start) {}
+  Ending(sys::Time start, sys::Duration grace) : next_(start), grace_(grace), waker_(std::in_place, start) {}
 
   [[nodiscard]] sys::Time next() const { return next_; }
   // To call at next(), with those that are left. Returns the ones that have now proved beyond our power.
@@ -26,7 +26,7 @@ class Ending {
  private:
   sys::Time next_;
   sys::Duration grace_;
-  sys::Waker waker_;
+  std::optional<sys::Waker> waker_;
   sys::Deadline killing_starts_;
   std::vector<sys::Process> asked_;
   std::vector<sys::Process> survivors_;

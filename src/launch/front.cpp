@@ -9,6 +9,7 @@
 #include "launch/keeper.hpp"
 #include "launch/takeover.hpp"
 #include "ledger/find.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::launch {
 namespace {
@@ -54,17 +55,23 @@ class StandIn {
       const auto message = fds[0].revents != 0 ? keeper_.receive() : std::nullopt;
       if (message) act_on(*message);
     }
-    // Reaping it adds the job's CPU time and memory to ours, for `time` and for schedulers.
-    int status = 0;
-    while (waitpid(keeper_pid_, &status, WUNTRACED) == keeper_pid_ && WIFSTOPPED(status))
-      kill(keeper_pid_, SIGCONT);
+    if (!last_ || last_->kind != Message::Kind::finished_but_stays) reap_keeper();
     until_start_.reset();
     return last_;
   }
 
   [[nodiscard]] const Supervisor::Command& command() const { return command_; }
 
+  [[nodiscard]] std::optional<sys::Duration> extended_limit() const { return extended_limit_; }
+
  private:
+  // That adds the job's CPU time and memory to ours, for `time` and for schedulers.
+  void reap_keeper() const {
+    int status = 0;
+    while (waitpid(keeper_pid_, &status, WUNTRACED) == keeper_pid_ && WIFSTOPPED(status))
+      kill(keeper_pid_, SIGCONT);
+  }
+
   // The keeper sleeps until its child has run the command, so it cannot wake a child that was stopped before.
   void hurry_start() const {
     for (const auto& process : sys::descendants(keeper_pid_)) {
@@ -93,7 +100,10 @@ class StandIn {
     if (message.kind == command_ended) command_ = {.wait_status = message.value};
     if (message.kind == stopped) stop_like_job(message.value, keeper_);
     if (message.kind == notice) job_.notify(message.text);
-    if (message.kind == finished || message.kind == failed) last_ = message;
+    if (message.kind == extended)
+      extended_limit_ = sys::Duration(sys::to_number<std::int64_t>(message.text).value_or(0));
+    if (message.kind == finished || message.kind == finished_but_stays || message.kind == failed)
+      last_ = message;
   }
 
   const Job& job_;
@@ -102,6 +112,7 @@ class StandIn {
   std::optional<sys::Waker> until_start_{std::in_place};
   Supervisor::Command command_;
   std::optional<Message> last_;
+  std::optional<sys::Duration> extended_limit_;
   bool has_announced_ = false;
 };
 
@@ -134,12 +145,15 @@ Outcome run(const Job& job, ledger::Lease lease) {
   deposit.close_entrance();
   legacy.lease_size = lease.surrender().size();
   lease.job_started();
-  sys::close_all_except({STDERR_FILENO, keeper.fd(), deposit.fd(), lifeline.read.get()});
+  std::vector<int> kept = job.kept_open;
+  kept.insert(kept.end(), {STDERR_FILENO, keeper.fd(), deposit.fd(), lifeline.read.get()});
+  sys::close_all_except(kept);
 
   const auto last = stand_in.run(announces_first);
   if (last && last->kind == Message::Kind::failed) throw last->to_error();
   if (last) return last->to_outcome();
   legacy.command = stand_in.command();
+  legacy.extended_limit = stand_in.extended_limit();
   return take_over_from_keeper(job, lease, deposit, legacy);
 }
 

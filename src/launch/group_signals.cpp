@@ -1,9 +1,10 @@
 #include "launch/group_signals.hpp"
 
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
+
+#include "sys/child.hpp"
 
 namespace gpuden::launch {
 namespace {
@@ -34,9 +35,6 @@ constexpr sys::Duration kLongestAnswer = 500ms;
   _exit(0);
 }
 
-// Like fork(), but the child's end sends no signal, so only a wait with __WALL sees it.
-pid_t fork_unseen() { return static_cast<pid_t>(syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L)); }
-
 }  // namespace
 
 GroupSignals::~GroupSignals() {
@@ -47,7 +45,7 @@ GroupSignals::~GroupSignals() {
 
 std::optional<sys::Process> GroupSignals::leave_group(const std::string& witness_title) {
   auto [witness, keeper] = Channel::make_pair();
-  const pid_t child = fork_unseen();
+  const pid_t child = sys::fork_unseen();
   if (child < 0) return std::nullopt;
   if (child == 0) bear_witness(keeper, witness_title);
   witness_ = std::move(witness);

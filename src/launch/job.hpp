@@ -4,6 +4,7 @@
 
 #include "launch/caller_state.hpp"
 #include "launch/channel.hpp"
+#include "launch/idle_watch.hpp"
 #include "launch/workspace.hpp"
 #include "plan/plan.hpp"
 
@@ -15,12 +16,18 @@ struct Job {
   std::vector<std::string> command;
   plan::Plan plan;
   Workspace workspace;
-  sys::Deadline deadline;  // of its time limit
+  sys::Time start;
+  std::optional<sys::Duration> time_limit;
+  std::optional<sys::Duration> grace;
+  LoadProbe probe;
   bool wait_all = false;
   const sys::Environment& caller_environment;
   CallerState caller;
   std::function<void()> announce;  // called once, when it starts
   std::function<void(const std::string&)> notify;
+  // Called once the outcome is known, by whichever process knows it.
+  std::function<void(const Outcome&)> tell_end;
+  std::vector<int> kept_open;  // for that, in the front and the keeper
   // Called once the lease is given back. It returns a notice, if there is one.
   std::function<std::optional<std::string>(const Outcome&)> record_end;
 };

@@ -37,17 +37,21 @@ class Keeper {
     Supervisor supervisor(job_, {.pid = start()},
                           {.on_stop = [this](int signal) { stop_front(signal); },
                            .on_continue = [this] { continue_front(); },
-                           .notify = [this](const std::string& text) { notify(text); }});
+                           .notify = [this](const std::string& text) { notify(text); },
+                           .on_extension = [this](sys::Duration limit) { tell_extension(limit); }});
     supervise(supervisor);
-    return supervisor.conclude();
+    if (!early_outcome_) return supervisor.conclude();
+    early_outcome_->idle_time = supervisor.idle_time();
+    return *early_outcome_;
   }
 
   // The history comes first, since the next jobs' order depends on it.
   void clean_up(const Outcome& outcome) {
     release();
     if (const auto problem = job_.record_end ? job_.record_end(outcome) : std::nullopt) notify(*problem);
+    if (!early_outcome_ && job_.tell_end) job_.tell_end(outcome);
     if (has_many_watchers_) sys::wait_for({}, sys::Clock::now() + kHeadStart);
-    if (temp_ && !temp_->remove()) notify("could not remove all of " + temp_->path());
+    if (const auto notice = temp_ ? temp_->remove() : std::nullopt) notify(*notice);
   }
 
  private:
@@ -81,6 +85,7 @@ class Keeper {
     // The caller's pipes must reach their end when the job closes them.
     tether_.write.reset();
     own.insert(own.end(), {front_.channel.fd(), front_.deposit.fd(), front_.lifeline});
+    own.insert(own.end(), job_.kept_open.begin(), job_.kept_open.end());
     sys::close_all_except(own);
     return command;
   }
@@ -88,15 +93,19 @@ class Keeper {
   void supervise(Supervisor& supervisor) {
     lease_.job_started();
     ledger::Visitors visitors(lease_.listeners(), lease_.loans());
+    visitors.take_orders([&](const ledger::Order& order) { return supervisor.obey(order); });
     sys::SignalReader signals;
     // These may have come before the job existed, so the front's copies are to be passed on.
     while (const auto signal = signals.next()) supervisor.note_signal(signal->number);
     sys::Deadline time_to_leave = sys::Clock::now() + kStayInGroup;
     while (supervisor.reap()) {
       tell_status(supervisor);
+      if (!early_outcome_ && group_.has_left() && supervisor.only_submitted_jobs_remain())
+        finish_early(supervisor);
+      const sys::Deadline next = sys::earliest(supervisor.enforce(), time_to_leave);
       std::array fds{sys::readable(front_.channel.fd()), sys::readable(visitors.fd()),
-                     sys::readable(signals.fd()), sys::readable(group_.fd())};
-      sys::wait_for(fds, sys::earliest(supervisor.enforce(), time_to_leave));
+                     sys::readable(signals.fd()), sys::readable(group_.fd()), sys::readable(supervisor.fd())};
+      sys::wait_for(fds, next);
       const auto message = fds[0].revents != 0 ? front_.channel.receive() : std::nullopt;
       note_own_signals(signals, supervisor);
       if (message || fds[3].revents != 0) note_groups_signals(supervisor);
@@ -141,6 +150,22 @@ class Keeper {
       front_.channel.send({.kind = Message::Kind::command_ended, .value = *status});
   }
 
+  // The front needs it if we are killed.
+  void tell_extension(sys::Duration limit) const {
+    front_.channel.send({.kind = Message::Kind::extended, .text = std::to_string(limit.count())});
+  }
+
+  // The caller gets its answer now. Jobs that were submitted inside this one go on within its lease and its
+  // time limit, so they can never have more than it had.
+  void finish_early(const Supervisor& supervisor) {
+    const Outcome& outcome = early_outcome_.emplace(supervisor.conclude());
+    notify("its lease lasts until the jobs that were submitted inside it have ended");
+    if (job_.tell_end) job_.tell_end(outcome);
+    Message last = Message::from_outcome(outcome);
+    last.kind = Message::Kind::finished_but_stays;
+    front_.channel.send_last(last);
+  }
+
   void release() {
     if (!std::exchange(has_released_, true)) front_.deposit.take_out();
     lease_.release();
@@ -170,6 +195,7 @@ class Keeper {
   std::optional<TempFolder> temp_;
   sys::Pipe tether_ = sys::make_pipe();
   GroupSignals group_;
+  std::optional<Outcome> early_outcome_;
   bool has_stopped_front_ = false;
   bool has_told_status_ = false;
   bool has_released_ = false;
@@ -178,13 +204,16 @@ class Keeper {
 
 Message run_to_end(const Job& job, ledger::Lease& lease, const Front& front) {
   Keeper keeper(job, lease, front);
+  Outcome outcome;
   Message last;
   try {
-    last = Message::from_outcome(keeper.run());
+    outcome = keeper.run();
+    last = Message::from_outcome(outcome);
   } catch (const std::exception& error) {
     last = Message::from_error(error);
+    outcome = last.to_outcome();
   }
-  keeper.clean_up(last.to_outcome());
+  keeper.clean_up(outcome);
   return last;
 }
 

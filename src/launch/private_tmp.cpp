@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "launch/lasting_folder.hpp"
 #include "sys/fd.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -26,14 +27,21 @@ bool is_well_known(std::string_view name) {
 void bring_along(int old_tmp, const sys::DirectoryEntry& entry) {
   const std::string source = format("/proc/self/fd/{}/{}", old_tmp, entry.name);
   const std::string target = "/tmp/" + entry.name;
-  // In a lasting folder, an earlier job has left the link or the mount point.
-  const auto unless_there = [&](int result) {
-    if (result != 0 && errno != EEXIST) sys::throw_errno("make " + target);
-  };
-  if (const auto link = sys::read_link(source)) return unless_there(symlink(link->c_str(), target.c_str()));
-  unless_there(entry.type == DT_DIR ? mkdir(target.c_str(), S_IRWXU)
-                                    : mknod(target.c_str(), S_IFREG | S_IRUSR, 0));
-  bind_mount(source, target);
+  const auto link = sys::read_link(source);
+  int result = 0;
+  if (link) {
+    result = symlink(link->c_str(), target.c_str());
+  } else if (entry.type == DT_DIR) {
+    result = mkdir(target.c_str(), S_IRWXU);
+  } else {
+    result = mknod(target.c_str(), S_IFREG | S_IRUSR | S_IWUSR, 0);
+  }
+  if (result != 0 && errno != EEXIST) sys::throw_errno("make " + target);
+  if (result == 0) mark_as_mount_point(target);
+  // What a lasting folder has of its own is not covered.
+  const bool covers_nothing =
+      is_mount_point(target) || (sys::exists(target + "/.") && sys::list_directory(target).empty());
+  if (!link && covers_nothing) bind_mount(source, target);
 }
 
 // Nsight Systems 2020 makes injection_files and then demands mode 0777 of it. A default ACL outranks the
@@ -50,6 +58,14 @@ void prepare_for_old_profilers() {
   } kOpenToAll;
   const mode_t callers = umask(0);
   mkdir("/tmp/nvidia", S_IRWXU);
+  // A lasting folder may have had one already, which lets others in.
+  if (struct stat above{}; lstat("/tmp/nvidia", &above) != 0 || (above.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+    for (const char* open_to_all :
+         {"/tmp/nvidia/nsight_systems/injection_files", "/tmp/nvidia/nsight_systems"})
+      chmod(open_to_all, S_IRWXU);
+    umask(callers);
+    return;
+  }
   mkdir("/tmp/nvidia/nsight_systems", ACCESSPERMS);
   setxattr("/tmp/nvidia/nsight_systems", "system.posix_acl_default", &kOpenToAll, sizeof kOpenToAll, 0);
   mkdir("/tmp/nvidia/nsight_systems/injection_files", ACCESSPERMS);

@@ -4,7 +4,9 @@
 
 #include <set>
 
+#include "config/units.hpp"
 #include "launch/cancel.hpp"
+#include "ledger/find.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::launch {
@@ -22,11 +24,52 @@ bool asks_to_end(int signal) {
   return signal == kCancelNotice || (is_such && !sys::is_ignored(signal));
 }
 
+// A runner and all below it are no leftovers. Nor is the keeper of an inner run that stays for one.
+std::vector<sys::Process> without_submitted_jobs(std::vector<sys::Process> parents_first) {
+  std::set<pid_t> runners_parents;
+  for (const auto& process : parents_first) {
+    if (ledger::is_runner(process)) runners_parents.insert(process.parent);
+  }
+  std::set<pid_t> submitted;
+  for (const auto& process : parents_first) {
+    const bool keeps_one = ledger::is_keeper(process) && runners_parents.contains(process.pid);
+    if (ledger::is_runner(process) || keeps_one || submitted.contains(process.parent))
+      submitted.insert(process.pid);
+  }
+  std::erase_if(parents_first, [&](const sys::Process& each) { return submitted.contains(each.pid); });
+  return parents_first;
+}
+
 }  // namespace
 
 Supervisor::Supervisor(const Job& job, Command command, Hooks hooks)
-    : job_(job), command_(command), hooks_(std::move(hooks)) {
-  if (job.deadline) limit_.emplace(*job.deadline, kGraceToEnd);
+    : job_(job),
+      command_(command),
+      hooks_(std::move(hooks)),
+      time_limit_(job.id, job.start, job.time_limit),
+      idle_(job.probe, job.id, job.start) {
+  if (const auto end = time_limit_.end()) limit_.emplace(*end, grace());
+}
+
+void Supervisor::lengthen_to(sys::Duration time_limit) {
+  time_limit_.lengthen_to(time_limit);
+  limit_.emplace(job_.start + time_limit, grace());
+}
+
+ledger::Reply Supervisor::obey(const ledger::Order& order) {
+  if (order.kind == ledger::Order::Kind::cancel) {
+    canceller_ = order.origin();
+    return {};
+  }
+  if (order.kind != ledger::Order::Kind::extend) return ledger::Reply::refusal("it runs already");
+  if (has_timed_out()) return ledger::Reply::refusal("it is being ended");
+  ledger::Reply reply = time_limit_.extend(sys::Duration(order.amount));
+  const auto length = time_limit_.length();
+  if (reply.kind == ledger::Reply::Kind::done && length) {
+    limit_.emplace(job_.start + *length, grace());
+    hooks_.on_extension(*length);
+  }
+  return reply;
 }
 
 void Supervisor::spare_bystanders(const std::vector<sys::Process>& bystanders) {
@@ -39,7 +82,8 @@ std::vector<sys::Process> Supervisor::members() const {
   std::vector<sys::Process> members;
   for (auto& process : sys::descendants()) {
     const auto is_it = [&](const sys::Process& each) { return sys::is_same_process(each, process); };
-    if (left_out.contains(process.parent) || std::any_of(spared_.begin(), spared_.end(), is_it)) {
+    if (left_out.contains(process.parent) || process.pid == idle_.sampler() ||
+        std::any_of(spared_.begin(), spared_.end(), is_it)) {
       left_out.insert(process.pid);
     } else {
       members.push_back(std::move(process));
@@ -68,24 +112,48 @@ bool Supervisor::reap() {
   return true;
 }
 
-void Supervisor::advance(Ending& ending) {
-  if (!sys::passed(ending.next())) return;
-  const auto survivors = ending.advance(members());
+bool Supervisor::only_submitted_jobs_remain() const {
+  if (!command_.wait_status || job_.wait_all || has_timed_out() || end_of_cancellers_grace_) return false;
+  const auto all = members();
+  // Twice, as in reap().
+  return !all.empty() && without_submitted_jobs(all).empty() && without_submitted_jobs(members()).empty();
+}
+
+void Supervisor::advance(Ending& ending, const std::vector<sys::Process>& processes) {
+  const auto survivors = ending.advance(processes);
   if (survivors.empty()) return;
   hooks_.notify(format("cannot end {}: of another user, or stuck in the kernel; the lease lasts as long",
                        describe_leftovers(survivors)));
 }
 
+void Supervisor::watch_load() {
+  const policy::Idleness::Step step = idle_.advance();
+  if (has_timed_out()) return;
+  if (step == policy::Idleness::Step::warn) hooks_.notify("job " + idle_.warning());
+  if (step != policy::Idleness::Step::end) return;
+  is_idle_ = true;
+  limit_.emplace(sys::Clock::now(), grace());
+}
+
+// `cancel` has sent its SIGTERM to all, and a worker that saves must not lose its grace when its shell ends.
+void Supervisor::await_leftovers(sys::Time until) {
+  leftovers_.emplace(std::max(until, end_of_cancellers_grace_.value_or(until)),
+                     job_.grace.value_or(kGraceForLeftovers));
+}
+
 sys::Deadline Supervisor::enforce() {
+  watch_load();
   // At the time limit they have had their SIGTERM, and keep the rest of its grace.
   const bool has_unwanted_leftovers = command_.wait_status && !job_.wait_all && !has_timed_out();
-  if (has_unwanted_leftovers && !leftovers_)
-    leftovers_.emplace(sys::Clock::now() + kSettling, kGraceForLeftovers);
-  sys::Deadline next;
-  for (auto* ending : {&limit_, &leftovers_}) {
-    if (!*ending) continue;
-    advance(**ending);
-    next = sys::earliest(next, (*ending)->next());
+  if (has_unwanted_leftovers && !leftovers_) await_leftovers(sys::Clock::now() + kSettling);
+  sys::Deadline next = idle_.next();
+  if (limit_) {
+    if (sys::passed(limit_->next())) advance(*limit_, members());
+    next = sys::earliest(next, limit_->next());
+  }
+  if (leftovers_) {
+    if (sys::passed(leftovers_->next())) advance(*leftovers_, without_submitted_jobs(members()));
+    next = sys::earliest(next, leftovers_->next());
   }
   return next;
 }
@@ -93,6 +161,10 @@ sys::Deadline Supervisor::enforce() {
 void Supervisor::note_signal(int signal) {
   if (!asks_to_end(signal)) return;
   if (signal == SIGTERM || signal == kCancelNotice) is_cancelled_ = true;
+  if (signal == kCancelNotice && !end_of_cancellers_grace_) {
+    end_of_cancellers_grace_ = sys::Clock::now() + grace();
+    if (leftovers_ && !leftovers_->has_begun()) await_leftovers(sys::Clock::now());
+  }
   if (job_.wait_all && has_outlived_command_ && !cut_short_by_)
     cut_short_by_ = signal == kCancelNotice ? SIGTERM : signal;
 }
@@ -107,14 +179,20 @@ void Supervisor::relay(int signal, bool has_reached_group) {
   } else if (signal == SIGTSTP) {
     hooks_.on_stop(SIGTSTP);
   } else if (!is_own_notice && asks_to_end(signal) && !leftovers_) {
-    leftovers_.emplace(sys::Clock::now(), kGraceForLeftovers);
+    await_leftovers(sys::Clock::now());
   }
 }
 
 End Supervisor::end() const {
-  if (has_timed_out() && !leftovers_) return End::timed_out;
+  if (has_timed_out() && !leftovers_) return is_idle_ ? End::idle : End::timed_out;
   if (is_cancelled_) return End::cancelled;
   return leftovers_ && leftovers_->has_asked_any() ? End::leftovers_ended : End::natural;
+}
+
+std::string Supervisor::describe(End end) const {
+  if (end == End::timed_out) return config::format_duration(time_limit_.length().value_or(sys::Duration{}));
+  if (end == End::idle) return idle_.describe();
+  return end == End::cancelled ? canceller_ : "";
 }
 
 Outcome Supervisor::conclude() const {
@@ -126,7 +204,9 @@ Outcome Supervisor::conclude() const {
     throw sys::Error("the job's keeper was killed, and how the job ended is unknown");
   const bool hides_interruption = command_.wait_status == 0 && cut_short_by_;
   return {.wait_status = hides_interruption ? W_EXITCODE(0, *cut_short_by_) : *command_.wait_status,
-          .end = end()};
+          .end = end(),
+          .circumstance = describe(end()),
+          .idle_time = idle_.time()};
 }
 
 }  // namespace gpuden::launch

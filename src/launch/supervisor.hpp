@@ -2,6 +2,8 @@
 
 #include "launch/ending.hpp"
 #include "launch/job.hpp"
+#include "launch/time_limit.hpp"
+#include "ledger/record.hpp"
 
 namespace gpuden::launch {
 
@@ -13,6 +15,7 @@ class Supervisor {
     std::function<void(int signal)> on_stop;
     std::function<void()> on_continue;
     std::function<void(const std::string&)> notify;
+    std::function<void(sys::Duration time_limit)> on_extension;
   };
   // What is known of the job's first process. Without either, its processes are only waited for.
   struct Command {
@@ -30,6 +33,14 @@ class Supervisor {
   bool reap();
   // Sends the signals that are due, and says when to call it again.
   sys::Deadline enforce();
+  // It must also be called when this is readable.
+  [[nodiscard]] int fd() const { return idle_.fd(); }
+  // Whether the job is over, but for jobs that were submitted inside it.
+  [[nodiscard]] bool only_submitted_jobs_remain() const;
+
+  ledger::Reply obey(const ledger::Order& order);
+  // For a limit that an earlier supervisor has extended.
+  void lengthen_to(sys::Duration time_limit);
 
   // For a signal that was meant for the job. `has_reached_group` if its process group has had it already.
   void relay(int signal, bool has_reached_group);
@@ -37,27 +48,37 @@ class Supervisor {
   void note_signal(int signal);
 
   [[nodiscard]] std::optional<int> wait_status() const { return command_.wait_status; }
+  [[nodiscard]] policy::IdleTime idle_time() const { return idle_.time(); }
   // Tells what it had to end. Throws if the command's status is unknown.
   [[nodiscard]] Outcome conclude() const;
 
  private:
   [[nodiscard]] std::vector<sys::Process> members() const;
   [[nodiscard]] bool has_timed_out() const { return limit_ && limit_->has_begun(); }
+  [[nodiscard]] sys::Duration grace() const { return job_.grace.value_or(ledger::kUsualGrace); }
+  [[nodiscard]] std::string describe(End end) const;
+  void watch_load();
+  void await_leftovers(sys::Time until);
   [[nodiscard]] End end() const;
   void note_change(int wait_status);
-  void advance(Ending& ending);
+  void advance(Ending& ending, const std::vector<sys::Process>& processes);
 
   const Job& job_;
   Command command_;
   Hooks hooks_;
   pid_t group_ = getpgrp();  // the caller's, in which the job starts
   std::vector<sys::Process> spared_;
-  std::optional<Ending> limit_;
+  TimeLimit time_limit_;
+  IdleWatch idle_;
+  std::optional<Ending> limit_;  // at the time limit, or for idleness
   std::optional<Ending> leftovers_;
   std::optional<int> cut_short_by_;  // a signal, while --wait-all waited
   bool has_bystanders_ = false;      // which wait() sees, unlike the witness
   bool has_outlived_command_ = false;
   bool is_cancelled_ = false;
+  bool is_idle_ = false;
+  std::string canceller_;
+  sys::Deadline end_of_cancellers_grace_;
 };
 
 }  // namespace gpuden::launch

@@ -28,10 +28,12 @@ Supervisor::Command find_command(const Supervisor::Command& told, const ledger::
 }
 
 void supervise(Supervisor& supervisor, ledger::Visitors& visitors) {
+  visitors.take_orders([&](const ledger::Order& order) { return supervisor.obey(order); });
   sys::SignalReader signals;
   while (supervisor.reap()) {
-    std::array fds{sys::readable(visitors.fd()), sys::readable(signals.fd())};
-    sys::wait_for(fds, supervisor.enforce());
+    const sys::Deadline next = supervisor.enforce();
+    std::array fds{sys::readable(visitors.fd()), sys::readable(signals.fd()), sys::readable(supervisor.fd())};
+    sys::wait_for(fds, next);
     while (const auto signal = signals.next()) {
       if (signal->number == kCancelNotice) {
         supervisor.note_signal(kCancelNotice);
@@ -69,7 +71,11 @@ Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, Deposit& dep
   notify(is_whole ? "the job's keeper was killed; this process keeps the lease now"
                   : "the job's keeper was killed; only the job's own descriptors keep the lease now");
   Supervisor supervisor(job, is_whole ? find_command(legacy.command, lease) : legacy.command,
-                        {.on_stop = stop_like_job, .on_continue = [] {}, .notify = notify});
+                        {.on_stop = stop_like_job,
+                         .on_continue = [] {},
+                         .notify = notify,
+                         .on_extension = [](sys::Duration) {}});
+  if (legacy.extended_limit) supervisor.lengthen_to(*legacy.extended_limit);
   supervisor.spare_bystanders(legacy.bystanders);
   {
     auto visitors = is_whole ? ledger::Visitors(lease.listeners(), lease.loans()) : ledger::Visitors({});
@@ -80,7 +86,8 @@ Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, Deposit& dep
   const Outcome outcome = supervisor.conclude();
   if (const auto problem = job.record_end ? job.record_end(outcome) : std::nullopt)
     unsaid.push_back(*problem);
-  if (temp && !temp->remove()) unsaid.push_back("could not remove all of " + temp->path());
+  if (job.tell_end) job.tell_end(outcome);
+  if (const auto notice = temp ? temp->remove() : std::nullopt) unsaid.push_back(*notice);
   for (const auto& text : unsaid) job.notify(text);
   return outcome;
 }

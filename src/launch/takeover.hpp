@@ -9,6 +9,7 @@ namespace gpuden::launch {
 // What the front knows when its keeper is killed.
 struct Legacy {
   Supervisor::Command command;
+  std::optional<sys::Duration> extended_limit;
   std::size_t lease_size = 0;            // how many of the deposited descriptors are the lease's
   std::vector<sys::Process> bystanders;  // the front's children from before the job
 };

@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "config/units.hpp"
 #include "grant/scope.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -52,6 +53,19 @@ sys::Fd open_folder(const std::string& path) {
   return sys::Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
+std::string mark_to_keep(const std::string& folder) { return folder + "/.gpuden-keep"; }
+
+std::optional<std::string> remove_job_folder(const std::string& path) {
+  constexpr config::Bytes kMuch = 64 * config::kMiB;
+  if (unlinkat(AT_FDCWD, path.c_str(), AT_REMOVEDIR) == 0 || sys::exists(mark_to_keep(path)))
+    return std::nullopt;
+  const sys::Removal removal = sys::remove_tree(path);
+  if (!removal.is_complete) return "could not remove all of " + path;
+  if (removal.bytes < kMuch) return std::nullopt;
+  return format("removed {} that a job left in its TMPDIR, {}; --tmp-dir names a folder that lasts",
+                config::format_size(removal.bytes), path);
+}
+
 }  // namespace
 
 std::optional<std::string> find_space_flaw(const std::string& base) {
@@ -88,7 +102,8 @@ TempBase choose_temp_base(const sys::Environment& environment, const std::option
                    "set TMPDIR to a short path that you can write and execute in");
 }
 
-void sweep_temp_folders(const std::string& beside) {
+std::vector<std::string> sweep_temp_folders(const std::string& beside) {
+  std::vector<std::string> notices;
   const std::string base = beside.substr(0, beside.rfind('/'));
   const std::string tag = host_tag();
   for (const auto& name : sys::list_directory(base)) {
@@ -97,8 +112,27 @@ void sweep_temp_folders(const std::string& beside) {
     const sys::Fd folder = open_folder(path);
     struct stat status {};
     if (!folder || fstat(folder.get(), &status) != 0 || status.st_uid != geteuid()) continue;
-    if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0) sys::remove_tree(path);
+    if (flock(folder.get(), LOCK_EX | LOCK_NB) != 0) continue;
+    const auto notice = remove_job_folder(path);
+    // What cannot be removed would be mentioned at every launch.
+    if (notice && !sys::exists(path)) notices.push_back(*notice);
   }
+  return notices;
+}
+
+sys::Fd keep_job_folder_above(const std::string& path, std::string_view outer_job) {
+  const std::string tag = host_tag();
+  for (std::string folder = path; !folder.empty(); folder.erase(folder.rfind('/'))) {
+    const std::string_view name = sys::base_name(folder);
+    if (!is_job_folder(name, tag) || name == format("{}{}{}", kPrefix, outer_job, tag)) continue;
+    sys::make_folder(folder, S_IRWXU);
+    sys::Fd lock = open_folder(folder);
+    if (!lock || (flock(lock.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK))
+      throw sys::Error(format("--tmp-dir: {} is a crashed job's, and another run is removing it", folder));
+    sys::write_file(mark_to_keep(folder), "");
+    return lock;
+  }
+  return {};
 }
 
 TempFolder::TempFolder(std::string path) : path_(std::move(path)) {
@@ -121,12 +155,12 @@ TempFolder::TempFolder(std::string path) : path_(std::move(path)) {
   }
 }
 
-bool TempFolder::remove() {
+std::optional<std::string> TempFolder::remove() {
   const sys::Fd lock = std::move(lock_);
   try {
-    return !lock || sys::remove_tree(path_);
+    return lock ? remove_job_folder(path_) : std::nullopt;
   } catch (const sys::Error&) {
-    return false;
+    return "could not remove all of " + path_;
   }
 }
 

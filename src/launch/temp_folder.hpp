@@ -25,7 +25,11 @@ TempBase choose_temp_base(const sys::Environment& environment, const std::option
                           bool in_batch_job);
 std::string temp_folder_path(const std::string& base, std::string_view job_id);
 // Removes the folders that this user's crashed jobs left on this host, beside the one with this path.
-void sweep_temp_folders(const std::string& beside);
+// It returns what the user should be told.
+std::vector<std::string> sweep_temp_folders(const std::string& beside);
+// If the path is in the folder of a job other than `outer_job`, such as a crashed one, that is never removed
+// from now on. Release 0.2 goes by the lock alone, which is returned.
+sys::Fd keep_job_folder_above(const std::string& path, std::string_view outer_job);
 
 // A job's folder. It is in use for as long as a copy of its descriptor, which carries a lock, is open.
 class TempFolder {
@@ -39,8 +43,8 @@ class TempFolder {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] int fd() const { return lock_.get(); }
-  // False if something is left.
-  bool remove();
+  // A notice if something is left, or if it held much.
+  std::optional<std::string> remove();
 
  private:
   std::string path_;

@@ -110,6 +110,25 @@ bool meets_others(const std::vector<std::string>& words, const sys::Environment&
          sys::lookup(caller, "PET_NNODES").value_or("1") != "1";
 }
 
+// Unless it only asks its server something, as `tmux ls` does.
+std::optional<std::string> find_multiplexer(const std::vector<std::string>& words) {
+  const auto starts_work = [](const std::string& word) {
+    return sys::contains(sys::words("new new-session new-window neww split-window splitw send send-keys"),
+                         word);
+  };
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const std::string_view program = sys::base_name(*word);
+    if (program == "tmux" && (words.size() == 1 || std::any_of(word, words.end(), starts_work)))
+      return "tmux";
+    const auto detaches = [](const std::string& option) {
+      return option.starts_with("-d") || option == "-X";
+    };
+    const bool has_options = word + 1 != words.end() && word[1].starts_with('-');
+    if (program == "screen" && has_options && std::any_of(word, words.end(), detaches)) return "screen";
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 plan::Workload read_workload(const std::vector<std::string>& command, const sys::Environment& caller) {
@@ -118,7 +137,8 @@ plan::Workload read_workload(const std::vector<std::string>& command, const sys:
   const auto reads_count = [](const std::string& word) {
     return mentions(word, "$OMP_NUM_THREADS ${OMP_NUM_THREADS}");
   };
-  return {.threading = find_threading(sources),
+  return {.multiplexer = find_multiplexer(words),
+          .threading = find_threading(sources),
           .reads_thread_count = std::any_of(words.begin(), words.end(), reads_count),
           .meets_others = meets_others(words, caller)};
 }

@@ -24,6 +24,10 @@ void check_lasting_folder(const std::string& path, bool is_shown_as_tmp, std::ve
   if (!S_ISDIR(status.st_mode)) refuse("is not a folder that you can reach");
   if (status.st_uid != geteuid()) refuse("belongs to another user");
   if (const auto flaw = find_space_flaw(path)) refuse(*flaw);
+  struct stat profilers {};
+  if (is_shown_as_tmp && stat((path + "/nvidia").c_str(), &profilers) == 0 &&
+      (profilers.st_mode & (S_IRWXG | S_IRWXO)) != 0)
+    notices.push_back(format("Nsight Systems 2020 gets no folder until `chmod 700 {}/nvidia`", path));
   if ((status.st_mode & (S_IXGRP | S_IXOTH)) != 0)
     notices.push_back(format("other users can enter {}; `chmod 700` keeps them out", path));
 }

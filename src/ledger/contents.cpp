@@ -1,5 +1,7 @@
 #include "ledger/contents.hpp"
 
+#include <unistd.h>
+
 #include "ledger/names.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -37,6 +39,8 @@ class Checker {
   Reading read() && {
     for (auto& listed : listing_.running) add_running(std::move(listed));
     for (auto& listed : listing_.waiting) add_waiting(std::move(listed));
+    for (auto& listed : listing_.bookings) add_booking(std::move(listed));
+    for (auto& listed : listing_.runners) add_runner(std::move(listed));
     for (const auto& [scope, gpu] : gpus_to_check()) check_gpu(scope, gpu);
     for (const auto& [scope, cpu] : listing_.cpus) check_cpu(scope, cpu);
     reading_.contents.now = sys::Clock::now();
@@ -55,12 +59,13 @@ class Checker {
     return Sighting{std::move(name), std::move(found.connection), owner};
   }
 
-  void link(std::size_t holder, Sighting sighting) {
-    reading_.links.push_back({holder, std::move(sighting.name), std::move(sighting.connection)});
+  void link(std::optional<std::size_t> holder, Sighting sighting) {
+    reading_.links.push_back(
+        {holder, sighting.owner.pid, std::move(sighting.name), std::move(sighting.connection)});
   }
 
   void add_holder(RunningJob job, Sighting sighting) {
-    holders().push_back({std::move(job), sighting.owner});
+    holders().push_back({std::move(job), sighting.owner, sighting.name});
     link(holders().size() - 1, std::move(sighting));
   }
 
@@ -69,6 +74,20 @@ class Checker {
     if (holds_nothing && query_.detail == Detail::for_queue) return;
     if (!are_on_one_host(listed.job.info.gpu_scope, query_.scope)) return;
     if (auto sighting = look_at(listed.address)) add_holder(std::move(listed.job), std::move(*sighting));
+  }
+
+  void add_booking(ListedRunningJob listed) {
+    if (!are_on_one_host(listed.job.info.gpu_scope, query_.scope)) return;
+    auto sighting = look_at(listed.address);
+    if (!sighting) return;
+    reading_.contents.bookings.push_back({std::move(listed.job), sighting->owner, std::move(listed.address)});
+    link(std::nullopt, std::move(*sighting));
+  }
+
+  void add_runner(ListedRunner listed) {
+    if (query_.detail != Detail::full || query_.scope.is(Scope::Kind::pretend)) return;
+    if (const auto sighting = look_at(runner_name(listed.id)))
+      reading_.contents.runners.push_back({std::move(listed), sighting->owner});
   }
 
   void add_waiting(ListedWaitingJob listed) {
@@ -186,5 +205,14 @@ class Checker {
 bool Link::has_ended() const { return connection ? sys::is_readable(connection.get()) : !contact(name).held; }
 
 Reading read_ledger(const Query& query) { return Checker(query, list_ledger()).read(); }
+
+std::vector<RunningJob> own_reservations() {
+  std::vector<RunningJob> found;
+  for (Holder& holder : read_ledger({.detail = Detail::for_queue}).contents.holders) {
+    if (holder.job.info.is_reservation && holder.owner.uid == geteuid())
+      found.push_back(std::move(holder.job));
+  }
+  return found;
+}
 
 }  // namespace gpuden::ledger

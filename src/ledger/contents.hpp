@@ -8,6 +8,7 @@ namespace gpuden::ledger {
 struct Holder {
   RunningJob job;  // without an id for a lease that no record explains
   Owner owner;
+  std::string address;  // at which it listens
 
   [[nodiscard]] bool is_anonymous() const { return job.info.id.empty(); }
   // The kernel's word, or else its own: behind a fence, the kernel names no other user.
@@ -22,15 +23,22 @@ struct Waiter : ListedWaitingJob {
   [[nodiscard]] std::optional<uid_t> user() const { return job.info.user ? job.info.user : owner.uid; }
 };
 
+struct Runner : ListedRunner {
+  Owner owner;
+};
+
 struct Contents {
   sys::Time now;
   std::vector<Holder> holders;
   std::vector<Waiter> waiters;
+  std::vector<Holder> bookings;
+  std::vector<Runner> runners;  // only in full detail
 };
 
-// A name that lasts as long as a holder does.
+// A name that lasts as long as a holder or a booking does.
 struct Link {
-  std::size_t holder = 0;
+  std::optional<std::size_t> holder;
+  std::optional<pid_t> owner;
   std::string name;
   sys::Fd connection;  // none if the holder's backlog is full
 
@@ -57,5 +65,8 @@ struct Query {
 // Records are checked against the leases themselves. One that claims what it does not hold is corrected, and
 // a lease that no record explains gets a holder without an id.
 Reading read_ledger(const Query& query);
+
+// This user's that have begun.
+std::vector<RunningJob> own_reservations();
 
 }  // namespace gpuden::ledger

@@ -8,13 +8,30 @@ namespace {
 
 constexpr std::string_view kKeeperPrefix = "lease:";
 
-bool is_keeper(const std::optional<sys::Process>& process) {
-  return process && process->name.starts_with(kKeeperPrefix);
+constexpr std::string_view kRunnerPrefix = "submit:";
+
+std::optional<ListedRunningJob> find_listed(std::string_view id) {
+  if (!grant::is_job_id(id)) return std::nullopt;
+  // A listing can skip a name, and to miss the outer job would be to escape it.
+  for (int reading = 0; reading < 3; ++reading) {
+    for (auto& listed : list_ledger().running) {
+      if (listed.job.info.id == id && contact(listed.address).held) return std::move(listed);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 std::string keeper_title(std::string_view job_id) { return format("{}{}", kKeeperPrefix, job_id); }
+
+std::string runner_title(std::string_view job_id) { return format("{}{}", kRunnerPrefix, job_id); }
+
+bool is_runner(const sys::Process& process) { return process.name.starts_with(kRunnerPrefix); }
+
+bool is_keeper(const std::optional<sys::Process>& process) {
+  return process && process->name.starts_with(kKeeperPrefix);
+}
 
 std::optional<std::string> job_of_nearest_keeper(const std::vector<sys::Process>& ancestors) {
   for (const auto& process : ancestors) {
@@ -32,14 +49,14 @@ std::optional<pid_t> find_keeper(pid_t owner) {
 }
 
 std::optional<RunningJob> find_running_job(std::string_view id) {
-  if (!grant::is_job_id(id)) return std::nullopt;
-  // A listing can skip a name, and to miss the outer job would be to escape it.
-  for (int reading = 0; reading < 3; ++reading) {
-    for (auto& [job, address] : list_ledger().running) {
-      if (job.info.id == id && contact(address).held) return std::move(job);
-    }
-  }
-  return std::nullopt;
+  auto listed = find_listed(id);
+  if (!listed) return std::nullopt;
+  return std::move(listed->job);
+}
+
+Contact contact_running_job(std::string_view id) {
+  const auto listed = find_listed(id);
+  return listed ? contact(listed->address) : Contact{};
 }
 
 std::vector<std::string> sockets_of_job(std::string_view id) {

@@ -101,8 +101,11 @@ Membership join_group(const std::string& key, const std::function<Founding()>& f
       Contact own = contact(name);
       std::vector<int> kept = group.lease.descriptors();
       kept.push_back(door.get());
-      sys::detach(keeper_title(group.job.info.id), kept,
-                  [&](const sys::Settled& settled) { hold(group, door.get(), settled); });
+      sys::detach(keeper_title(group.job.info.id), kept, [&](const sys::Settled& settled) {
+        hold(group, door.get(), settled);
+        close(door.get());
+        if (group.afterwards) group.afterwards();
+      });
       Membership membership{group.job, group.lease.surrender()};
       membership.descriptors.push_back(std::move(own.connection));
       return membership;

@@ -17,6 +17,7 @@ struct Membership {
 struct Founding {
   RunningJob job;
   Lease lease;
+  std::function<void()> afterwards;  // called by the holder, once the lease has gone
 };
 
 // The first of a user's processes with this key calls `found`, and the others wait for its result.

@@ -13,6 +13,8 @@ constexpr std::size_t kPartSize = kLongestName - std::string_view("job/12345678/
 constexpr std::size_t kMostParts = 99;
 constexpr char kRunning = 'r';
 constexpr char kWaiting = 'w';
+constexpr char kBooked = 'b';
+constexpr char kSweep = 's';
 
 std::vector<sys::Fd> post_text(const std::string& id, char state, const std::string& text) {
   const std::size_t count = (text.size() + kPartSize - 1) / kPartSize;
@@ -52,8 +54,10 @@ struct Parts {
 
 // All that is published under one job's id.
 struct JobNames {
-  Parts running;
-  Parts waiting;
+  std::map<char, Parts> records;  // by state
+  std::optional<sys::Duration> extension;
+  bool has_runner = false;
+  SweepCounts counts;
   std::optional<policy::RecentUse> use;
   std::vector<std::string> barred;
 };
@@ -64,35 +68,71 @@ class Reader {
  public:
   void read(std::string_view name) {
     const Fields fields = sys::split(name, '/');
-    if (fields.size() < 3) return;
+    if (fields.size() < 2) return;
     if (fields[0] == "lease") return read_lease(fields);
     if (!grant::is_job_id(fields[1])) return;
     JobNames& job = jobs_[std::string(fields[1])];
+    if (fields[0] == "runner") job.has_runner = true;
+    if (fields.size() < 3) return;
+    if (fields[0] == "limit") read_extension(job, fields[2]);
+    if (fields[0] == "counts") read_counts(job, fields);
     if (fields[0] == "job") read_part(job, name, fields);
     if (fields[0] == "use") read_use(job, fields);
     if (fields[0] == "barred") job.barred.emplace_back(fields[2]);
   }
 
   [[nodiscard]] bool has_torn_record() const {
-    return std::any_of(jobs_.begin(), jobs_.end(), [](const auto& entry) {
-      return entry.second.running.is_torn() || entry.second.waiting.is_torn();
-    });
+    for (const auto& [id, names] : jobs_) {
+      for (const auto& [state, parts] : names.records) {
+        if (parts.is_torn()) return true;
+      }
+    }
+    return false;
   }
 
   Listing finish() && {
     for (auto& [id, names] : jobs_) {
-      if (names.running.is_whole()) {
-        listing_.running.push_back(
-            {decode_running(id, names.running.text()), std::move(names.running.address)});
-      } else if (names.waiting.is_whole()) {
-        listing_.waiting.push_back({decode_waiting(id, names.waiting.text()),
-                                    std::move(names.waiting.address), names.use, std::move(names.barred)});
+      if (auto running = find_record(id, names, kRunning)) {
+        listing_.running.push_back(std::move(*running));
+      } else if (Parts& waiting = names.records[kWaiting]; waiting.is_whole()) {
+        listing_.waiting.push_back({decode_waiting(id, waiting.text()), std::move(waiting.address), names.use,
+                                    std::move(names.barred)});
       }
+      if (auto booking = find_record(id, names, kBooked)) listing_.bookings.push_back(std::move(*booking));
+      if (!names.has_runner) continue;
+      ListedRunner& runner = listing_.runners.emplace_back(ListedRunner{.id = id, .counts = names.counts});
+      if (auto sweep = find_record(id, names, kSweep)) runner.sweep = std::move(sweep->job);
     }
     return std::move(listing_);
   }
 
  private:
+  static std::optional<ListedRunningJob> find_record(const std::string& id, const JobNames& names,
+                                                     char state) {
+    const auto found = names.records.find(state);
+    if (found == names.records.end() || !found->second.is_whole()) return std::nullopt;
+    ListedRunningJob listed{decode_running(id, found->second.text()), found->second.address};
+    auto& limit = listed.job.info.time_limit;
+    if (limit) limit = std::max(limit, names.extension);
+    return listed;
+  }
+
+  static void read_extension(JobNames& job, std::string_view nanoseconds) {
+    constexpr std::int64_t kLongest = std::int64_t{1} << 61;
+    const sys::Duration length(
+        std::clamp<std::int64_t>(sys::to_number<std::int64_t>(nanoseconds).value_or(0), 0, kLongest));
+    job.extension = std::max(job.extension.value_or(length), length);
+  }
+
+  // "counts/ID/SUCCEEDED/FAILED/RUNNING/TO-GO"
+  static void read_counts(JobNames& job, const Fields& fields) {
+    if (fields.size() != 6) return;
+    const auto count = [&](std::size_t position) {
+      return sys::to_number<std::uint32_t>(fields[position]).value_or(0);
+    };
+    job.counts = {count(2), count(3), count(4), count(5)};
+  }
+
   void read_lease(const Fields& fields) {
     if (fields.size() < 4) return;
     const auto scope = grant::Scope::parse(fields[1]);
@@ -111,9 +151,9 @@ class Reader {
     const char state = fields[2][0];
     const auto number = sys::to_number<std::size_t>(fields[3]);
     const auto count = sys::to_number<std::size_t>(fields[4]);
-    if (state != kRunning && state != kWaiting) return;
+    if (state != kRunning && state != kWaiting && state != kBooked && state != kSweep) return;
     if (!number || !count || *number >= *count || *count > kMostParts) return;
-    Parts& parts = state == kRunning ? job.running : job.waiting;
+    Parts& parts = job.records[state];
     const std::string_view text = name.substr(fields[5].data() - name.data());  // it may have slashes
     const bool is_new = parts.texts.emplace(*number, text).second;
     if (*number != 0 || !is_new) return;
@@ -143,6 +183,22 @@ class Reader {
 
 std::vector<sys::Fd> post(const WaitingJob& job) { return post_text(job.info.id, kWaiting, encode(job)); }
 std::vector<sys::Fd> post(const RunningJob& job) { return post_text(job.info.id, kRunning, encode(job)); }
+
+std::vector<sys::Fd> post_booking(const RunningJob& booking) {
+  return post_text(booking.info.id, kBooked, encode(booking));
+}
+std::vector<sys::Fd> post_sweep(const RunningJob& sweep) {
+  return post_text(sweep.info.id, kSweep, encode(sweep));
+}
+
+sys::Fd post_counts(std::string_view sweep_id, const SweepCounts& counts) {
+  return bind_name(format("counts/{}/{}/{}/{}/{}", sweep_id, counts.succeeded, counts.failed, counts.running,
+                          counts.to_go));
+}
+
+sys::Fd post_extension(std::string_view job_id, sys::Duration time_limit) {
+  return bind_name(format("limit/{}/{}", job_id, time_limit.count()));
+}
 
 sys::Fd post_use(std::string_view job_id, const policy::RecentUse& use) {
   const auto time = use.as_of.time_since_epoch() / std::chrono::milliseconds(1);

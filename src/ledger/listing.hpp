@@ -16,6 +16,12 @@ namespace gpuden::ledger {
 // Each of these publishes for as long as its descriptors live. A record's first one listens.
 std::vector<sys::Fd> post(const WaitingJob& job);
 std::vector<sys::Fd> post(const RunningJob& job);
+// A booking's record has the start and the GPUs that it is to get. A sweep's has no GPUs.
+std::vector<sys::Fd> post_booking(const RunningJob& booking);
+std::vector<sys::Fd> post_sweep(const RunningJob& sweep);
+sys::Fd post_counts(std::string_view sweep_id, const SweepCounts& counts);
+// A record cannot change once a job has inherited it, so a longer time limit has a name of its own.
+sys::Fd post_extension(std::string_view job_id, sys::Duration time_limit);
 sys::Fd post_use(std::string_view job_id, const policy::RecentUse& use);
 sys::Fd post_barred(std::string_view job_id, std::string_view gpu);
 
@@ -34,6 +40,12 @@ struct ListedWaitingJob {
   std::vector<std::string> barred;  // GPUs that it has found it cannot have, although the ledger has room
 };
 
+struct ListedRunner {
+  std::string id;
+  std::optional<RunningJob> sweep;  // none for a single job
+  SweepCounts counts;
+};
+
 // A scope and a key.
 using LeaseId = std::pair<grant::Scope, std::string>;
 
@@ -41,6 +53,8 @@ using LeaseId = std::pair<grant::Scope, std::string>;
 struct Listing {
   std::vector<ListedRunningJob> running;
   std::vector<ListedWaitingJob> waiting;  // without those that are running already
+  std::vector<ListedRunningJob> bookings;
+  std::vector<ListedRunner> runners;
   std::set<LeaseId> gpus;
   std::set<std::pair<grant::Scope, int>> cpus;
   std::map<LeaseId, std::map<int, config::Bytes>> seats;  // what is declared on each

@@ -28,6 +28,7 @@ inline std::string door_name(const Scope& scope, std::string_view key) {
   return format("lease/{}/door/{}", scope.name(), key);
 }
 
+inline std::string runner_name(std::string_view job_id) { return format("runner/{}", job_id); }
 inline std::string port_name(int port) { return format("port/{}", port); }
 
 // To the runs of its owner, a reserved GPU has a second key, for which only they compete.

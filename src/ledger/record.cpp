@@ -34,10 +34,18 @@ std::string end_record(FieldWriter fields, const JobInfo& info) {
   if (info.share) fields.add('m', in_mib(*info.share));
   if (info.time_limit) fields.add_span(info.is_reservation ? 'R' : 'L', *info.time_limit);
   if (info.user) fields.add('u', std::to_string(*info.user));
+  if (info.grace) fields.add_span('W', *info.grace);
+  if (info.sweep) fields.add('S', info.sweep->label());
   fields.add('j', info.batch_key);
   fields.add('p', info.program.substr(0, kLongestProgram));
   fields.add('n', info.note.substr(0, kLongestNote));
   return fields.text();
+}
+
+std::optional<SweepPart> read_sweep_part(std::string_view label) {
+  const auto parts = sys::split(label, '.');
+  if (parts.size() != 2 || !grant::is_job_id(parts[0])) return std::nullopt;
+  return SweepPart{std::string(parts[0]), sys::to_number<std::size_t>(parts[1]).value_or(0)};
 }
 
 JobInfo read_info(std::string id, const FieldReader& fields) {
@@ -51,6 +59,8 @@ JobInfo read_info(std::string id, const FieldReader& fields) {
                .note = fields.text('n')};
   info.time_limit = fields.span(info.is_reservation ? 'R' : 'L');
   if (fields.has('m')) info.share = from_mib(fields.text('m')).value_or(0);
+  if (const auto grace = fields.span('W')) info.grace = std::min(*grace, kLongestGrace);
+  info.sweep = read_sweep_part(fields.text('S'));
   return info;
 }
 
@@ -98,6 +108,15 @@ std::vector<WantedGpu> read_wanted_gpus(const FieldReader& fields) {
 
 }  // namespace
 
+std::string SweepPart::label() const { return format("{}.{}", id, line); }
+
+std::string SweepPart::job_id() const { return sys::fingerprint(label()).substr(8); }
+
+std::optional<sys::Duration> JobInfo::longest_stay() const {
+  if (!time_limit) return std::nullopt;
+  return *time_limit + std::max(grace.value_or(kUsualGrace), kUsualGrace) - kUsualGrace;
+}
+
 std::string RunningJob::key_of(const std::string& gpu) const {
   for (const auto& key : reserved_keys) {
     if (gpu_of(key) == gpu) return key;
@@ -122,6 +141,7 @@ std::string encode(const WaitingJob& job) {
   fields.add_count('C', job.cpu_count);
   if (job.order == config::QueueOrder::fair) fields.add('o', "f");
   if (job.may_use_reservations) fields.add('v', "1");
+  if (job.is_booked) fields.add('b', "1");
   if (job.is_under_limit && job.info.user) fields.add('U', std::to_string(*job.info.user));
   return end_record(std::move(fields), job.info);
 }
@@ -132,6 +152,7 @@ std::string encode(const RunningJob& job) {
   fields.add('c', sys::format_ranges(job.cpus));
   fields.add_count('T', job.threads);
   fields.add_list('r', job.reserved_keys);
+  if (job.promise) fields.add_span('B', *job.promise - job.start);
   return end_record(std::move(fields), job.info);
 }
 
@@ -143,7 +164,8 @@ WaitingJob decode_waiting(std::string id, std::string_view text) {
                  .gpu_count = fields.count('G'),
                  .cpus = read_cpus(fields),
                  .cpu_count = fields.count('C'),
-                 .is_under_limit = fields.has('U')};
+                 .is_under_limit = fields.has('U'),
+                 .is_booked = fields.has('b')};
   if (fields.text('o') == "f") job.order = config::QueueOrder::fair;
   // Release 0.2 lists the reserved keys instead of saying so.
   const bool lists_reserved_keys = is_reserved_key(fields.text('g'));
@@ -153,12 +175,14 @@ WaitingJob decode_waiting(std::string id, std::string_view text) {
 
 RunningJob decode_running(std::string id, std::string_view text) {
   const FieldReader fields(text);
-  return {.info = read_info(std::move(id), fields),
-          .start = read_time(fields),
-          .gpus = fields.list('g'),
-          .reserved_keys = fields.list('r'),
-          .cpus = read_cpus(fields),
-          .threads = fields.count('T')};
+  RunningJob job{.info = read_info(std::move(id), fields),
+                 .start = read_time(fields),
+                 .gpus = fields.list('g'),
+                 .reserved_keys = fields.list('r'),
+                 .cpus = read_cpus(fields),
+                 .threads = fields.count('T')};
+  if (const auto promised = fields.span('B')) job.promise = job.start + *promised;
+  return job;
 }
 
 }  // namespace gpuden::ledger

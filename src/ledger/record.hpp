@@ -16,6 +16,30 @@
 namespace gpuden::ledger {
 
 constexpr std::size_t kLongestNote = 200;
+// Between SIGTERM and SIGKILL, unless a job asks for another.
+constexpr sys::Duration kUsualGrace = std::chrono::seconds(10);
+constexpr sys::Duration kLongestGrace = std::chrono::hours(1);
+
+// One command of a sweep.
+struct SweepPart {
+  std::string id;  // the sweep's
+  std::size_t line = 0;
+
+  // "3fa9c1d2.17", by which people know it.
+  [[nodiscard]] std::string label() const;
+  // Its id in the ledger.
+  [[nodiscard]] std::string job_id() const;
+  bool operator==(const SweepPart&) const = default;
+};
+
+struct SweepCounts {
+  std::size_t succeeded = 0;
+  std::size_t failed = 0;  // they have ended in any other way
+  std::size_t running = 0;
+  std::size_t to_go = 0;
+
+  bool operator==(const SweepCounts&) const = default;
+};
 
 // What stays the same from a job's arrival to its end.
 struct JobInfo {
@@ -29,7 +53,11 @@ struct JobInfo {
   std::string batch_key;                    // of the scheduler's job that it runs in
   std::string program;
   std::string note;
+  std::optional<sys::Duration> grace;
+  std::optional<SweepPart> sweep;
 
+  // The time limit, and what its grace has beyond the usual one. Others plan by this.
+  [[nodiscard]] std::optional<sys::Duration> longest_stay() const;
   bool operator==(const JobInfo&) const = default;
 };
 
@@ -52,6 +80,7 @@ struct WaitingJob {
   config::QueueOrder order = config::QueueOrder::arrival;
   bool may_use_reservations = false;
   bool is_under_limit = false;  // of max_gpus_per_user
+  bool is_booked = false;       // a reservation whose booked time has come
 
   bool operator==(const WaitingJob&) const = default;
 };
@@ -63,6 +92,7 @@ struct RunningJob {
   std::vector<std::string> reserved_keys;  // by which it has those of its GPUs that are in a reservation
   std::vector<int> cpus;
   int threads = 0;
+  sys::Deadline promise;  // by which it must end, since it has borrowed
 
   // The key by which it has one of its GPUs.
   [[nodiscard]] std::string key_of(const std::string& gpu) const;

@@ -47,6 +47,10 @@ std::string Visitors::hear(const Visitor& visitor, Answer answer) const {
   const bool floods = size == std::ssize(buffer);
   if (size <= 0 || floods) return "";
   std::string questions(buffer.data(), size);
+  if (questions[0] == kStartsOrder) {
+    answer_order(fd, questions, on_order_);
+    return {kStartsOrder};  // its text is no question
+  }
   for (const auto& loan : loans_) {
     if (questions[0] == kAsksForLoan && loan.door == visitor.listener) return lend(fd, loan) ? questions : "";
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ledger/loan.hpp"
+#include "ledger/order.hpp"
 
 namespace gpuden::ledger {
 
@@ -29,6 +30,8 @@ class Visitors {
   [[nodiscard]] int fd() const { return events_.get(); }
   // Returns what was asked. Whoever asks us to look again is told that we are deciding.
   std::string serve(Answer answer = Answer::waiting);
+  // Without this, orders are refused.
+  void take_orders(OrderHandler handler) { on_order_ = std::move(handler); }
   // How many have ever come.
   [[nodiscard]] std::size_t visits() const { return visits_; }
 
@@ -47,6 +50,7 @@ class Visitors {
   sys::Fd events_;
   std::vector<int> listeners_;
   std::vector<Loan> loans_;
+  OrderHandler on_order_;
   std::map<int, Visitor> visitors_;
   std::size_t visits_ = 0;
   bool has_turned_some_away_ = false;

@@ -192,6 +192,19 @@ const config::Exclusion* find_exclusion(const Gpu& gpu, const config::Settings& 
   return nullptr;
 }
 
+bool is_drained_by(const Gpu& gpu, const config::Drain& drain) {
+  const auto names_it = [&](const config::Selector& selector) { return gpu.falls_under(selector); };
+  return !drain.gpus || std::any_of(drain.gpus->begin(), drain.gpus->end(), names_it);
+}
+
+const config::Drain* find_drain(const Gpu& gpu, const config::Settings& settings) {
+  const config::Drain* latest = nullptr;
+  for (const auto& drain : settings.drains) {
+    if (is_drained_by(gpu, drain)) latest = &drain;
+  }
+  return latest;
+}
+
 Need determine_need(const Request& request, const Host& host, const grant::Grant& grant,
                     const config::Settings& settings) {
   Need need{.accepts_busy = grant.names_its_gpus(), .cpu_count = request.cpu_count.value_or(0)};

@@ -49,6 +49,10 @@ std::optional<int> users_limit(const grant::Grant& grant, const config::Settings
 
 const config::Exclusion* find_exclusion(const host::Gpu& gpu, const config::Settings& settings);
 
+bool is_drained_by(const host::Gpu& gpu, const config::Drain& drain);
+// The latest that applies.
+const config::Drain* find_drain(const host::Gpu& gpu, const config::Settings& settings);
+
 // Whether two GPUs are alike enough for one job to spread over.
 inline bool same_model(const host::Gpu& left, const host::Gpu& right) { return left.model == right.model; }
 

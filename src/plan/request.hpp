@@ -22,6 +22,7 @@ enum class Threading { undivided, perhaps_divided, divided };
 
 // What the command shows of itself.
 struct Workload {
+  std::optional<std::string> multiplexer;  // tmux or screen, if the command hands its work to one
   Threading threading = Threading::undivided;
   bool reads_thread_count = false;  // a script has $OMP_NUM_THREADS
   bool meets_others = false;  // it has peers that were started apart, and must agree with them on a port

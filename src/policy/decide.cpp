@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "policy/calendar.hpp"
 #include "policy/claims.hpp"
 #include "policy/holdings.hpp"
 #include "policy/order.hpp"
@@ -39,8 +40,10 @@ class Round {
       move_in(id, *start);
       return {.outcome = std::move(*start)};
     }
-    wanted_by_first_.try_emplace(waiter.user, waiter.demand.gpu_count);
     Wait wait = explain(waiter, with_room);
+    // Its GPUs are closed to all but its owner, so it has nothing to keep.
+    if (waiter.demand.is_booked) return {.outcome = std::move(wait)};
+    wanted_by_first_.try_emplace(waiter.user, waiter.demand.gpu_count);
     const sys::Deadline promise = leave_claims(id, wait.reason);
     return {.outcome = std::move(wait), .promise = promise};
   }
@@ -160,8 +163,13 @@ class Round {
     for (const Claim& claim : claims_on_cpus(waiter, start.offered_cpus.size())) {
       if (!ends_before(waiter, claim)) return std::nullopt;
       start.borrows = true;
+      start.promise = sys::earliest(start.promise, claim.until);
     }
-    for (const Candidate& each : offer) start.offered_gpus.push_back(each.gpu);
+    for (const Candidate& each : offer) {
+      start.offered_gpus.push_back(each.gpu);
+      const auto claim = claims_.on_gpu(each.gpu, waiter);
+      if (claim && ends_before(waiter, *claim)) start.promise = sys::earliest(start.promise, claim->until);
+    }
     start.assumed_gpus = assume_choice(offer, waiter);
     start.assumed_cpus.assign(start.offered_cpus.begin(), start.offered_cpus.begin() + demand.cpu_count);
     return start;
@@ -274,17 +282,50 @@ class Round {
   std::vector<std::pair<WaiterId, Start>> starts_;
 };
 
-}  // namespace
+bool has_closures(const State& state) {
+  return std::any_of(state.gpus.begin(), state.gpus.end(),
+                     [](const Gpu& gpu) { return gpu.is_drained || !gpu.bookings.empty(); });
+}
 
-std::vector<Verdict> decide(const State& state) {
+// Takes the closed GPUs from the waiter's candidates. The reason, if that leaves it too few.
+std::optional<Reason> drop_closed_gpus(const State& state, Waiter& waiter) {
+  std::optional<Reason> reason;
+  std::map<int, int> open_of_model;
+  waiter.demand.candidates = those_that(waiter.demand.candidates, [&](const Candidate& each) {
+    const auto closure = find_closure(state.gpus[each.gpu], waiter, state.now);
+    if (!closure) ++open_of_model[each.model];
+    if (closure && reason != Reason::drained) reason = closure;
+    return !closure;
+  });
+  for (const auto& [model, count] : open_of_model) {
+    if (count >= waiter.demand.gpu_count) return std::nullopt;
+  }
+  return reason;
+}
+
+std::vector<Verdict> decide_in_order(const State& state, const std::map<WaiterId, Reason>& closed_out) {
   std::vector<Verdict> verdicts(state.waiters.size());
   std::map<int, std::size_t> places;
   Round round(state);
   for (const WaiterId id : put_in_order(state)) {
-    verdicts[id] = round.decide_for(id);
+    const auto closure = closed_out.find(id);
+    verdicts[id] =
+        closure == closed_out.end() ? round.decide_for(id) : Verdict{.outcome = Wait{closure->second}};
     verdicts[id].place = ++places[state.waiters[id].scope];
   }
   return verdicts;
+}
+
+}  // namespace
+
+std::vector<Verdict> decide(const State& state) {
+  if (!has_closures(state)) return decide_in_order(state, {});
+  State open = state;
+  std::map<WaiterId, Reason> closed_out;
+  for (WaiterId id = 0; id < open.waiters.size(); ++id) {
+    if (const auto reason = drop_closed_gpus(state, open.waiters[id])) closed_out[id] = *reason;
+  }
+  return decide_in_order(open, closed_out);
 }
 
 }  // namespace gpuden::policy

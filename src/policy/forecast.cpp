@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "policy/calendar.hpp"
 #include "policy/holdings.hpp"
 #include "policy/order.hpp"
 
@@ -60,13 +61,21 @@ class Forecaster {
     }
     sys::Time time =
         std::max(time_of_enough(demand.candidates, times, demand.gpu_count), time_for_cpus(demand));
-    if (limit_may_bind) time = kUnknown;
+    if (limit_may_bind || may_meet_closure(demand, time)) time = kUnknown;
     if (starts_now) time = state_.now;
     occupy(demand, times, time, is_alike);
     return time;
   }
 
  private:
+  // A job keeps no closed GPU, so any other may pass it there.
+  [[nodiscard]] bool may_meet_closure(const Demand& demand, sys::Time time) const {
+    return std::any_of(demand.candidates.begin(), demand.candidates.end(), [&](const Candidate& each) {
+      const Gpu& gpu = state_.gpus[each.gpu];
+      return gpu.is_drained || may_be_booked_out(gpu, demand, state_.now, time);
+    });
+  }
+
   // The runs of a reservation's owner may pass others, and go on after the reservation's end.
   [[nodiscard]] sys::Time time_of_certain_room(const Candidate& candidate, const Waiter& waiter) const {
     const Gpu& gpu = state_.gpus[candidate.gpu];

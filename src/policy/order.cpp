@@ -33,6 +33,9 @@ std::vector<WaiterId> put_in_order(const State& state) {
   if (common_order(state) == QueueOrder::fair) {
     for (WaiterId id = 0; id < use.size(); ++id) use[id] = use_that_counts(state, state.waiters[id].user);
   }
+  for (WaiterId id = 0; id < use.size(); ++id) {
+    if (state.waiters[id].demand.is_booked) use[id] = -1;
+  }
   std::vector<WaiterId> order(state.waiters.size());
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(), [&](WaiterId left, WaiterId right) {
@@ -40,6 +43,33 @@ std::vector<WaiterId> put_in_order(const State& state) {
     return arrived_before(state.waiters[left], state.waiters[right]);
   });
   return order;
+}
+
+std::vector<NewTicket> promote(const State& state, WaiterId promoted) {
+  constexpr sys::Duration kJustBefore{1};
+  const Waiter& favourite = state.waiters[promoted];
+  std::vector<WaiterId> line;
+  for (WaiterId id = 0; id < state.waiters.size(); ++id) {
+    const Waiter& each = state.waiters[id];
+    if (each.scope == favourite.scope && !arrived_before(favourite, each)) line.push_back(id);
+  }
+  std::sort(line.begin(), line.end(), [&](WaiterId left, WaiterId right) {
+    return arrived_before(state.waiters[left], state.waiters[right]);
+  });
+
+  std::vector<NewTicket> tickets;
+  sys::Deadline first;
+  std::optional<std::size_t> previous;
+  for (std::size_t position = 0; position < line.size(); ++position) {
+    const Waiter& each = state.waiters[line[position]];
+    if (each.user != favourite.user) continue;
+    const bool follows_other_users = previous && *previous + 1 < position;
+    if (follows_other_users) tickets.push_back({line[*previous], each.ticket - kJustBefore});
+    if (!first && line[position] != promoted) first = each.ticket;
+    previous = position;
+  }
+  if (first) tickets.push_back({promoted, *first - kJustBefore});
+  return tickets;
 }
 
 }  // namespace gpuden::policy

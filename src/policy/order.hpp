@@ -13,4 +13,14 @@ bool arrived_before(const Waiter& left, const Waiter& right);
 // Every waiter, the first in the queue first.
 std::vector<WaiterId> put_in_order(const State& state);
 
+struct NewTicket {
+  WaiterId waiter = 0;
+  sys::Time ticket;
+};
+
+// What makes a job its user's first, and moves no other user's job. Tickets themselves change, so that
+// release 0.2 sees the same order. The promoted job's comes last, so the user gains nothing if only some are
+// applied.
+std::vector<NewTicket> promote(const State& state, WaiterId promoted);
+
 }  // namespace gpuden::policy

@@ -40,10 +40,19 @@ struct Reservation {
   sys::Time end;
 };
 
+// A reservation that has yet to get its GPUs.
+struct Booking {
+  User owner;
+  sys::Time start;
+  sys::Time end;
+};
+
 struct Gpu {
   bool counts_to_limit = true;
   std::optional<Reservation> reservation;
   std::vector<Tenant> tenants;
+  std::vector<Booking> bookings;
+  bool is_drained = false;
   // It is used outside gpuden, or its sharers let nobody join. Its reservation's owner does not mind.
   bool is_barred = false;
   std::optional<WaiterId> barred_by;  // the job that says so, and that will say when it ends
@@ -71,6 +80,7 @@ struct Demand {
   int cpu_count = 0;
   std::optional<sys::Duration> time_limit;
   bool is_reservation = false;
+  bool is_booked = false;             // a reservation whose booked time has come
   bool may_use_reservations = false;  // its user's own
   bool is_under_limit = false;        // max_gpus_per_user applies to it
 

@@ -27,6 +27,9 @@ class Applicant {
   // Without a ticket. It can change with each of the calls below.
   [[nodiscard]] virtual ledger::WaitingJob describe() const = 0;
   [[nodiscard]] virtual std::optional<Limit> limit() const = 0;
+  [[nodiscard]] virtual SiteRules rules() const = 0;
+  // Throws if its time limit cannot be longer by that much.
+  virtual void extend(sys::Duration more) = 0;
   // True if they have changed. Throws if the job can never start under the new ones.
   virtual bool follow_settings() = 0;
   virtual Choice choose(const Offer& offer, const sys::Chore& meanwhile) = 0;

@@ -10,7 +10,7 @@ namespace {
 constexpr int kBriefMisses = 7;
 
 int count_held(const ledger::Contents& contents, std::optional<uid_t> user) {
-  return policy::count_held(Picture(contents, std::nullopt).state().gpus, user);
+  return policy::count_held(Picture(contents, {}).state().gpus, user);
 }
 
 // Two jobs of one user can each be offered the last GPU that the limit allows, if one's listing has skipped

@@ -10,11 +10,10 @@ HolderWatch HolderWatch::closely(std::vector<ledger::Link> links) {
   return watch;
 }
 
-std::optional<HolderWatch> HolderWatch::from_afar(const ledger::Contents& contents,
-                                                  const std::vector<ledger::Link>& links) {
+std::optional<HolderWatch> HolderWatch::from_afar(const std::vector<ledger::Link>& links) {
   HolderWatch watch;
   for (const ledger::Link& link : links) {
-    const auto owner = contents.holders[link.holder].owner.pid;
+    const auto owner = link.owner;
     const auto keeper = owner ? ledger::find_keeper(*owner) : std::nullopt;
     sys::Fd exit = keeper ? sys::open_process(*keeper) : sys::Fd();
     // While the link lasts, the pid has not passed to another process.
@@ -27,7 +26,7 @@ std::optional<HolderWatch> HolderWatch::from_afar(const ledger::Contents& conten
 std::vector<std::size_t> HolderWatch::ended() const {
   std::vector<std::size_t> positions;
   for (const ledger::Link& link : links_) {
-    if (link.has_ended()) positions.push_back(link.holder);
+    if (link.holder && link.has_ended()) positions.push_back(*link.holder);
   }
   return positions;
 }

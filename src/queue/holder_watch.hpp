@@ -14,8 +14,7 @@ class HolderWatch {
   // For a follower. It watches for the exit of the holders' keepers, which comes after the next job has
   // started, so that a thousand who wake do not slow that. Nothing if a keeper cannot be found, and before
   // Linux 5.3.
-  static std::optional<HolderWatch> from_afar(const ledger::Contents& contents,
-                                              const std::vector<ledger::Link>& links);
+  static std::optional<HolderWatch> from_afar(const std::vector<ledger::Link>& links);
 
   // The positions of the holders that have ended.
   [[nodiscard]] std::vector<std::size_t> ended() const;

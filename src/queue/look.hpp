@@ -7,10 +7,10 @@ namespace gpuden::queue {
 
 // The ledger as one job has seen it, itself included, and what the policy makes of that.
 struct Look {
-  Look(ledger::Contents seen, const Publication& publication, const std::optional<Limit>& limit)
+  Look(ledger::Contents seen, const Publication& publication, const SiteRules& rules)
       : contents(std::move(seen)),
         own(publication.add_to(contents)),
-        picture(contents, limit ? std::optional(limit->gpus_per_user) : std::nullopt),
+        picture(contents, rules),
         verdicts(policy::decide(picture.state())) {}
 
   [[nodiscard]] const policy::Verdict& verdict() const { return verdicts[own]; }

@@ -6,9 +6,14 @@ namespace gpuden::queue {
 
 using grant::Scope;
 
-Picture::Picture(const ledger::Contents& contents, std::optional<int> gpus_per_user) {
+Picture::Picture(const ledger::Contents& contents, const SiteRules& rules) {
   state_.now = contents.now;
-  state_.gpus_per_user = gpus_per_user;
+  state_.gpus_per_user = rules.gpus_per_user;
+  for (const auto& key : rules.drained) {
+    const policy::GpuId gpu = find_gpu(Scope(), key);
+    state_.gpus[gpu].is_drained = true;
+  }
+  for (const auto& booking : contents.bookings) add_booking(booking);
   for (const auto& holder : contents.holders) {
     if (holder.job.info.is_reservation) add_reservation(holder);
   }
@@ -46,9 +51,28 @@ void Picture::add_reservation(const ledger::Holder& holder) {
   }
 }
 
+void Picture::add_booking(const ledger::Holder& booking) {
+  const ledger::RunningJob& job = booking.job;
+  for (const auto& key : job.gpus) {
+    const policy::GpuId gpu = find_gpu(job.info.gpu_scope, key);
+    state_.gpus[gpu].bookings.push_back({booking.user(), job.start, job.end().value_or(job.start)});
+  }
+}
+
+policy::Term Picture::term_of(const ledger::RunningJob& job) {
+  policy::Term term{.user = job.info.user,
+                    .start = job.start,
+                    .end = job.start + job.info.longest_stay().value_or(sys::Duration{}),
+                    .promise = job.promise};
+  for (const auto& key : job.gpus) term.gpus.push_back(find_gpu(job.info.gpu_scope, key));
+  for (const int number : job.cpus) term.cpus.push_back(find_cpu(job.info.cpu_scope, number));
+  return term;
+}
+
 void Picture::add_tenant(const ledger::Holder& holder) {
   const ledger::RunningJob& job = holder.job;
-  const policy::Tenant alone{.user = holder.user(), .end = job.end()};
+  policy::Tenant alone{.user = holder.user()};
+  if (const auto stay = job.info.longest_stay()) alone.end = job.start + *stay;
   for (const auto& key : job.gpus) {
     const policy::GpuId gpu = find_gpu(job.info.gpu_scope, key);
     // Nobody can join the sharers of a reservation that has ended.
@@ -74,8 +98,9 @@ void Picture::add_waiter(const ledger::Waiter& waiter) {
   policy::Demand demand{.gpu_count = job.gpu_count,
                         .share = job.info.share,
                         .cpu_count = job.cpu_count,
-                        .time_limit = job.info.time_limit,
+                        .time_limit = job.info.longest_stay(),
                         .is_reservation = job.info.is_reservation,
+                        .is_booked = job.is_booked,
                         .may_use_reservations = job.may_use_reservations,
                         .is_under_limit = job.is_under_limit};
   for (const auto& gpu : job.gpus)
@@ -105,7 +130,7 @@ void Picture::note_outside_use(const ledger::LeaseId& gpu) {
 }
 
 Offer Picture::offer_of(const policy::Start& start) const {
-  Offer offer;
+  Offer offer{.promise = start.promise};
   for (const policy::GpuId gpu : start.offered_gpus) offer.gpus.push_back(gpus_[gpu]);
   for (const policy::CpuId cpu : start.offered_cpus) offer.cpus.push_back(cpus_[cpu]);
   return offer;

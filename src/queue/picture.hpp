@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ledger/contents.hpp"
+#include "policy/calendar.hpp"
 #include "policy/decide.hpp"
 
 namespace gpuden::queue {
@@ -15,23 +16,34 @@ struct OfferedGpu {
 struct Offer {
   std::vector<OfferedGpu> gpus;
   std::vector<int> cpus;
+  sys::Deadline promise;  // by which the job must end, if it borrows
+};
+
+// What the settings add to the ledger.
+struct SiteRules {
+  std::optional<int> gpus_per_user;
+  std::vector<std::string> drained;
 };
 
 // The ledger's contents in the policy's terms. A waiter has the same position in both.
 class Picture {
  public:
-  Picture(const ledger::Contents& contents, std::optional<int> gpus_per_user);
+  Picture(const ledger::Contents& contents, const SiteRules& rules);
 
   // For one who has asked the driver, and so knows more than the ledger says.
   void note_outside_use(const ledger::LeaseId& gpu);
 
   [[nodiscard]] const policy::State& state() const { return state_; }
   [[nodiscard]] Offer offer_of(const policy::Start& start) const;
+  // A GPU that the ledger does not mention is added.
+  policy::GpuId find_gpu(const grant::Scope& scope, const std::string& key);
+  // The job must have a time limit.
+  policy::Term term_of(const ledger::RunningJob& job);
 
  private:
-  policy::GpuId find_gpu(const grant::Scope& scope, const std::string& key);
   policy::CpuId find_cpu(const grant::Scope& scope, int number);
   void add_reservation(const ledger::Holder& holder);
+  void add_booking(const ledger::Holder& booking);
   void add_tenant(const ledger::Holder& holder);
   void add_waiter(const ledger::Waiter& waiter);
 

@@ -16,10 +16,21 @@ void Publication::post() {
   record_.clear();
   record_ = ledger::post(own_.job);
   visitors_ = ledger::Visitors({record_[0].get()});
+  visitors_->take_orders([this](const ledger::Order& order) { return hear(order); });
 }
 
-void Publication::post_anew(ledger::WaitingJob job) {
-  job.ticket = own_.job.ticket;
+ledger::Reply Publication::hear(const ledger::Order& order) {
+  if (answer_ == ledger::Answer::deciding || !on_order_) return {ledger::Reply::Kind::later};
+  ledger::Reply reply = on_order_(order);
+  if (reply.kind == ledger::Reply::Kind::done) {
+    requests_.look_again = true;
+    answer_ = ledger::Answer::deciding;
+  }
+  return reply;
+}
+
+void Publication::post_anew(ledger::WaitingJob job, sys::Deadline ticket) {
+  job.ticket = ticket.value_or(own_.job.ticket);
   own_.job = std::move(job);
   post();
 }

@@ -7,6 +7,7 @@
 #include "queue/attempts.hpp"
 #include "queue/pace.hpp"
 #include "queue/vigil.hpp"
+#include "sys/error.hpp"
 
 // A job posts its record before it first reads the ledger. So of two jobs that arrive together at least one
 // sees the other, and it tells the other to look again if that one can start. Jobs that see the ledger
@@ -45,7 +46,7 @@ ledger::Contents without_own_followers(Look look) {
   const ledger::Waiter own = look.contents.waiters[look.own];
   std::erase_if(look.contents.waiters, [&](const ledger::Waiter& each) {
     return each.job.info.user == own.job.info.user && each.job.order == own.job.order &&
-           each.job.ticket > own.job.ticket;
+           each.job.ticket > own.job.ticket && !each.job.is_booked;
   });
   look.contents.waiters.shrink_to_fit();
   return std::move(look.contents);
@@ -70,7 +71,9 @@ class Turn {
         report_(std::move(report)),
         publication_(applicant.describe(), audience),
         attempts_(applicant),
-        vigil_(publication_) {}
+        vigil_(publication_) {
+    publication_.take_orders([this](const ledger::Order& order) { return accept(order); });
+  }
 
   // Nothing if the deadline passes.
   std::optional<Success> run() {
@@ -116,6 +119,24 @@ class Turn {
     return true;
   }
 
+  // It takes effect at the next look, since the record cannot be replaced while its visitors are served.
+  ledger::Reply accept(const ledger::Order& order) {
+    const sys::Duration amount(order.amount);
+    try {
+      if (order.kind == ledger::Order::Kind::extend) applicant_.extend(amount);
+    } catch (const sys::Error& error) {
+      return ledger::Reply::refusal(error.what());
+    }
+    ordered_ticket_ = order.kind == ledger::Order::Kind::ticket ? sys::Time(amount) : job().ticket;
+    return {};
+  }
+
+  void carry_out_order() {
+    if (!ordered_ticket_) return;
+    publication_.post_anew(applicant_.describe(), std::exchange(ordered_ticket_, std::nullopt));
+    has_news_for_leaders_ = true;
+  }
+
   // True if it has published a new figure.
   bool update_use(const std::vector<ledger::Holder>& holders) {
     if (job().order != config::QueueOrder::fair) return false;
@@ -145,13 +166,14 @@ class Turn {
   // keeps it from starting.
   Look look_at_ledger() {
     publication_.set_answer(Answer::deciding);
+    carry_out_order();
     if (std::exchange(has_looked_, true)) follow_settings();
     ledger::Contents contents = read_ledger();
     const bool has_figure = publication_.own().use.has_value();
     if (has_figure) update_use(contents.holders);
-    Look look(std::move(contents), publication_, applicant_.limit());
+    Look look(std::move(contents), publication_, applicant_.rules());
     if (has_figure || look.start() != nullptr || !update_use(look.contents.holders)) return look;
-    return {std::move(look.contents), publication_, applicant_.limit()};
+    return {std::move(look.contents), publication_, applicant_.rules()};
   }
 
   // False if the look is out of date already.
@@ -215,12 +237,12 @@ class Turn {
     ledger::Contents contents = std::move(remembered_);
     for (const std::size_t position : vigil_.ended_holders()) contents.holders[position].job = {};
     contents.now = sys::Clock::now();
-    const Look look(std::move(contents), publication_, applicant_.limit());
+    const Look look(std::move(contents), publication_, applicant_.rules());
     if (look.start() == nullptr) {
       vigil_.tell_starters(look);
       if (!find_starters(look.picture.state(), look.verdicts, look.own).empty()) give_head_start();
     }
-    if (!look.may_start_at_once() || follow_settings()) return std::nullopt;
+    if (!look.may_start_at_once() || ordered_ticket_ || follow_settings()) return std::nullopt;
     return attempt(look);
   }
 
@@ -260,6 +282,7 @@ class Turn {
   std::size_t queue_length_ = 0;
   std::optional<std::size_t> reported_place_;
   sys::Time next_review_ = sys::Clock::now() + pace::kReview;
+  sys::Deadline ordered_ticket_;  // while an order waits to be carried out
   bool has_looked_ = false;
   bool has_led_ = false;  // since the last look
   bool has_news_for_leaders_ = true;
@@ -294,7 +317,7 @@ Rehearsal rehearse_on(ledger::Contents contents, Applicant& applicant) {
   publication.set_use(applicant.measure_use(contents.holders, {}));
   Attempts attempts(applicant);
   while (true) {
-    Look look(std::move(contents), publication, applicant.limit());
+    Look look(std::move(contents), publication, applicant.rules());
     if (look.start() == nullptr || attempts.keeps_missing()) return {false, std::move(look.contents)};
     if (attempts.choose(look.picture.offer_of(*look.start()), {})) return {true, std::move(look.contents)};
     publication.post_anew(applicant.describe());

@@ -93,7 +93,7 @@ void Vigil::watch_as_leader(const Look& look, std::vector<ledger::Link> links) {
 }
 
 void Vigil::watch_as_follower(const Look& look, const std::vector<ledger::Link>& links) {
-  auto from_afar = waits_for_holders(look) ? HolderWatch::from_afar(look.contents, links) : std::nullopt;
+  auto from_afar = waits_for_holders(look) ? HolderWatch::from_afar(links) : std::nullopt;
   holders_ = from_afar ? std::move(*from_afar) : HolderWatch();
   if (holders_.is_empty()) {
     next_look_ = last_look_ + pace::before_followers_look(rank_, waiters_);

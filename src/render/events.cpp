@@ -32,7 +32,14 @@ Lines lines_of(const jobs::Started& started) {
   if (started.model) line += format(" ({})", *started.model);
   line += ", " + (started.cpus.empty() ? sys::counted(started.threads, "thread")
                                        : "CPUs " + sys::format_ranges(started.cpus));
+  if (started.time_limit) line += ", time limit " + config::format_duration(*started.time_limit);
   return {line};
+}
+
+Lines lines_of(const jobs::DiesAtLogout& /*event*/) {
+  return {"systemd will end this job when you log out",
+          "to prevent that, run `loginctl enable-linger`, make sure that `systemd-run --user --scope true` "
+          "works, and submit it again"};
 }
 
 // Neighbours with the same holder are named together.
@@ -58,6 +65,8 @@ std::string describe_obstacles(const jobs::Standing& standing) {
   const state::Prospect prospect = standing.job.prospect.value_or(state::Prospect{});
   if (prospect.reason == policy::Reason::users_limit) return describe_limit(standing.host);
   Lines parts = describe_candidates(standing);
+  if (prospect.reason == policy::Reason::booked)
+    parts.emplace_back("a job starts on a booked GPU only if its -t ends first");
   if (prospect.cpu_count == 0) return sys::join(parts, "; ");
   for (const state::Job& job : standing.host.jobs) {
     const bool has_same_cpus = !job.cpus.empty() && job.info.cpu_scope == standing.job.info.cpu_scope;
@@ -72,7 +81,8 @@ std::string describe_failure(const std::exception& error) {
   std::string help;
   if (const auto* ours = dynamic_cast<const sys::Error*>(&error)) help = ours->help();
   if (const auto* busy = dynamic_cast<const jobs::Busy*>(&error)) help = describe_obstacles(busy->standing());
-  std::string text = format("gpuden: {}\n", sys::printable(error.what()));
+  const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  std::string text = format("gpuden: {}\n", lacks_memory ? "out of memory" : sys::printable(error.what()));
   for (const auto line : sys::split(help, '\n'))
     text += line.empty() ? "\n" : format("  {}\n", sys::printable(line));
   return text;

@@ -1,5 +1,6 @@
 #include "render/phrases.hpp"
 
+#include "config/calendar.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -46,6 +47,25 @@ std::string describe_sharers(const HostState& state, const GpuStatus& status) {
                 config::format_size(declared));
 }
 
+std::string find_drain_note(const HostState& state) {
+  std::vector<std::string> notes;
+  for (const GpuStatus& status : state.statuses) {
+    const std::string note = status.drain_note.value_or("");
+    if (!note.empty() && !sys::contains(notes, note)) notes.push_back(note);
+  }
+  return sys::join(notes, "; ");
+}
+
+std::string describe_free_gpu(const HostState& state, const host::Gpu& gpu) {
+  for (const state::Booking& booking : state.bookings) {
+    if (!sys::contains(booking.gpus, gpu.index)) continue;
+    const std::string owner = booking.user ? booking.user->name : "unknown";
+    if (booking.starts_in <= sys::Duration{}) return "booked by " + owner;
+    return format("free, booked by {} in {}", owner, format_duration(booking.starts_in));
+  }
+  return gpu.drives_display() ? "free, has a display" : "free";
+}
+
 std::string describe_reason(policy::Reason reason, const HostState& state) {
   switch (reason) {
     case policy::Reason::gpus_held:
@@ -58,6 +78,10 @@ std::string describe_reason(policy::Reason reason, const HostState& state) {
       return "waits since " + describe_limit(state);
     case policy::Reason::jobs_ahead:
       return "waits for the jobs ahead";
+    case policy::Reason::booked:
+      return "waits for a booking, before which it might not end";
+    case policy::Reason::drained:
+      return "waits for GPUs that are " + describe_drain(find_drain_note(state));
     case policy::Reason::stopped:
       break;
   }
@@ -86,13 +110,16 @@ std::string describe_gpu(const HostState& state, const host::Gpu& gpu) {
       return "excluded by " + status.excluded_by.value_or("");
     case GpuState::unmanaged:
       return describe_outside_use(status);
+    case GpuState::drained:
+      return describe_drain(status.drain_note.value_or(""));
     case GpuState::free:
       break;
   }
-  return gpu.drives_display() ? "free, has a display" : "free";
+  return describe_free_gpu(state, gpu);
 }
 
 std::string describe_gpu_for(const Job& waiter, const HostState& state, const host::Gpu& gpu) {
+  if (const auto& note = state.status(gpu).drain_note) return describe_drain(*note);
   if (state.status(gpu).state == GpuState::free) {
     if (state.is_kept_from(waiter, gpu.index)) return "kept for a job in the queue";
     if (waiter.prospect && waiter.prospect->reason == policy::Reason::users_limit)
@@ -113,6 +140,21 @@ std::string describe_prospect(const state::Prospect& prospect, const HostState& 
     text += ", and starts within " +
             format_duration(std::max<sys::Duration>(*prospect.starts_within, std::chrono::seconds(1)));
   return text;
+}
+
+std::string describe_counts(const ledger::SweepCounts& counts, bool has_ended) {
+  const std::string ended = format("{} ok, {} failed", counts.succeeded, counts.failed);
+  if (!has_ended) return format("{}, {} running, {} to go", ended, counts.running, counts.to_go);
+  return counts.to_go == 0 ? ended : format("{}, {} not run", ended, counts.to_go);
+}
+
+std::string describe_drain(const std::string& note) { return note.empty() ? "drained" : "drained: " + note; }
+
+std::optional<time_t> start_of(const state::Booking& booking, const HostState& state) {
+  if (!state.time) return std::nullopt;
+  return std::chrono::round<std::chrono::seconds>(std::chrono::duration<double>(*state.time) +
+                                                  booking.starts_in)
+      .count();
 }
 
 }  // namespace gpuden::render

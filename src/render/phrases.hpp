@@ -7,8 +7,8 @@
 // The words that all views have for a GPU or a job.
 namespace gpuden::render {
 
-constexpr std::array<std::string_view, 6> kGpuStates{"free",      "leased",   "shared",
-                                                     "unmanaged", "excluded", "unavailable"};
+constexpr std::array<std::string_view, 7> kGpuStates{"free",     "leased",      "shared", "unmanaged",
+                                                     "excluded", "unavailable", "drained"};
 inline std::string_view name_of(state::GpuState state) {
   return kGpuStates.at(static_cast<std::size_t>(state));
 }
@@ -26,5 +26,12 @@ std::string describe_gpu_for(const state::Job& waiter, const state::HostState& s
 std::string describe_prospect(const state::Prospect& prospect, const state::HostState& state);
 // "this host allows each user 2 GPUs at a time"
 std::string describe_limit(const state::HostState& state);
+
+// "8 ok, 1 failed, 4 running, 17 to go"
+std::string describe_counts(const ledger::SweepCounts& counts, bool has_ended);
+// "drained: THE ADMIN'S NOTE"
+std::string describe_drain(const std::string& note);
+// When a booking starts, as a date. Nothing in a snapshot.
+std::optional<time_t> start_of(const state::Booking& booking, const state::HostState& state);
 
 }  // namespace gpuden::render

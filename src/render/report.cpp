@@ -6,6 +6,7 @@
 #include "render/table.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::render {
 namespace {
@@ -18,14 +19,9 @@ std::string format_seconds(double seconds) {
   return config::format_duration(std::chrono::round<sys::Duration>(std::chrono::duration<double>(seconds)));
 }
 
-// Several days to a character where there are many, and each line to its own scale.
+// Each line is to its own scale.
 std::string timeline(const Totals& totals) {
-  constexpr std::size_t kWidest = 30;
-  const auto& by_day = totals.gpu_seconds_by_day;
-  const std::size_t step = (by_day.size() + kWidest - 1) / kWidest;
-  std::vector<double> sums(step == 0 ? 0 : (by_day.size() + step - 1) / step);
-  for (std::size_t ago = 0; ago < by_day.size(); ++ago)
-    sums[sums.size() - 1 - ago / step] += by_day[by_day.size() - 1 - ago];
+  const auto& sums = totals.timeline;
   std::vector<std::optional<double>> values;
   values.reserve(sums.size());
   for (const double sum : sums)
@@ -34,27 +30,66 @@ std::string timeline(const Totals& totals) {
 }
 
 Row describe(const std::string& name, const Totals& totals, const std::string& chart) {
+  const auto idle = totals.idle_share();
   const auto wait = [&](double seconds) { return totals.jobs == 0 ? "-" : format_seconds(seconds); };
-  return {{name, format("{:.1f}", hours(totals)), std::to_string(totals.jobs), std::to_string(totals.failed),
+  return {{name, format("{:.1f}", hours(totals)),
+           std::to_string(totals.jobs) + (totals.running > 0 ? format("+{}", totals.running) : ""),
+           std::to_string(totals.failed),
            wait(totals.waited / static_cast<double>(std::max<std::size_t>(totals.jobs, 1))),
-           wait(totals.longest_wait), chart}};
+           wait(totals.longest_wait), idle ? format("{:.0f}%", *idle * 100) : "-", chart}};
 }
 
 std::string render_section(const char* first, const char* last, std::vector<Row> rows) {
   if (rows.empty()) return "";
+  constexpr std::size_t kWidest = 110;  // so that no timeline loses its last days
   return "\n" + render_table({{first, 14},
                               {"GPU-H", 9, true},
-                              {"JOBS", 7, true},
+                              {"JOBS", 11, true},
                               {"FAILED", 7, true},
                               {"WAIT", 7, true},
                               {"MAX", 7, true},
+                              {"IDLE", 4, true},
                               {last}},
-                             std::move(rows));
+                             std::move(rows), kWidest);
+}
+
+Json with_totals(Json row, const Totals& totals) {
+  const auto jobs = static_cast<double>(totals.jobs);
+  row.update({{"gpu_hours", hours(totals)},
+              {"jobs", totals.jobs},
+              {"failed", totals.failed},
+              {"mean_wait_seconds", jobs > 0 ? Json(totals.waited / jobs) : Json()},
+              {"longest_wait_seconds", jobs > 0 ? Json(totals.longest_wait) : Json()},
+              {"running", totals.running},
+              {"idle_share", or_null(totals.idle_share())}});
+  return row;
+}
+
+// Row by row, since there can be very many.
+void for_each_row(const history::Summary& summary,
+                  const std::function<void(const char* section, Json row)>& visit) {
+  for (const auto& [uid, totals] : summary.users)
+    visit("users", with_totals({{"uid", uid}, {"user", sys::user_name(uid)}}, totals));
+  for (const auto& [gpu, totals] : summary.gpus)
+    visit("gpus", with_totals({{"host", gpu.first}, {"index", gpu.second}}, totals));
+  for (std::size_t day = 0; day < summary.days.size(); ++day)
+    visit("days", with_totals({{"date", summary.period[day].date}}, summary.days[day]));
+}
+
+// A spreadsheet would run a text that starts like a formula, even in quotes.
+std::string to_cell(const Json& value) {
+  if (value.is_null()) return "";
+  if (!value.is_string()) return value.dump();
+  const std::string text = value;
+  const bool looks_like_formula = sys::trim(text).find_first_of("=+-@") == 0;
+  return format(R"("{}{}")", looks_like_formula ? "'" : "", sys::replace_all(text, "\"", "\"\""));
 }
 
 }  // namespace
 
-std::string report_text(const history::Summary& summary, const std::vector<history::Day>& days) {
+std::string report_text(const state::Report& report) {
+  const history::Summary& summary = report.summary;
+  const std::vector<history::Day>& days = summary.period;
   if (summary.users.empty()) return format("No job has ended since {}.\n", days.front().date);
   std::vector<Row> users;
   std::vector<Row> gpus;
@@ -71,38 +106,40 @@ std::string report_text(const history::Summary& summary, const std::vector<histo
   for (const auto& totals : summary.days) most = std::max(most, totals.gpu_seconds);
   for (std::size_t day = 0; day < days.size(); ++day) {
     const Totals& totals = summary.days[day];
-    if (totals.jobs > 0 || totals.gpu_seconds > 0)
+    if (totals.jobs > 0 || totals.running > 0 || totals.gpu_seconds > 0)
       by_day.push_back(describe(days[day].date, totals, draw_bar(totals.gpu_seconds / most, 20)));
   }
-  return format("{} to {}. GPU-H is GPU-hours, and WAIT the mean wait.\n", days.front().date,
-                days.back().date) +
+  return format(
+             "{} to {}. GPU-H is GPU-hours, and WAIT the mean wait.\nJOBS has those that still run after a "
+             "+. IDLE is the leased time without load.\n",
+             days.front().date, days.back().date) +
          render_section("USER", "BY DAY", users) + render_section("GPU", "BY DAY", gpus) +
          render_section("DAY", "", by_day);
 }
 
-std::string report_json(const history::Summary& summary, const std::vector<history::Day>& days,
-                        std::size_t skipped) {
-  const auto with = [](Json row, const Totals& totals) {
-    const auto jobs = static_cast<double>(totals.jobs);
-    row.update({{"gpu_hours", hours(totals)},
-                {"jobs", totals.jobs},
-                {"failed", totals.failed},
-                {"mean_wait_seconds", jobs > 0 ? Json(totals.waited / jobs) : Json()},
-                {"longest_wait_seconds", jobs > 0 ? Json(totals.longest_wait) : Json()}});
-    return row;
-  };
-  Json report{{"schema", kSchema},
-              {"users", Json::array()},
-              {"gpus", Json::array()},
-              {"days", Json::array()},
-              {"skipped_lines", skipped}};
-  for (const auto& [uid, totals] : summary.users)
-    report["users"].push_back(with({{"uid", uid}, {"user", sys::user_name(uid)}}, totals));
-  for (const auto& [gpu, totals] : summary.gpus)
-    report["gpus"].push_back(with({{"host", gpu.first}, {"index", gpu.second}}, totals));
-  for (std::size_t day = 0; day < days.size(); ++day)
-    report["days"].push_back(with({{"date", days[day].date}}, summary.days[day]));
-  return to_text(report);
+std::string report_json(const state::Report& report) {
+  Json document{{"schema", kSchema},
+                {"users", Json::array()},
+                {"gpus", Json::array()},
+                {"days", Json::array()},
+                {"skipped_lines", report.skipped_lines}};
+  for_each_row(report.summary,
+               [&](const char* section, Json row) { document[section].push_back(std::move(row)); });
+  return to_text(document);
+}
+
+std::string report_csv(const state::Report& report) {
+  constexpr std::string_view kColumns =
+      "uid,user,host,index,date,gpu_hours,jobs,failed,running,mean_wait_seconds,longest_wait_seconds,idle_"
+      "share";
+  std::string text = format("section,{}\n", kColumns);
+  for_each_row(report.summary, [&](const char* section, const Json& row) {
+    text += section;
+    for (const auto column : sys::split(kColumns, ','))
+      text += "," + to_cell(row.value(std::string(column), Json()));
+    text += "\n";
+  });
+  return text;
 }
 
 }  // namespace gpuden::render

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "history/summary.hpp"
+#include "state/report.hpp"
 
 namespace gpuden::render {
 
-std::string report_text(const history::Summary& summary, const std::vector<history::Day>& days);
-std::string report_json(const history::Summary& summary, const std::vector<history::Day>& days,
-                        std::size_t skipped);
+std::string report_text(const state::Report& report);
+std::string report_json(const state::Report& report);
+std::string report_csv(const state::Report& report);
 
 }  // namespace gpuden::render

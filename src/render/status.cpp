@@ -1,5 +1,6 @@
 #include "render/status.hpp"
 
+#include "config/calendar.hpp"
 #include "render/phrases.hpp"
 #include "render/table.hpp"
 #include "state/activity.hpp"
@@ -73,7 +74,8 @@ std::string describe_prospects(const HostState& state, std::size_t width) {
     if (!runs.empty() && runs.back().prospect == prospect) {
       ++runs.back().more;
     } else {
-      runs.push_back({.first = job.info.id, .prospect = std::move(prospect)});
+      runs.push_back(
+          {.first = job.info.sweep ? job.info.sweep->label() : job.info.id, .prospect = std::move(prospect)});
     }
   }
   std::string text;
@@ -86,6 +88,13 @@ std::string describe_prospects(const HostState& state, std::size_t width) {
 
 std::vector<std::string> list_remarks(const HostState& state, const std::set<host::GpuIndex>& recently_busy) {
   std::vector<std::string> lines;
+  std::map<std::string, std::vector<host::GpuIndex>> drained;  // by note
+  for (const auto& gpu : state.host.gpus) {
+    if (const auto& note = state.status(gpu).drain_note) drained[*note].push_back(gpu.index);
+  }
+  for (const auto& [note, gpus] : drained)
+    lines.push_back(
+        format("{} {} {}", name_gpus(gpus), gpus.size() > 1 ? "are" : "is", describe_drain(note)));
   for (const auto& gpu : state.host.gpus) {
     const int index = config::number(gpu.index);
     if (state::is_idle(state, gpu) == true && !recently_busy.contains(gpu.index)) {
@@ -109,6 +118,44 @@ std::vector<std::string> list_remarks(const HostState& state, const std::set<hos
   return lines;
 }
 
+std::string list_gpus(const std::set<host::GpuIndex>& gpus) {
+  return describe_gpus({.gpus = {gpus.begin(), gpus.end()}});
+}
+
+bool is_part_of(const Job& job, const state::Sweep& sweep) {
+  return job.info.sweep && job.info.sweep->id == sweep.id && job.user == sweep.user;
+}
+
+std::string sweep_table(const HostState& state, std::size_t width) {
+  std::vector<Row> rows;
+  for (const state::Sweep& sweep : state.sweeps) {
+    std::set<host::GpuIndex> gpus;
+    std::string what = sweep.name;
+    for (const Job& job : state.jobs) {
+      if (!is_part_of(job, sweep)) continue;
+      if (job.is_running()) gpus.insert(job.gpus.begin(), job.gpus.end());
+      if (what.empty()) what = job.info.note.empty() ? job.info.program : job.info.note;
+    }
+    rows.push_back({{sweep.id, owner_name({.user = sweep.user}), list_gpus(gpus),
+                     describe_counts(sweep.counts, false), what}});
+  }
+  return render_table({{"SWEEP", 8}, {"USER", 10}, {"GPUS", 12}, {"COMMANDS"}, {"WHAT"}}, std::move(rows),
+                      width);
+}
+
+std::string booking_table(const HostState& state, std::size_t width) {
+  std::vector<Row> rows;
+  for (const state::Booking& booking : state.bookings) {
+    const auto start = start_of(booking, state);
+    rows.push_back({{booking.id, owner_name({.user = booking.user}),
+                     list_gpus({booking.gpus.begin(), booking.gpus.end()}),
+                     start ? config::format_time(*start) : "in " + format_duration(booking.starts_in),
+                     format_duration(booking.length), booking.note}});
+  }
+  return render_table({{"BOOKING", 8}, {"USER", 10}, {"GPUS", 12}, {"FROM"}, {"FOR", 7, true}, {"NOTE"}},
+                      std::move(rows), width);
+}
+
 }  // namespace
 
 Colour colour_of(GpuState state) {
@@ -119,13 +166,20 @@ Colour colour_of(GpuState state) {
 }
 
 std::string job_table(const HostState& state, std::size_t width) {
-  if (state.jobs.empty()) return "No jobs.\n";
   std::vector<Row> rows;
-  rows.reserve(state.jobs.size());
-  for (const Job& job : state.jobs) rows.push_back(describe_job(job));
+  for (const Job& job : state.jobs) {
+    const auto stands_for_it = [&](const state::Sweep& sweep) { return is_part_of(job, sweep); };
+    if (std::none_of(state.sweeps.begin(), state.sweeps.end(), stands_for_it))
+      rows.push_back(describe_job(job));
+  }
   const std::vector<Column> columns{{"JOB", 8},       {"USER", 10}, {"PID", 7, true}, {"STATE", 12},
                                     {"AGE", 7, true}, {"GPUS", 12}, {"WHAT"}};
-  return render_table(columns, rows, width) + describe_prospects(state, width);
+  std::vector<std::string> tables;
+  if (rows.empty() && state.sweeps.empty()) tables.emplace_back("No jobs.\n");
+  if (!rows.empty()) tables.push_back(render_table(columns, std::move(rows), width));
+  if (!state.sweeps.empty()) tables.push_back(sweep_table(state, width));
+  if (!state.bookings.empty()) tables.push_back(booking_table(state, width));
+  return sys::join(tables, "\n") + describe_prospects(state, width);
 }
 
 std::string remarks(const HostState& state, std::size_t width,

@@ -38,6 +38,7 @@ Json describe_gpu_fully(const HostState& state, const host::Gpu& gpu) {
           {"parent", gpu.parent ? Json(gpu.parent->index) : Json()},
           {"integrated", gpu.integrated},
           {"reason", or_null(gpu.unusable_because)},
+          {"drain", or_null(status.drain_note)},
           {"job", status.holders.empty() ? Json() : id_of(state, status.holders[0])},
           {"idle", or_null(state::is_idle(state, gpu))},
           {"memory_total_bytes", or_null(gpu.memory)},
@@ -68,6 +69,8 @@ Json describe_job(const HostState& state, state::JobPosition position) {
               {"memory_used_bytes", or_null(state::memory_of(state, position))},
               {"exceeds_share", or_null(state::exceeds_share(state, position))},
               {"inside", or_null(job.info.gpu_scope.outer_job())},
+              {"sweep", job.info.sweep ? Json(job.info.sweep->id) : Json()},
+              {"line", job.info.sweep ? Json(job.info.sweep->line) : Json()},
               {"wants", wants}};
   fields.update(prospect_fields(job.prospect));
   return fields;
@@ -75,8 +78,16 @@ Json describe_job(const HostState& state, state::JobPosition position) {
 
 }  // namespace
 
+Json counts_json(const ledger::SweepCounts& counts) {
+  return {{"succeeded", counts.succeeded},
+          {"failed", counts.failed},
+          {"running", counts.running},
+          {"to_go", counts.to_go}};
+}
+
 Json prospect_fields(const std::optional<state::Prospect>& prospect) {
-  constexpr std::array kReasons{"gpus", "cpus", "outside_use", "user_limit", "turn", "stopped"};
+  constexpr std::array kReasons{"gpus", "cpus",    "outside_use", "user_limit",
+                                "turn", "stopped", "booking",     "drain"};
   Json fields{{"place", nullptr}, {"waits_for", nullptr}, {"starts_within_seconds", nullptr}};
   if (!prospect) return fields;
   fields["place"] = prospect->place;
@@ -94,6 +105,22 @@ std::string status_json(const HostState& state) {
   for (const auto& gpu : state.host.gpus) document["gpus"].push_back(describe_gpu_fully(state, gpu));
   for (state::JobPosition position = 0; position < state.jobs.size(); ++position)
     document["jobs"].push_back(describe_job(state, position));
+  document["sweeps"] = Json::array();
+  for (const state::Sweep& sweep : state.sweeps)
+    document["sweeps"].push_back({{"id", sweep.id},
+                                  {"user", name_of_user(sweep.user)},
+                                  {"name", unless_empty(sweep.name)},
+                                  {"counts", counts_json(sweep.counts)}});
+  document["bookings"] = Json::array();
+  for (const state::Booking& booking : state.bookings) {
+    document["bookings"].push_back({{"id", booking.id},
+                                    {"user", name_of_user(booking.user)},
+                                    {"gpus", booking.gpus},
+                                    {"start", or_null(start_of(booking, state))},
+                                    {"starts_in_seconds", in_seconds(booking.starts_in)},
+                                    {"seconds", in_seconds(booking.length)},
+                                    {"note", unless_empty(booking.note)}});
+  }
   return to_text(document);
 }
 

@@ -16,17 +16,17 @@ std::optional<sys::Duration> estimate_rest(const jobs::Tally& tally) {
   return std::chrono::ceil<std::chrono::seconds>(pace * (static_cast<std::int64_t>(tally.total) - done));
 }
 
-std::string list_failures(const std::vector<jobs::CommandResult>& failures) {
-  constexpr std::size_t kMostListed = 10;
+std::string list_failures(const jobs::SweepResult& result) {
   std::string text;
-  for (const auto& failure : std::span(failures).first(std::min(failures.size(), kMostListed)))
+  for (const auto& failure : result.first_failures)
     text += format("  line {}, {}: {}\n", failure.line, failure.text, sys::printable(failure.log));
-  if (failures.size() > kMostListed) text += format("  and {} more\n", failures.size() - kMostListed);
-  for (const auto& failure : failures) {
-    if (failure.ends_sweep)
-      text += format("  no more commands were started after line {}, since the file has `set -e`\n",
-                     failure.line);
-  }
+  if (result.tally.failed > result.first_failures.size())
+    text += format("  and {} more\n", result.tally.failed - result.first_failures.size());
+  if (result.ended_by_line)
+    text += format("  no more commands were started after line {}, since the file has `set -e`\n",
+                   *result.ended_by_line);
+  if (result.problem)
+    text += format("  no more commands were started, since gpuden {}\n", sys::printable(*result.problem));
   return text;
 }
 
@@ -51,9 +51,11 @@ std::string sweep_summary(const jobs::SweepResult& result, std::size_t skipped,
   std::string text = format("{} succeeded, {} failed", tally.succeeded, tally.failed);
   if (skipped > 0) text += format(", {} skipped", skipped);
   if (unfinished > 0) text += format(", {} not finished", unfinished);
-  text += format(". The logs are in {}.\n", sys::printable(log_folder)) + list_failures(result.failures);
-  if (tally.succeeded < tally.total) text += "With --resume, it runs only those that have not succeeded.\n";
-  return text;
+  return format("{}. The logs are in {}.\n{}", text, sys::printable(log_folder), list_failures(result));
+}
+
+std::string sweep_result(const jobs::Tally& tally, const jobs::CommandResult& result) {
+  return format("{}/{}: line {}: {}", tally.succeeded + tally.failed, tally.total, result.line, result.text);
 }
 
 }  // namespace gpuden::render

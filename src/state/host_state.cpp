@@ -84,12 +84,16 @@ GpuState find_state(const host::Gpu& gpu, const GpuStatus& status, const std::ve
     return running[status.holders[0]].info.share ? GpuState::shared : GpuState::leased;
   if (gpu.unusable_because) return GpuState::unavailable;
   if (status.excluded_by) return GpuState::excluded;
-  return gpu.in_use() ? GpuState::unmanaged : GpuState::free;
+  if (gpu.in_use()) return GpuState::unmanaged;
+  return status.drain_note ? GpuState::drained : GpuState::free;
 }
 
 GpuStatus find_status(const Observation& seen, const host::Gpu& gpu, const std::vector<Job>& running) {
   GpuStatus status{.holders = find_holders(running, gpu.index, seen.grant.gpu_scope)};
   if (const auto* rule = plan::find_exclusion(gpu, seen.settings)) status.excluded_by = rule->file;
+  if (const auto* drain = plan::find_drain(gpu, seen.settings);
+      drain != nullptr && seen.grant.gpu_scope.is(Kind::host))
+    status.drain_note = drain->note;
   status.state = find_state(gpu, status, running);
   for (const auto& process : gpu.usage.computing.value_or(std::vector<host::GpuProcess>{})) {
     Tenant& tenant = status.tenants.emplace_back(Tenant{process});
@@ -102,7 +106,7 @@ GpuStatus find_status(const Observation& seen, const host::Gpu& gpu, const std::
 
 policy::State picture_queue(const Observation& seen, const ledger::Contents& contents,
                             const HostState& state) {
-  queue::Picture picture(contents, state.gpus_per_user);
+  queue::Picture picture(contents, site_rules(seen));
   // Inside a grant or a lease, a job does not mind what else works on its GPUs.
   if (seen.grant.names_its_gpus()) return picture.state();
   for (const auto& gpu : state.host.gpus) {
@@ -141,6 +145,20 @@ std::vector<Job> list_waiting(const Observation& seen, const ledger::Contents& c
   return jobs;
 }
 
+std::vector<Booking> list_bookings(const Observation& seen, const ledger::Contents& contents) {
+  std::vector<Booking> bookings;
+  for (const ledger::Holder& each : contents.bookings) {
+    const ledger::RunningJob& job = each.job;
+    bookings.push_back({job.info.id, find_user(each.owner.uid, seen), from_ledger_keys(seen.host, job.gpus),
+                        job.start - contents.now, job.info.time_limit.value_or(sys::Duration{}),
+                        job.info.note});
+  }
+  std::stable_sort(bookings.begin(), bookings.end(), [](const Booking& left, const Booking& right) {
+    return left.starts_in < right.starts_in;
+  });
+  return bookings;
+}
+
 }  // namespace
 
 const Job* HostState::find_waiting(std::string_view id) const {
@@ -153,9 +171,18 @@ bool HostState::is_kept_from(const Job& waiter, host::GpuIndex gpu) const {
   return std::any_of(jobs.begin(), jobs.end(), [&](const Job& other) {
     if (!other.prospect || !waiter.prospect || other.info.gpu_scope != waiter.info.gpu_scope) return false;
     const auto reason = other.prospect->reason;
-    const bool keeps_nothing = reason == policy::Reason::stopped || reason == policy::Reason::users_limit;
+    const bool keeps_nothing = reason == policy::Reason::stopped || reason == policy::Reason::users_limit ||
+                               reason == policy::Reason::booked || reason == policy::Reason::drained;
     return other.prospect->place < waiter.prospect->place && !keeps_nothing && sys::contains(other.gpus, gpu);
   });
+}
+
+queue::SiteRules site_rules(const Observation& seen) {
+  queue::SiteRules rules{.gpus_per_user = seen.settings.max_gpus_per_user};
+  for (const auto& gpu : seen.host.gpus) {
+    if (plan::find_drain(gpu, seen.settings) != nullptr) rules.drained.push_back(gpu.key());
+  }
+  return rules;
 }
 
 ledger::Contents read_contents(const Observation& seen) {
@@ -167,7 +194,14 @@ HostState make_host_state(const Observation& seen, const ledger::Contents& conte
   HostState state{.host = seen.host,
                   .gpus_per_user = seen.settings.max_gpus_per_user,
                   .jobs = list_running(seen, contents)};
-  if (!seen.recording) state.time = sys::seconds_since_1970();
+  if (!seen.recording)
+    state.time = sys::seconds_since_1970() - sys::seconds_in(sys::Clock::now() - contents.now);
+  state.bookings = list_bookings(seen, contents);
+  for (const ledger::Runner& runner : contents.runners) {
+    if (runner.sweep)
+      state.sweeps.push_back(
+          {runner.id, find_user(runner.owner.uid, seen), runner.sweep->info.program, runner.counts});
+  }
   for (const auto& gpu : seen.host.gpus) state.statuses.push_back(find_status(seen, gpu, state.jobs));
   for (Job& job : list_waiting(seen, contents, picture_queue(seen, contents, state)))
     state.jobs.push_back(std::move(job));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/decide.hpp"
+#include "queue/picture.hpp"
 #include "state/observation.hpp"
 
 // The host and the ledger side by side, as one value that every view reads.
@@ -45,13 +46,31 @@ struct Tenant {
   std::optional<JobPosition> job;  // the holder of that GPU which it descends from
 };
 
-enum class GpuState { free, leased, shared, unmanaged, excluded, unavailable };
+enum class GpuState { free, leased, shared, unmanaged, excluded, unavailable, drained };
 
 struct GpuStatus {
   GpuState state = GpuState::free;
   std::vector<JobPosition> holders;  // jobs come before the reservation that they run in
   std::vector<Tenant> tenants;
   std::optional<std::string> excluded_by;  // a settings file
+  std::optional<std::string> drain_note;   // perhaps empty, if it is drained
+};
+
+struct Booking {
+  std::string id;
+  std::optional<User> user;
+  std::vector<host::GpuIndex> gpus;
+  sys::Duration starts_in{};  // negative while it waits for a job that has overrun
+  sys::Duration length{};
+  std::string note;
+};
+
+// Its commands that wait or run are among the jobs.
+struct Sweep {
+  std::string id;
+  std::optional<User> user;
+  std::string name;
+  ledger::SweepCounts counts;
 };
 
 struct HostState {
@@ -60,6 +79,8 @@ struct HostState {
   std::optional<int> gpus_per_user;
   std::vector<Job> jobs;  // the running ones by start, and then the queue
   std::vector<GpuStatus> statuses;
+  std::vector<Booking> bookings;  // by their start
+  std::vector<Sweep> sweeps;
 
   [[nodiscard]] const GpuStatus& status(const host::Gpu& gpu) const {
     return statuses.at(config::number(gpu.index));
@@ -68,6 +89,8 @@ struct HostState {
   // Whether a job ahead of this one is waiting for that GPU.
   [[nodiscard]] bool is_kept_from(const Job& waiter, host::GpuIndex gpu) const;
 };
+
+queue::SiteRules site_rules(const Observation& seen);
 
 // The live ledger, or the snapshot's.
 ledger::Contents read_contents(const Observation& seen);

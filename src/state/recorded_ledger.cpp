@@ -30,6 +30,7 @@ class Anonymiser {
     ledger::RunningJob job = holder.job;
     job.info = strip(job.info);
     job.start += kRecordedNow - now_;
+    if (job.promise) *job.promise += kRecordedNow - now_;
     return {
         {"id", job.info.id}, {"owner", or_null(number(holder.owner.uid))}, {"record", ledger::encode(job)}};
   }
@@ -60,7 +61,8 @@ class Anonymiser {
             .user = number(info.user),
             .is_reservation = info.is_reservation,
             .time_limit = info.time_limit,
-            .share = info.share};
+            .share = info.share,
+            .grace = info.grace};
   }
 
   sys::Time now_;
@@ -83,6 +85,7 @@ ledger::Holder read_holder(const Json& saved, sys::Time now) {
   ledger::Holder holder{ledger::decode_running(read_id(saved), saved.at("record").get<std::string>()),
                         read_owner(saved)};
   holder.job.start += now - kRecordedNow;
+  if (holder.job.promise) *holder.job.promise += now - kRecordedNow;
   return holder;
 }
 
@@ -106,6 +109,7 @@ Json record_ledger(const ledger::Contents& contents, const policy::RecentUse& ow
              {"cpu_scope", anonymiser.rename(grant.cpu_scope).name()},
              {"own_use", anonymiser.describe(own_use)}};
   for (const auto& holder : contents.holders) saved["running"].push_back(anonymiser.describe(holder));
+  for (const auto& booking : contents.bookings) saved["booked"].push_back(anonymiser.describe(booking));
   for (const auto& waiter : contents.waiters) saved["waiting"].push_back(anonymiser.describe(waiter));
   return saved;
 }
@@ -121,6 +125,8 @@ ReplayedLedger replay_ledger(const Json& saved) {
                           .cpu_scope = read_scope("cpu_scope")};
   for (const auto& each : saved.value("running", Json::array()))
     replayed.contents.holders.push_back(read_holder(each, now));
+  for (const auto& each : saved.value("booked", Json::array()))
+    replayed.contents.bookings.push_back(read_holder(each, now));
   for (const auto& each : saved.value("waiting", Json::array()))
     replayed.contents.waiters.push_back(read_waiter(each, now));
   return replayed;

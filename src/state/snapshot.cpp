@@ -126,6 +126,11 @@ void read_machine(const Json& saved, host::RecordedMachine& machine) {
   }
 }
 
+// Lengths are text, since a snapshot's numbers are small.
+using Length = std::optional<sys::Duration> config::Settings::*;
+constexpr std::array<std::pair<const char*, Length>, 2> kLengths{
+    {{"max_time", &config::Settings::max_time}, {"default_time", &config::Settings::default_time}}};
+
 config::Settings read_settings(const Json& saved) {
   config::Settings settings{.ignore_programs = saved.value("ignore_programs", std::vector<std::string>{})};
   for (const auto& text : saved.value("exclude", std::vector<std::string>{})) {
@@ -135,6 +140,11 @@ config::Settings read_settings(const Json& saved) {
   const Json limit = saved.value("max_gpus_per_user", Json());
   if (!limit.is_null()) settings.max_gpus_per_user = std::max(1, limit.get<int>());
   if (saved.value("order", "fair") == "arrival") settings.order = config::QueueOrder::arrival;
+  for (const auto& [key, length] : kLengths) {
+    if (saved.contains(key)) settings.*length = config::parse_duration(saved.at(key).get<std::string>());
+  }
+  for (const auto& index : saved.value("drained", std::vector<std::string>{}))
+    settings.drains.push_back({config::parse_gpu_ids(index)});
   return settings;
 }
 
@@ -166,6 +176,12 @@ Json describe_checkup(const Checkup& checkup, const host::RecordedMachine& recor
              {"max_gpus_per_user", or_null(seen.settings.max_gpus_per_user)},
              {"order", seen.settings.order == config::QueueOrder::fair ? "fair" : "arrival"},
              {"ledger", record_ledger(contents, OwnUse().measure(seen, contents.holders, {}), seen.grant)}};
+  for (const auto& [key, length] : kLengths) {
+    if (const auto value = seen.settings.*length)
+      saved[key] = format("{}ms", *value / std::chrono::milliseconds(1));
+  }
+  for (const auto index : from_ledger_keys(seen.host, site_rules(seen).drained))
+    saved["drained"].push_back(std::to_string(config::number(index)));
   for (const auto& rule : seen.settings.exclude) saved["exclude"].push_back(rule.selector.text);
   for (const auto& [name, value] : seen.environment) {
     if (is_recorded(name)) saved["environment"][name] = value;

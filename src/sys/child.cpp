@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -50,11 +51,13 @@ void fork_and_await(const std::function<void(const Settled&)>& work) {
 
 }  // namespace
 
+pid_t fork_unseen() { return static_cast<pid_t>(syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L)); }
+
 void dispose_of(pid_t child) {
   using namespace std::chrono_literals;
   kill(child, SIGKILL);
   const Time give_up = Clock::now() + 200ms;
-  while (waitpid(child, nullptr, WNOHANG) == 0 && !passed(give_up)) {
+  while (waitpid(child, nullptr, WNOHANG | __WALL) == 0 && !passed(give_up)) {
     const Fd exit = open_process(child);
     auto watched = readable(exit.get());
     wait_for({&watched, 1}, exit ? give_up : Clock::now() + 100us);

@@ -40,6 +40,9 @@ class AskedChild {
   std::string text_;
 };
 
+// Like fork(), but the child's end sends no signal, so only a wait with __WALL sees it.
+pid_t fork_unseen();
+
 // Kills and reaps. One that hangs in the driver cannot die, and is left behind.
 void dispose_of(pid_t child);
 

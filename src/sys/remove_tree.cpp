@@ -20,10 +20,12 @@ struct Level {
 };
 
 // A mount point answers EBUSY rather than ENOTEMPTY, which also catches bind mounts of the same device.
-bool remove_unless_filled(int parent, const std::string& name) {
+bool remove_unless_filled(int parent, const std::string& name, Removal& removal) {
   if (unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0) return true;
   if (errno == ENOTEMPTY || errno == EEXIST) return false;
-  unlinkat(parent, name.c_str(), 0);
+  struct stat file {};
+  fstatat(parent, name.c_str(), &file, AT_SYMLINK_NOFOLLOW);
+  if (unlinkat(parent, name.c_str(), 0) == 0 && file.st_nlink == 1) removal.bytes += file.st_size;
   return true;
 }
 
@@ -50,23 +52,25 @@ bool ascend(Fd& current, const Level& expected) {
 
 }  // namespace
 
-bool remove_tree(const std::string& path) {
+Removal remove_tree(const std::string& path) {
+  Removal removal;
   std::vector<Level> levels;
   Fd current;
-  if (!remove_unless_filled(AT_FDCWD, path)) descend(current, AT_FDCWD, path, levels);
+  if (!remove_unless_filled(AT_FDCWD, path, removal)) descend(current, AT_FDCWD, path, levels);
   while (!levels.empty()) {
     if (auto& left = levels.back().left; !left.empty()) {
       const std::string name = std::move(left.back().name);
       left.pop_back();
-      if (!remove_unless_filled(current.get(), name)) descend(current, current.get(), name, levels);
+      if (!remove_unless_filled(current.get(), name, removal)) descend(current, current.get(), name, levels);
       continue;
     }
     const std::string emptied = std::move(levels.back().name);
     levels.pop_back();
-    if (!levels.empty() && !ascend(current, levels.back())) return false;
+    if (!levels.empty() && !ascend(current, levels.back())) return removal;
     unlinkat(levels.empty() ? AT_FDCWD : current.get(), emptied.c_str(), AT_REMOVEDIR);
   }
-  return !exists(path);
+  removal.is_complete = !exists(path);
+  return removal;
 }
 
 }  // namespace gpuden::sys

@@ -23,6 +23,14 @@ void block_all_signals() {
   sigprocmask(SIG_SETMASK, &all, nullptr);
 }
 
+void unblock_signal(int signal) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  std::signal(signal, SIG_DFL);
+  sigprocmask(SIG_UNBLOCK, &set, nullptr);
+}
+
 bool is_ignored(int signal) {
   struct sigaction action {};
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
@@ -78,11 +86,10 @@ void continue_on_event(int fd) {
 }
 
 void take_default_action(int signal) {
+  unblock_signal(signal);
   sigset_t set;
   sigemptyset(&set);
   sigaddset(&set, signal);
-  std::signal(signal, SIG_DFL);
-  sigprocmask(SIG_UNBLOCK, &set, nullptr);
   sigprocmask(SIG_BLOCK, &set, nullptr);
 }
 

@@ -17,6 +17,8 @@ struct Signal {
 };
 
 void block_all_signals();
+// Its default action applies again.
+void unblock_signal(int signal);
 bool is_ignored(int signal);
 
 // Delivers the blocked signals as data. Wake-ups by Waker and continue_on_event() are left out.

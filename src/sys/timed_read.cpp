@@ -11,11 +11,12 @@
 
 #include "sys/child.hpp"
 #include "sys/error.hpp"
+#include "sys/files.hpp"
 #include "sys/text.hpp"
 
 // The reader is a process, since only a process can be left behind. Every launch needs one, so it borrows our
-// memory instead of copying it, which is quicker. That is safe because it allocates nothing,
-// writes only to its own stack and to errno, and is killed before we go on.
+// memory instead of copying it. That is safe because we only sleep until it has ended or been killed. So all
+// that it reads must fit into a pipe.
 namespace gpuden::sys {
 namespace {
 
@@ -64,19 +65,6 @@ int run_errand(void* argument) {
   return 0;
 }
 
-std::string collect(int input, Time deadline) {
-  constexpr std::size_t kMostBytes = 16 << 20;
-  std::string text;
-  std::array<char, 4096> buffer;
-  auto watched = readable(input);
-  while (!text.ends_with(kComplete) && text.size() < kMostBytes && wait_for({&watched, 1}, deadline)) {
-    const auto size = read(input, buffer.data(), buffer.size());
-    if (size <= 0) break;
-    text.append(buffer.data(), size);
-  }
-  return text;
-}
-
 }  // namespace
 
 std::optional<std::vector<std::optional<std::string>>> read_in_time(const std::vector<std::string>& paths,
@@ -89,8 +77,12 @@ std::optional<std::vector<std::optional<std::string>>> read_in_time(const std::v
   const pid_t reader =
       checked(clone(run_errand, stack.end(), CLONE_VM | SIGCHLD, &errand), "start a process");
   pipe.write.reset();
-  const std::string answer = collect(pipe.read.get(), Clock::now() + limit);
+  // Only for its end, which is always reported.
+  pollfd hang_up{.fd = pipe.read.get(), .events = 0, .revents = 0};
+  const bool has_ended = wait_for({&hang_up, 1}, Clock::now() + limit);
   dispose_of(reader);
+  constexpr std::size_t kPipesSize = 64 << 10;
+  const std::string answer = has_ended ? read_all(pipe.read.get(), kPipesSize).value_or("") : "";
   if (!answer.ends_with(kComplete)) return std::nullopt;
 
   std::vector<std::optional<std::string>> texts;

@@ -8,8 +8,8 @@
 
 namespace gpuden::sys {
 
-// For files whose reading may never end. Each text is missing if its file cannot be read, and the whole if
-// they are not all read in time.
+// For small files whose reading may never end. Each text is missing if its file cannot be read, and the whole
+// if they are not all read in time.
 std::optional<std::vector<std::optional<std::string>>> read_in_time(const std::vector<std::string>& paths,
                                                                     Duration limit);
 

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "config/calendar.hpp"
 #include "config/command_list.hpp"
 #include "diagnose/log_scan.hpp"
 #include "diagnose/xorg_conf.hpp"
@@ -22,6 +23,8 @@
 #include "render/status.hpp"
 #include "state/checkup.hpp"
 #include "state/snapshot.hpp"
+#include "store/description.hpp"
+#include "store/status.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::fuzz {
@@ -120,10 +123,13 @@ void selectors(std::string_view input) {
   allowing_refusal([&] { config::format_size(config::parse_size(line)); });
   allowing_refusal([&] { require(config::parse_duration(line) >= sys::Duration{}); });
   allowing_refusal([&] {
-    for (const auto& command : config::parse_command_list(input).commands)
-      require(!sys::contains(command.program(), '='));
+    const config::CommandList list = config::parse_command_list(input);
+    list.for_each([](const auto& command) { require(!sys::contains(command.program(), '=')); });
+    require(config::CommandList::unpack(list.pack()).size() == list.size());
   });
   launch::mentioned_in_tmp({input});
+  allowing_refusal([&] { config::parse_future_time(input, 1798000000); });
+  allowing_refusal([&] { config::parse_days_ago(input, 1798000000); });
   config::Settings settings;
   for (auto& selector : config::parse_selector(line)) settings.exclude.push_back({std::move(selector), ""});
   plan_a_job(mixed_host(), {}, settings);
@@ -180,7 +186,8 @@ void records(std::string_view input) {
             listed.job.ticket);
     contents.waiters.push_back({listed});
   }
-  const queue::Picture picture(contents, 2);
+  for (const auto& booking : listing.bookings) contents.bookings.push_back({booking.job});
+  const queue::Picture picture(contents, {.gpus_per_user = 2});
   const auto starts = policy::forecast(picture.state(), policy::decide(picture.state()));
   require(starts.size() == listing.waiting.size());
 }
@@ -198,21 +205,33 @@ void snapshots(std::string_view input) {
 // A job's, and the history.
 void logs(std::string_view input) {
   diagnose::explain_log(in_memory(input).get());
-  std::vector<history::Entry> entries;
+  history::Summariser summariser({{"", 0, 86400}, {"", 86400, 172800}});
   for (const auto line : sys::split(input, '\n')) {
     const auto entry = history::parse_line(line);
-    if (entry) entries.push_back(*entry);
+    if (entry) summariser.add(*entry);
   }
-  for (const auto& day : history::summarise(entries, {{"", 0, 86400}, {"", 86400, 172800}}).days)
-    require(day.gpu_seconds >= 0);
+  for (const auto& day : std::move(summariser).finish().days) require(day.gpu_seconds >= 0);
+}
+
+// A description, with line breaks in place of its NULs, and the lines of a journal.
+void stored(std::string_view input) {
+  for (const auto line : sys::split(input, '\n')) {
+    if (const auto status = store::decode_status(line))
+      require(store::decode_status(store::encode(*status)).has_value());
+  }
+  const std::string text = sys::replace_all(input, "\n", std::string(1, '\0'));
+  allowing_refusal([&] { config::CommandList::unpack(text); });
+  if (input.starts_with('{')) return;
+  const store::Description job = store::decode(text, store::Reading::whole);
+  require(store::decode(store::encode(job), store::Reading::whole).command == job.command);
 }
 
 }  // namespace
 
 const std::map<std::string_view, Target>& targets() {
   static const std::map<std::string_view, Target> kAll{
-      {"masks", masks}, {"selectors", selectors}, {"grants", grants},       {"procfs", procfs},
-      {"xorg", xorg},   {"records", records},     {"snapshots", snapshots}, {"logs", logs}};
+      {"masks", masks},     {"selectors", selectors}, {"grants", grants}, {"procfs", procfs}, {"xorg", xorg},
+      {"records", records}, {"snapshots", snapshots}, {"logs", logs},     {"stored", stored}};
   return kAll;
 }
 

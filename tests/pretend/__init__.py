@@ -8,6 +8,7 @@ from .cards import Card
 from .host import ALICE, BOB, CAROL, ROOT, USERS, Host, PretendHost, namespaces_work
 from .others import Amd, Intel
 from .process import PATIENCE, Process, wait_until
+from .submitter import Submitter, gate
 
 __all__ = [
     "ALICE",
@@ -22,6 +23,8 @@ __all__ = [
     "Intel",
     "PretendHost",
     "Process",
+    "Submitter",
+    "gate",
     "namespaces_work",
     "wait_until",
 ]

@@ -101,3 +101,20 @@ def test_a_lasting_folder_that_others_can_enter_is_pointed_out(host):
 def test_a_dry_run_makes_no_folder(host):
     assert host.run("gpuden run --dry-run --json --tmp-dir /tmp/new").json["environment"]["TMPDIR"] == "/tmp/new"
     assert not host.path("/tmp/new").exists()
+
+
+def test_a_lasting_folder_keeps_no_mount_point_and_none_of_its_own_files_is_covered(host):
+    def inside(script):
+        return host.run(["gpuden", "run", "--private-tmp", "--tmp-dir", "/var/tmp/real", "sh", "-c", script])
+
+    host.sh("echo shared >/tmp/out; echo shared >/tmp/notes; mkdir /tmp/place; ln -s out /tmp/link")
+    assert inside("cat /tmp/out /tmp/link; ls /tmp/place").out == "shared\nshared\n"
+    host.sh("rm -r /tmp/out /tmp/place /tmp/link; echo own >/var/tmp/real/notes")
+    later = inside("mkdir /tmp/out && echo a >/tmp/place && mkdir /tmp/link && cat /tmp/notes")
+    assert (later.returncode, later.out) == (0, "own\n")
+
+
+def test_no_folder_that_others_can_reach_is_left_open_to_them(host):
+    host.sh("umask 022; mkdir -p /var/tmp/real/nvidia/nsight_systems; chmod 777 /var/tmp/real/nvidia/nsight_systems")
+    assert "chmod 700" in host.run("gpuden run --private-tmp --tmp-dir /var/tmp/real true").err
+    assert host.sh("find /var/tmp/real -type d -perm -o+w").out == ""

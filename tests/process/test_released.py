@@ -1,7 +1,7 @@
 """Release 0.2's binary and this one on one host. These tests exist only with --released."""
 
 import pytest
-from pretend import ALICE, BOB, CAROL
+from pretend import ALICE, BOB, CAROL, ROOT, Submitter, gate
 from test_fairness import HOUR, add_history, told_place
 from test_race import race
 
@@ -67,3 +67,30 @@ def test_race(make_host, released, request, ours):
     host = make_host(9)
     host.install_released(released)
     race(host, request.config.getoption("--race-jobs"), [host.released] + ["gpuden"] * ours)
+
+
+def test_it_runs_beside_submitted_jobs_bookings_and_drains_and_shares_a_sweeps_folder(make_host, released):
+    host = make_host(3)
+    host.install_released(released)
+    me = Submitter(host)
+    me.gpuden("drain -G 2", user=ROOT)
+    me.id_from("reserve -G 2 -t 1h --at +1h")
+    sweep = me.sweep([gate()], "-G 0 -t 1h")
+    me.reaches(f"{sweep}.1", "running")
+    me.gpuden("extend", sweep, "1h")
+    assert [gpu["state"] for gpu in host.run(f"{host.released} status --json").json["gpus"]] == [
+        "leased",
+        "free",
+        "free",
+    ]
+    old = host.start(f"{host.released} run -G 1 -t 1h which-gpus --hold")
+    old.started()
+    [old_id] = [job["id"] for job in host.status()["jobs"] if job["gpus"] == [1]]
+    assert me.gpuden("extend", old_id, "1h").returncode == 1
+    assert me.gpuden("cancel --all").returncode == 0
+
+    host.write("/tmp/list", "echo a >>ran\ntest -e mended\n")
+    assert me.gpuden("each list").returncode == 1
+    me.open_gate("mended")
+    assert "1 skipped" in host.sh(f"cd /tmp; {host.released} each --resume list").out
+    assert "2 skipped" in me.gpuden("each --resume list").out and me.lines("ran") == ["a"]

@@ -1,5 +1,6 @@
 """The history, report and metrics."""
 
+import csv
 import json
 import socket
 import time
@@ -119,3 +120,43 @@ def test_metrics(host):
 
 def test_metrics_leave_out_what_is_unknown(make_host):
     assert "gpuden_gpu_load_ratio{" not in make_host(1, nvml="absent").run("gpuden metrics").out
+
+
+def test_since_the_idle_share_and_csv_that_stays_text(host):
+    old = {"started": midnight(3)}
+    half_idle = {"started": midnight(1), "watched": 3000, "idle": 1500, "host": '=cmd|"x",y'}
+    text = lines(old, half_idle, {"started": 9e9}, {"started": midnight(1), "gpus": [4294967295]})
+    result = report(host, text, "--since " + time.strftime("%Y-%m-%d", time.gmtime(midnight(2))))
+    assert (len(result["days"]), result["skipped_lines"]) == (3, 2)
+    assert [(user["jobs"], user["idle_share"]) for user in result["users"]] == [(1, 0.5)]
+    rows = list(csv.DictReader(host.run("gpuden report --csv -", given=text).out.splitlines()))
+    gpus = [(row["host"], row["gpu_hours"], row["idle_share"]) for row in rows if row["section"] == "gpus"]
+    assert gpus == [('\'=cmd|"x",y', "1.0", "0.5"), ("node1", "1.0", "")]
+    assert host.run("gpuden report --since someday").returncode == 2
+
+
+@pytest.mark.root
+def test_running_jobs_count_and_root_sees_everyone_but_believes_a_file_only_about_its_owner(host):
+    host.path("/home").chmod(0o1777)
+    host.sh("mkdir -p -m 777 /home/.local/state/gpuden", user=ROOT)
+    at_home = {"env": {"XDG_STATE_HOME": ""}}
+    host.run("gpuden run true", **at_home)
+    host.sh(
+        f"cat >>/home/.local/state/gpuden/history-node1-{ALICE}.jsonl",
+        given=lines({"uid": BOB, "started": midnight(0)}),
+    )
+    host.running(user=BOB)
+
+    def counts(user):
+        users = host.run("gpuden report --json", user=user, **at_home).json["users"]
+        return [(each["user"], each["jobs"], each["running"]) for each in users]
+
+    assert counts(BOB) == [("user2", 0, 1)] and counts(ROOT) == [("user1", 1, 0), ("user2", 0, 1)]
+    assert "journalctl" in host.run("gpuden report", user=ROOT).err
+
+
+def test_many_hosts_gpus_and_days_do_not_multiply_in_memory(host, build):
+    text = lines(*({"host": f"h{n}", "gpus": list(range(256)), "started": midnight(1)} for n in range(300)))
+    cap = "" if "sanitize" in build.name else "ulimit -v 1400000; "
+    result = host.sh(cap + "gpuden report --days 3660 --csv -", given=text)
+    assert result.returncode == 0 and result.out.count("\ngpus,") == 300 * 256

@@ -111,3 +111,23 @@ def test_a_cache_that_another_user_has_planted_is_not_used(host):
 def test_an_over_long_tmpdir_is_replaced_with_a_notice(host):
     job = host.sh(f"export TMPDIR=/tmp/{'x' * 60}; mkdir $TMPDIR; gpuden run printenv TMPDIR")
     assert len(job.out) < 40 and "too long" in job.err
+
+
+@pytest.mark.parametrize("below", ["", "/deeper"])
+def test_a_crashed_jobs_folder_is_kept_for_good_once_tmp_dir_names_it(host, below):
+    crashed, folder = holding_temp(host)
+    for sent in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in host.residents():
+            os.kill(pid, sent)
+    crashed.wait()
+    wait_until(lambda: not host.residents())
+    rescuer = host.running(f"--tmp-dir /tmp/{folder.name}{below}")
+    host.run("gpuden run true")
+    rescuer.finish()
+    host.run("gpuden run true")
+    assert (folder / "work").exists()
+
+
+def test_removing_much_data_is_said(host):
+    assert "removed 200M" in host.run("gpuden run sh -c 'truncate -s 200M $TMPDIR/weights'").err
+    assert "removed" not in host.run("gpuden run sh -c 'truncate -s 1M $TMPDIR/scratch'").err

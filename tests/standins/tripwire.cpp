@@ -1,16 +1,19 @@
 // Preloaded into gpuden, it stops or kills a process at a chosen point. With TRIPWIRE="bind 3 19", a process
 // sends itself signal 19 after its third bind(), and first makes the file /tmp/tripped. With
 // TRIPWIRE=date, each look at the date finds it in another year. With TRIPWIRE=/some/file, reading
-// that file never ends.
+// that file never ends. In place of a function, "caller", "runner", "front" or "keeper" counts all of these
+// calls, in the process that has that part in a submitted job.
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -22,9 +25,19 @@
 
 namespace {
 
+std::string own_part() {
+  std::array<char, 16> name{};
+  prctl(PR_GET_NAME, name.data());
+  const std::string_view title = name.data();
+  if (title.starts_with("submit:")) return getsid(0) == getpid() ? "runner" : "front";
+  if (title.starts_with("lease:")) return "keeper";
+  return title == "gpuden" ? "caller" : "other";
+}
+
+int calls = 0;
+
 template <typename... Args>
 int pass(const char* name, Args... args) {
-  static int calls = 0;
   const int result = reinterpret_cast<int (*)(Args...)>(dlsym(RTLD_NEXT, name))(args...);
   const int error = errno;
   const char* setting = std::getenv("TRIPWIRE");
@@ -32,7 +45,7 @@ int pass(const char* name, Args... args) {
   int nth = 0;
   int signal = 0;
   std::istringstream(setting != nullptr ? setting : "") >> function >> nth >> signal;
-  if (function == name && ++calls == nth) {
+  if ((function == name || function == own_part()) && ++calls == nth) {
     close(open("/tmp/tripped", O_CREAT | O_WRONLY, 0644));
     raise(signal);
   }
@@ -68,6 +81,12 @@ ssize_t read(int fd, void* buffer, size_t size) {
 int timer_create(clockid_t clock, sigevent* event, timer_t* timer) noexcept {
   return pass("timer_create", clock, event, timer);
 }
+ssize_t write(int fd, const void* bytes, size_t size) { return pass("write", fd, bytes, size); }
+ssize_t send(int fd, const void* bytes, size_t size, int flags) {
+  return pass("send", fd, bytes, size, flags);
+}
+int rename(const char* from, const char* to) noexcept { return pass("rename", from, to); }
+int link(const char* from, const char* to) noexcept { return pass("link", from, to); }
 int unshare(int flags) noexcept { return pass("unshare", flags); }
 pid_t waitpid(pid_t pid, int* status, int options) { return pass("waitpid", pid, status, options); }
 int unlinkat(int folder, const char* name, int flags) noexcept {

@@ -1,0 +1,42 @@
+#include "jobs/drain.hpp"
+
+#include "cli/output.hpp"
+#include "cli/run_options.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+struct DrainOptions {
+  std::vector<config::Selector> gpus;
+  std::string note;
+  bool undo = false;
+};
+
+int drain(const DrainOptions& options) {
+  if (options.undo) {
+    say(jobs::undo_drain(options.gpus) ? "jobs can start there again" : "nothing was drained there");
+    return 0;
+  }
+  jobs::drain(options.gpus, options.note);
+  say("running jobs go on, and no other starts there until `gpuden drain --undo`; `gpuden status` shows "
+      "them");
+  return 0;
+}
+
+}  // namespace
+
+Command drain_command() {
+  const auto options = std::make_shared<DrainOptions>();
+  using Text = const std::string&;
+  return {.name = "drain",
+          .summary = "For root: let running jobs finish, and hold the rest in the queue",
+          .details = "It lasts until it is undone, across a reboot too.",
+          .options = {{'G', "gpu-ids", "LIST", "Only these GPUs (default: all)",
+                       [options](Text text) { options->gpus = config::parse_gpu_ids(text); }},
+                      {'n', "note", "TEXT", "Shown to everyone who waits",
+                       [options](Text text) { options->note = parse_note(text); }},
+                      flag(0, "undo", "Let jobs start again", options->undo)},
+          .run = [options](const auto& /*operands*/) { return drain(*options); }};
+}
+
+}  // namespace gpuden::cli

@@ -1,0 +1,101 @@
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "jobs/following.hpp"
+#include "render/job_list.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+struct JobsOptions {
+  bool all = false;
+  bool json = false;
+};
+
+// Returns how many it has left out.
+std::size_t keep_recent(std::vector<state::WantedRows>& wanted) {
+  constexpr std::size_t kMostEnded = 20;
+  constexpr double kThreeDays = 3 * 86400;
+  const double recently = sys::seconds_since_1970() - kThreeDays;
+  auto ended = static_cast<std::size_t>(
+      std::count_if(wanted.begin(), wanted.end(), [](const auto& each) { return each.job.is_over(); }));
+  return std::erase_if(wanted, [&](const state::WantedRows& each) {
+    return each.job.is_over() && ended-- > kMostEnded && each.job.is_readable &&
+           each.job.status.written < recently;
+  });
+}
+
+int list_jobs(const JobsOptions& options, const std::vector<std::string>& typed) {
+  const store::Store store(sys::current_environment());
+  std::vector<state::WantedRows> wanted;
+  for (const jobs::JobName& name : jobs::find_jobs(typed, jobs::Among::submitted)) {
+    wanted.push_back({state::read_submitted_job(store, name.id), true, name.line});
+    if (name.line) state::find_command(wanted.back().job, *name.line);
+  }
+  if (typed.empty()) {
+    for (auto& job : state::read_submitted_jobs(store)) wanted.push_back({std::move(job), options.all});
+  }
+  const std::size_t left_out = typed.empty() && !options.all && !options.json ? keep_recent(wanted) : 0;
+  const state::JobList list = state::list_jobs(wanted);
+  print(options.json ? render::jobs_json(list) : render::jobs_text(list));
+  if (left_out > 0) say(format("--all adds {}", sys::counted(left_out, "older job")));
+  return 0;
+}
+
+int show_logs(const std::vector<std::string>& typed, bool follows) {
+  if (typed.size() != 1)
+    throw sys::Error("`logs` needs one job's id", "`gpuden jobs` lists them", sys::Error::Kind::usage);
+  const auto heading = [is_first = true](const std::string& label) mutable {
+    print(format("{}==> {} <==\n", std::exchange(is_first, false) ? "" : "\n", label));
+  };
+  jobs::read_logs(jobs::find_jobs(typed, jobs::Among::submitted)[0], {heading, print, follows});
+  return 0;
+}
+
+int wait_for_jobs(const std::vector<std::string>& typed) {
+  if (typed.empty())
+    throw sys::Error("`wait` needs a job's id", "`gpuden jobs` lists them", sys::Error::Kind::usage);
+  int code = 0;
+  for (const jobs::JobName& name : jobs::find_jobs(typed, jobs::Among::submitted)) {
+    const store::Status result = jobs::await_end(name);
+    if (result.state == store::State::succeeded) continue;
+    say(format("job {}: {}: {}", name.label(), store::name_of(result.state), result.cause));
+    code = typed.size() == 1 ? jobs::exit_code_of(result) : 1;
+  }
+  return code;
+}
+
+}  // namespace
+
+Command jobs_command() {
+  const auto options = std::make_shared<JobsOptions>();
+  return {.name = "jobs",
+          .summary = "List your submitted jobs and sweeps, finished ones too",
+          .operands = "[ID...]",
+          .details = "A sweep's id lists its commands.",
+          .options = {flag(0, "all", "Also older jobs, and each sweep's commands", options->all),
+                      flag(0, "json", "Print JSON", options->json)},
+          .run = [options](const auto& typed) { return list_jobs(*options, typed); }};
+}
+
+Command logs_command() {
+  const auto follows = std::make_shared<bool>();
+  return {.name = "logs",
+          .summary = "Print a submitted job's output",
+          .operands = "ID",
+          .details = "A sweep's id stands for all of its commands, and ID.LINE for one.",
+          .options = {flag('f', "follow", "Go on until the job has ended", *follows)},
+          .run = [follows](const auto& typed) { return show_logs(typed, *follows); }};
+}
+
+Command wait_command() {
+  return {.name = "wait",
+          .summary = "Wait until submitted jobs have ended",
+          .operands = "ID...",
+          .details =
+              "Exit code: the job's own. For several jobs or a sweep: 0 if all succeeded, and otherwise 1.",
+          .run = wait_for_jobs};
+}
+
+}  // namespace gpuden::cli

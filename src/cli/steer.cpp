@@ -1,0 +1,51 @@
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "config/units.hpp"
+#include "jobs/steering.hpp"
+#include "sys/format.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+int extend(const std::vector<std::string>& operands) {
+  if (operands.size() != 2)
+    throw sys::Error("`extend` needs an id and a duration", "for example: gpuden extend 3fa9c1d2 2h",
+                     sys::Error::Kind::usage);
+  const sys::Duration more = config::parse_duration(operands[1].substr(operands[1].starts_with('+') ? 1 : 0));
+  const jobs::JobName name = jobs::find_jobs({operands[0]}, jobs::Among::all)[0];
+  const auto limit = jobs::extend(name, more);
+  say(format("extended {} by {}{}", name.label(), config::format_duration(more),
+             limit ? ", to " + config::format_duration(*limit) + " in all" : ""));
+  return 0;
+}
+
+int promote(const std::vector<std::string>& operands) {
+  if (operands.size() != 1)
+    throw sys::Error("`promote` needs one job's id", "`gpuden status` lists them", sys::Error::Kind::usage);
+  const jobs::JobName name = jobs::find_jobs(operands, jobs::Among::all)[0];
+  jobs::promote(name);
+  say(format("{} is the first of its owner's waiting jobs", name.label()));
+  return 0;
+}
+
+}  // namespace
+
+Command extend_command() {
+  return {
+      .name = "extend",
+      .summary = "Give a job, a reservation or a booking more time",
+      .operands = "ID DURATION",
+      .details =
+          "It is refused if that breaks a booking, a site's limit, or the promise on which the job borrowed.",
+      .run = extend};
+}
+
+Command promote_command() {
+  return {.name = "promote",
+          .summary = "Put a waiting job before your other ones",
+          .operands = "ID",
+          .details = "No other user's job loses its place.",
+          .run = promote};
+}
+
+}  // namespace gpuden::cli

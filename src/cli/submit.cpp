@@ -1,0 +1,93 @@
+#include "cli/output.hpp"
+#include "cli/run.hpp"
+#include "cli/submit_options.hpp"
+#include "jobs/rerun.hpp"
+#include "jobs/stored_run.hpp"
+#include "render/sweep.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+struct SubmitOptions {
+  RunOptions run;
+  jobs::Submission submission;
+};
+
+int submit(SubmitOptions options, std::vector<std::string> command) {
+  options.run.spec.command = std::move(command);
+  if (options.run.dry_run || options.run.json) return run(options.run);
+  const jobs::Listener listener = make_listener(options.run.quiet);
+  options.submission.spec = options.run.spec;
+  print_submitted(jobs::submit(std::move(options.submission), listener), listener);
+  return 0;
+}
+
+int rerun(const std::vector<std::string>& typed, bool only_failures) {
+  if (typed.empty() && !only_failures)
+    throw sys::Error("`rerun` needs a job's id, or --failed", "`gpuden jobs` lists them",
+                     sys::Error::Kind::usage);
+  const jobs::Listener listener = make_listener(false);
+  std::optional<int> code;
+  const auto tell = [&](const jobs::Submitted& job) {
+    print_submitted(job, listener);
+    code = code.value_or(0);
+  };
+  jobs::rerun(jobs::find_jobs(typed, jobs::Among::submitted),
+              only_failures ? jobs::Rerun::only_failures : jobs::Rerun::whole, listener, tell,
+              [&](const sys::Error& error) { code = report_failure(error, false); });
+  if (!code) say("nothing has failed");
+  return code.value_or(0);
+}
+
+int be_runner(const std::vector<std::string>& operands) {
+  const auto on_result = [](const jobs::Tally& tally, const jobs::CommandResult& result) {
+    say(render::sweep_result(tally, result));
+  };
+  const auto on_sweeps_end = [](const jobs::SweepResult& result, const std::string& logs) {
+    say_plainly(sys::trim(render::sweep_summary(result, 0, logs)));
+  };
+  jobs::run_stored_job(jobs::parse_assignment(operands),
+                       {parse_recorded_options, make_voice(), on_result, on_sweeps_end});
+  return 0;
+}
+
+}  // namespace
+
+Command submit_command() {
+  const auto options = std::make_shared<SubmitOptions>();
+  std::vector<Option> own = declare_run_options(options->run);
+  std::erase_if(own,
+                [](const Option& option) { return sys::contains(sys::words("per-rank host"), option.name); });
+  record_use(own, options->submission.options);
+  for (Option& extra : declare_extras(options->submission.extras)) own.push_back(std::move(extra));
+  return {
+      .name = "submit",
+      .summary = "Queue a command that outlives the terminal, and print its id",
+      .operands = "[--] COMMAND...",
+      .details = "It runs in this folder and environment. `gpuden jobs`, `logs` and `wait` follow it.",
+      .options = std::move(own),
+      .wraps_program = true,
+      .run = [options](std::vector<std::string> command) { return submit(*options, std::move(command)); }};
+}
+
+Command rerun_command() {
+  const auto only_failures = std::make_shared<bool>();
+  return {
+      .name = "rerun",
+      .summary = "Submit ended jobs again, under the same ids",
+      .operands = "[ID...]",
+      .details = "A sweep's id stands for all of its commands, and ID.LINE for one.",
+      .options = {flag(0, "failed", "Only what failed, timed out, was lost or was skipped", *only_failures)},
+      .run = [only_failures](const auto& typed) { return rerun(typed, *only_failures); }};
+}
+
+Command runner_command() {
+  return {.name = jobs::kRunnerCommand,
+          .summary = "Run a stored job; `submit` starts this",
+          .operands = "FOLDER RUN GRANT LINES",
+          .run = be_runner};
+}
+
+}  // namespace gpuden::cli

@@ -1,0 +1,80 @@
+#include "cli/submit_options.hpp"
+
+#include "cli/output.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+using Text = const std::string&;
+
+std::string parse_name(Text text) {
+  constexpr std::size_t kLongest = 64;
+  std::string name(sys::trim(text));
+  if (name.empty() || name.size() > kLongest) throw sys::Error(format("a name has 1 to {} bytes", kLongest));
+  if (name != sys::printable(name) || sys::contains(name, ',') || name.starts_with('-'))
+    throw sys::Error("a name cannot have commas or control characters, or start with a dash");
+  if (grant::is_job_id(sys::lower(name))) throw sys::Error(format("'{}' would be taken for an id", name));
+  return name;
+}
+
+// An empty one is mostly the output of a `submit` that has failed.
+void add_prerequisites(Text text, std::vector<std::string>& after) {
+  const auto parts = sys::split(text, ',');
+  const auto is_blank = [](std::string_view part) { return sys::trim(part).empty(); };
+  if (parts.empty() || std::any_of(parts.begin(), parts.end(), is_blank)) throw sys::Error("an id is empty");
+  after.insert(after.end(), parts.begin(), parts.end());
+}
+
+int parse_retries(Text text) {
+  constexpr int kMost = 1000;
+  const int retries = config::parse_count(text, 0);
+  if (retries > kMost) throw sys::Error(format("{} is more than the limit of {}", retries, kMost));
+  return retries;
+}
+
+}  // namespace
+
+std::vector<Option> declare_extras(store::Extras& extras) {
+  return {{0, "name", "NAME", "A name that can stand for its id",
+           [&](Text text) { extras.name = parse_name(text); }},
+          {0, "after", "ID,...", "Start once these have succeeded; be skipped if one fails",
+           [&](Text text) { add_prerequisites(text, extras.after); }},
+          {0, "retries", "N", "Run a command that fails up to N more times",
+           [&](Text text) { extras.retries = parse_retries(text); }},
+          {0, "on-end", "COMMAND", "Run this with sh at the end, with $GPUDEN_STATE set",
+           [&](Text text) { extras.on_end = text; }}};
+}
+
+void record_use(std::vector<Option>& options, std::vector<std::string>& used) {
+  for (Option& option : options) {
+    option.apply = [&used, name = option.name, apply = option.apply](Text value) {
+      apply(value);
+      used.push_back(format("{}={}", name, value));
+    };
+  }
+}
+
+jobs::JobSpec parse_recorded_options(const std::vector<std::string>& used) {
+  RunOptions parsed;
+  const std::vector<Option> options = declare_run_options(parsed);
+  for (const std::string& each : used) {
+    const std::string name = each.substr(0, each.find('='));
+    const auto option =
+        std::find_if(options.begin(), options.end(), [&](const Option& known) { return known.name == name; });
+    if (option == options.end())
+      throw sys::Error(format("it was submitted with --{}, which this gpuden does not know", name));
+    option->apply(each.substr(std::min(name.size() + 1, each.size())));
+  }
+  return parsed.spec;
+}
+
+void print_submitted(const jobs::Submitted& job, const jobs::Listener& listener) {
+  const std::string limit = job.time_limit ? ", time limit " + config::format_duration(*job.time_limit) : "";
+  listener.notice(
+      format("job {0}: {1}{2}; `gpuden logs -f {0}` follows it", job.id, store::name_of(job.state), limit));
+  print(job.id + "\n");
+}
+
+}  // namespace gpuden::cli

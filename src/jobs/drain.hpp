@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/selector.hpp"
+
+// The admin's way to empty GPUs. It is a settings file, so it outlasts a reboot, and waiting jobs follow it.
+namespace gpuden::jobs {
+
+// An empty list means all GPUs. That needs no driver, which may be half upgraded.
+void drain(const std::vector<config::Selector>& gpus, const std::string& note);
+// False if none of them was drained.
+bool undo_drain(const std::vector<config::Selector>& gpus);
+
+}  // namespace gpuden::jobs

@@ -1,0 +1,158 @@
+#include "jobs/submit.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "history/sweep_log.hpp"
+#include "jobs/allotter.hpp"
+#include "jobs/exit.hpp"
+#include "jobs/naming.hpp"
+#include "jobs/preparation.hpp"
+#include "jobs/sweep_plan.hpp"
+#include "launch/command.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/remove_tree.hpp"
+
+namespace gpuden::jobs {
+namespace {
+
+using store::State;
+
+std::vector<std::string> find_prerequisites(const store::Store& store,
+                                            const std::vector<std::string>& typed) {
+  std::vector<std::string> ids;
+  for (const JobName& name : find_jobs(typed, Among::submitted)) {
+    if (name.line)
+      throw sys::Error(format("--after: {} is one command of a sweep", name.label()), "name the whole sweep");
+    const state::SubmittedJob job = state::read_submitted_job(store, name.id);
+    if (job.is_elsewhere)
+      throw sys::Error(
+          format("--after: job {} is on {}, and its end cannot be seen from here", name.id, job.status.host),
+          "submit this there");
+    if (!sys::contains(ids, name.id)) ids.push_back(name.id);
+  }
+  return ids;
+}
+
+// One that a kept job comes after stays, since that job may be rerun.
+void prune(const store::Store& store) {
+  const double oldest = sys::seconds_since_1970() - sys::seconds_in(store::kKeptFor);
+  std::set<std::string> expired;
+  for (const auto& id : store.find_old_jobs()) {
+    const state::SubmittedJob job = state::read_submitted_job(store, id);
+    if (job.is_readable && job.is_over() && job.status.written < oldest) expired.insert(id);
+  }
+  if (expired.empty()) return;
+  std::set<std::string> needed;
+  for (const state::SubmittedJob& job : state::read_submitted_jobs(store)) {
+    const auto& after = job.description.extras.after;
+    if (!expired.contains(job.id())) needed.insert(after.begin(), after.end());
+  }
+  for (const auto& id : expired) {
+    if (!needed.contains(id)) store.remove(id);
+  }
+}
+
+store::Description describe(const Submission& submission, const store::Store& store) {
+  store::Description description{.host = sys::host_name(),
+                                 .submitted = sys::seconds_since_1970(),
+                                 .extras = submission.extras,
+                                 .options = submission.options,
+                                 .folder = sys::absolute_path("."),
+                                 .umask = umask(0),
+                                 .environment = sys::current_environment()};
+  umask(description.umask);
+  description.extras.after = find_prerequisites(store, submission.extras.after);
+  do {
+    description.id = ledger::new_job_id();
+  } while (store.has(description.id));
+  return description;
+}
+
+void warn_of_surroundings(const grant::Grant& grant, const Listener& listener) {
+  if (grant.gpu_scope.outer_job()) {
+    listener.notice(format("it keeps to the GPUs and the time limit of {}", grant.source));
+  } else if (!grant.key.empty()) {
+    listener.notice(format("it keeps to the GPUs of {}, and ends with it", grant.source));
+  }
+}
+
+Submitted store_and_start(const store::Store& store, const store::Description& description,
+                          std::optional<config::CommandList> commands, const grant::Grant& grant,
+                          const Listener& listener) {
+  const store::JobFolder draft = store.write_draft(description, commands ? &*commands : nullptr);
+  commands.reset();
+  try {
+    const State state = hand_over({.folder = draft, .within = grant.source}, description, listener);
+    warn_of_surroundings(grant, listener);
+    return {description.id, state};
+  } catch (const sys::Error&) {
+    sys::remove_tree(draft.path());
+    throw;
+  }
+}
+
+store::Store open_store() {
+  store::Store store(sys::current_environment());
+  // First, since that may be what makes room.
+  prune(store);
+  return store;
+}
+
+std::optional<sys::Duration> find_time_limit(const PreparedJob& job) {
+  const Allotter allotter(job.seen, job.spec.request, {.time_limit = job.spec.time_limit});
+  plan_workspace(job, ledger::new_job_id(), allotter.need().gpu_count > 0);
+  return allotter.describe().info.time_limit;
+}
+
+}  // namespace
+
+State hand_over(const Assignment& assignment, const store::Description& description,
+                const Listener& listener) {
+  const Handover handover = start_runner(assignment, description.environment);
+  const store::Status& status = handover.status;
+  if (status.state == State::failed && !status.started) {
+    const bool is_busy = status.exit_code == exit_code(sys::Error::Kind::busy, true);
+    throw sys::Error(status.cause, "", is_busy ? sys::Error::Kind::busy : sys::Error::Kind::failure);
+  }
+  if (handover.dies_at_logout) listener.tell(DiesAtLogout{});
+  return status.state;
+}
+
+Submitted submit(Submission submission, const Listener& listener) {
+  const JobSpec& spec = submission.spec;
+  if (spec.command.empty())
+    throw sys::Error("`submit` needs a command", "for example: gpuden submit -- python train.py",
+                     sys::Error::Kind::usage);
+  host::LiveMachine machine;
+  const PreparedJob job = prepare_job(state::observe_host(machine), spec);
+  const auto time_limit = find_time_limit(job);
+  const bool may_be_made_first = !submission.extras.after.empty() && sys::contains(spec.command[0], '/');
+  if (!may_be_made_first) launch::check_command_exists(spec.command[0], job.seen.environment);
+
+  const store::Store store = open_store();
+  store::Description description = describe(submission, store);
+  description.command = spec.command;
+  Submitted submitted = store_and_start(store, description, std::nullopt, job.seen.grant, listener);
+  submitted.time_limit = time_limit;
+  return submitted;
+}
+
+Submitted submit_sweep(Submission submission, const store::SweepSource& source, config::CommandList commands,
+                       const Listener& listener) {
+  host::LiveMachine machine;
+  const state::Observation host = state::observe_host(machine);
+  const PreparedJob job = prepare_request(host, plan_sweep(host, submission.spec).spec);
+  const auto time_limit = find_time_limit(job);
+  if (source.logs) const history::SweepLog can_be_used(*source.logs);
+
+  const store::Store store = open_store();
+  store::Description description = describe(submission, store);
+  description.sweep = source;
+  Submitted submitted = store_and_start(store, description, std::move(commands), job.seen.grant, listener);
+  submitted.time_limit = time_limit;
+  return submitted;
+}
+
+}  // namespace gpuden::jobs

@@ -1,0 +1,58 @@
+#include "launch/lasting_folder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+
+#include "launch/temp_folder.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+
+namespace gpuden::launch {
+namespace {
+
+// As the time of the last change, so whatever a job writes to is no longer marked.
+constexpr timespec kMark{.tv_sec = 1, .tv_nsec = 0};
+
+void remove_mount_points(const std::string& folder) {
+  for (const auto& name : sys::list_directory(folder)) {
+    const std::string path = format("{}/{}", folder, name);
+    if (is_mount_point(path)) std::remove(path.c_str());
+  }
+}
+
+}  // namespace
+
+std::vector<sys::Fd> enter_lasting_folder(const std::string& path, std::string_view outer_job) {
+  std::vector<sys::Fd> locks;
+  if (sys::Fd lock = keep_job_folder_above(path, outer_job)) locks.push_back(std::move(lock));
+  sys::make_folder(path, S_IRWXU);
+  sys::Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) return locks;
+  if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0) remove_mount_points(path);
+  // Another job may be removing them just now. One that is stopped at it costs only the lock.
+  const sys::Time give_up = sys::Clock::now() + std::chrono::seconds(1);
+  while (flock(folder.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK && !sys::passed(give_up))
+    sys::wait_for({}, sys::Clock::now() + std::chrono::milliseconds(1));
+  locks.push_back(std::move(folder));
+  return locks;
+}
+
+void mark_as_mount_point(const std::string& path) {
+  const std::array times{kMark, kMark};
+  utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+}
+
+bool is_mount_point(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0) return false;
+  if (S_ISREG(status.st_mode) && status.st_size > 0) return false;
+  const bool is_left_by_release_02 = status.st_mode == (S_IFREG | S_IRUSR);
+  return is_left_by_release_02 || (status.st_mtim.tv_sec == kMark.tv_sec && status.st_mtim.tv_nsec == 0);
+}
+
+}  // namespace gpuden::launch

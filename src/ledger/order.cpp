@@ -1,0 +1,62 @@
+#include "ledger/order.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "ledger/visitors.hpp"
+#include "sys/format.hpp"
+#include "sys/process.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::ledger {
+namespace {
+
+Reply consider(int connection, std::string_view message, const OrderHandler& handler) {
+  constexpr std::int64_t kLargestAmount = std::int64_t{1} << 60;
+  const auto sender = owner_of(connection).uid;
+  if (!sender || (*sender != geteuid() && *sender != 0)) return Reply::refusal("it is another user's");
+  const std::size_t space = message.find(' ');
+  if (!handler || space == std::string_view::npos || space < 2) return Reply::refusal("it cannot be changed");
+  const auto amount = sys::to_number<std::int64_t>(message.substr(2, space - 2)).value_or(-1);
+  if (amount < 0 || amount > kLargestAmount) return Reply::refusal("the amount is out of range");
+  // Its sender has given up, and has told the user that nothing was changed.
+  const auto kind = static_cast<Order::Kind>(message[1]);
+  if (kind != Order::Kind::cancel && sys::is_readable(connection)) return {Reply::Kind::later};
+  return handler({kind, amount, sys::printable(message.substr(space + 1)), *sender});
+}
+
+}  // namespace
+
+std::string Order::origin() const {
+  const std::string who = "by " + sys::user_name(sender);
+  return text.empty() ? who : who + ": " + text;
+}
+
+void answer_order(int connection, std::string_view message, const OrderHandler& handler) {
+  const Reply reply = consider(connection, message, handler);
+  const std::string bytes = static_cast<char>(reply.kind) + reply.text;
+  send(connection, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+}
+
+Reply give_order(const Contact& receiver, const Order& order, sys::Duration patience) {
+  using enum Reply::Kind;
+  if (!receiver.held) return {later};
+  const int fd = receiver.connection.get();
+  const std::string message =
+      format("{}{}{} {}", kStartsOrder, static_cast<char>(order.kind), order.amount, order.text);
+  if (fd < 0) return {silent};
+  send(fd, message.data(), message.size(), MSG_NOSIGNAL);
+  auto watched = sys::readable(fd);
+  if (!sys::wait_for({&watched, 1}, sys::Clock::now() + patience)) return {silent};
+
+  std::array<char, 1024> buffer{};
+  const auto size = recv(fd, buffer.data(), buffer.size(), 0);
+  if (size <= 0) return {later};
+  if (buffer[0] == static_cast<char>(Answer::waiting))
+    return Reply::refusal("an older gpuden has started it");
+  return {static_cast<Reply::Kind>(buffer[0]), sys::printable({buffer.data() + 1, buffer.data() + size})};
+}
+
+}  // namespace gpuden::ledger

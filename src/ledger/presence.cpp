@@ -1,0 +1,36 @@
+#include "ledger/presence.hpp"
+
+#include "ledger/names.hpp"
+#include "sys/error.hpp"
+
+namespace gpuden::ledger {
+
+Presence::Presence(const std::string& id, OrderHandler on_order)
+    : id_(id), name_(bind_name(runner_name(id))) {
+  if (!name_) throw sys::Error(format("job {} has not ended", id));
+  listen_on(name_.get());
+  visitors_.emplace(std::vector{name_.get()}).take_orders(std::move(on_order));
+}
+
+void Presence::serve() {
+  if (visitors_) visitors_->serve();
+}
+
+void Presence::show_as_sweep(const JobInfo& info) {
+  record_ = post_sweep({.info = info, .start = sys::Clock::now()});
+}
+
+void Presence::show(const SweepCounts& counts) {
+  if (record_.empty() || std::exchange(shown_, counts) == counts) return;
+  counts_ = post_counts(id_, counts);
+}
+
+void Presence::drop_all_but_name() {
+  visitors_.reset();
+  record_.clear();
+  counts_.reset();
+}
+
+Contact contact_runner(std::string_view id) { return contact(runner_name(id)); }
+
+}  // namespace gpuden::ledger

@@ -1,0 +1,80 @@
+#include "state/job_list.hpp"
+
+#include "history/sweep_log.hpp"
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::state {
+namespace {
+
+JobRow row_of(const SubmittedJob& job) {
+  const store::Description& description = job.description;
+  JobRow row{.id = job.id(),
+             .name = description.extras.name,
+             .command = sys::join(description.command, " "),
+             .host = job.status.host,
+             .submitted = description.submitted,
+             .status = job.status,
+             .log = job.folder.log()};
+  if (description.sweep)
+    row.command = "each " + std::string(sys::base_name(description.sweep->file.value_or("-")));
+  return row;
+}
+
+void add_sweep(const WantedRows& wanted, const store::SweepSource& source, std::vector<JobRow>& rows) {
+  const SubmittedJob& sweep = wanted.job;
+  if (!wanted.line) rows.back().status.counts = count_commands(sweep);
+  if (!wanted.opens_sweep) return;
+  if (wanted.line) rows.pop_back();
+  const SweepProgress progress(sweep.folder);
+  sweep.folder.read_commands().for_each([&](const config::ListedCommand& command) {
+    if (wanted.line.value_or(command.line) != command.line) return;
+    rows.push_back({.id = ledger::SweepPart{sweep.id(), command.line}.label(),
+                    .command = command.text,
+                    .host = sweep.status.host,
+                    .submitted = sweep.description.submitted,
+                    .status = progress.status_of(command.line, sweep.status),
+                    .log = history::log_path(sweep.folder.logs(source), command),
+                    .sweep = sweep.id()});
+  });
+}
+
+void add_prospects(JobList& list) {
+  const auto waits = [](const JobRow& row) { return row.status.state == store::State::waiting; };
+  if (std::none_of(list.rows.begin(), list.rows.end(), waits)) return;
+  host::LiveMachine machine;
+  const HostState& host = list.host.emplace(read_host_state(observe_host(machine)));
+  std::map<std::string, const Job*> live;
+  for (const Job& job : host.jobs) {
+    live[job.info.sweep ? job.info.sweep->id : job.info.id] = &job;
+    if (job.info.sweep) live[job.info.sweep->label()] = &job;
+  }
+  for (JobRow& row : list.rows) {
+    const auto found = live.find(row.id);
+    if (!waits(row) || found == live.end()) continue;
+    row.prospect = found->second->prospect;
+    // Its runner has not written that yet, or has been killed.
+    if (found->second->is_running()) row.status.state = store::State::running;
+  }
+}
+
+}  // namespace
+
+JobList list_jobs(const std::vector<WantedRows>& wanted) {
+  JobList list;
+  for (const WantedRows& each : wanted) {
+    JobRow& row = list.rows.emplace_back(row_of(each.job));
+    const auto& source = each.job.description.sweep;
+    if (!source) continue;
+    try {
+      add_sweep(each, *source, list.rows);
+    } catch (const sys::Error& error) {
+      if (each.opens_sweep) throw;
+      row.status.cause = error.what();
+    }
+  }
+  add_prospects(list);
+  return list;
+}
+
+}  // namespace gpuden::state

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "state/host_state.hpp"
+#include "state/submitted.hpp"
+
+// What `gpuden jobs` shows.
+namespace gpuden::state {
+
+// A job, a sweep, or a sweep's command.
+struct JobRow {
+  std::string id;
+  std::optional<std::string> name;
+  std::string command;
+  std::string host;
+  double submitted = 0;
+  store::Status status;  // with the counts, for a sweep
+  std::string log;
+  std::optional<std::string> sweep;  // that it is a command of
+  std::optional<Prospect> prospect;
+};
+
+struct JobList {
+  std::vector<JobRow> rows;
+  std::optional<HostState> host;  // if one of them waits in the queue
+};
+
+struct WantedRows {
+  SubmittedJob job;
+  bool opens_sweep = false;
+  std::optional<std::size_t> line;  // only that command
+};
+
+JobList list_jobs(const std::vector<WantedRows>& wanted);
+
+}  // namespace gpuden::state

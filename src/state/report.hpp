@@ -1,0 +1,16 @@
+#pragma once
+
+#include "history/summary.hpp"
+
+namespace gpuden::state {
+
+struct Report {
+  history::Summary summary;
+  std::size_t skipped_lines = 0;
+  bool covers_everyone = false;
+};
+
+// Of these files. Without any, of the caller's history and running jobs, and for root of everyone's.
+Report make_report(const std::vector<std::string>& files, int days);
+
+}  // namespace gpuden::state

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+
+#include "store/store.hpp"
+
+// Submitted jobs as they stand: what is stored, checked against the ledger.
+namespace gpuden::state {
+
+struct SubmittedJob {
+  store::JobFolder folder;
+  store::Description description;  // without its environment
+  int run = 0;
+  store::Status status;
+  // It has not ended as far as is known, and only its own host can tell whether it lives.
+  bool is_elsewhere = false;
+  bool is_readable = true;  // otherwise it shows as lost, and its cause says why
+
+  [[nodiscard]] const std::string& id() const { return description.id; }
+  [[nodiscard]] bool is_over() const { return store::is_final(status.state) && !status.awaits_on_end; }
+};
+
+SubmittedJob read_submitted_job(const store::Store& store, const std::string& id);
+// In the order of submission.
+std::vector<SubmittedJob> read_submitted_jobs(const store::Store& store);
+
+// Follows the journal of a detached sweep's commands.
+class SweepProgress {
+ public:
+  explicit SweepProgress(const store::JobFolder& folder) : path_(folder.progress()) { catch_up(); }
+
+  // Returns the lines whose status has been written since the last call.
+  std::vector<std::size_t> catch_up();
+  // A command without a result takes its state from the sweep, whose status must have been read first.
+  [[nodiscard]] store::Status status_of(std::size_t line, const store::Status& sweep) const;
+  [[nodiscard]] bool has_entry(std::size_t line) const { return by_line_.contains(line); }
+
+ private:
+  std::string path_;
+  off_t offset_ = 0;
+  std::map<std::size_t, store::Status> by_line_;
+};
+
+void count_command(const store::Status& command, ledger::SweepCounts& counts);
+ledger::SweepCounts count_commands(const SubmittedJob& sweep);
+
+// Throws if the sweep has no command on that line.
+config::ListedCommand find_command(const SubmittedJob& sweep, std::size_t line);
+
+}  // namespace gpuden::state

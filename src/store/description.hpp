@@ -1,0 +1,48 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sys/environment.hpp"
+
+// A submitted job as its user gave it. It is written once. docs/submitted.md has the format.
+namespace gpuden::store {
+
+// What `each --detach` has beside its commands.
+struct SweepSource {
+  std::string name;                 // the commands' $0
+  std::optional<std::string> file;  // none for a pipe
+  std::optional<std::string> logs;  // unless they are in the job's folder
+};
+
+// What `submit` has beyond `run`.
+struct Extras {
+  std::optional<std::string> name;
+  std::vector<std::string> after;
+  int retries = 0;
+  std::optional<std::string> on_end;
+};
+
+struct Description {
+  std::string id;
+  std::string host;
+  double submitted = 0;  // seconds since 1970
+  Extras extras;
+  std::vector<std::string> options;  // of `run`, each as NAME=VALUE
+  std::vector<std::string> command;
+  std::optional<SweepSource> sweep;
+  std::string folder;
+  mode_t umask = 0;
+  sys::Environment environment;
+};
+
+std::string encode(const Description& description);
+
+enum class Reading { whole, without_environment };
+// Throws for a damaged one, and for a later version.
+Description decode(std::string_view text, Reading reading);
+
+}  // namespace gpuden::store

@@ -1,0 +1,103 @@
+#include "store/job_folder.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/remove_tree.hpp"
+
+namespace gpuden::store {
+namespace {
+
+void flush_folder(const std::string& path) {
+  const sys::Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  fsync(folder.get());
+}
+
+void write_new_file(const std::string& path, std::string_view content) {
+  const sys::Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  const bool is_written =
+      file && sys::write_all(file.get(), content) && (content.empty() || fdatasync(file.get()) == 0);
+  if (!is_written) sys::throw_errno("write " + path);
+}
+
+std::string read_whole(const std::string& path) {
+  constexpr std::size_t kLargest = 64 << 20;
+  const sys::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  auto text = file ? sys::read_all(file.get(), kLargest) : std::nullopt;
+  if (!text) sys::throw_errno("read " + path);
+  return std::move(*text);
+}
+
+}  // namespace
+
+JobFolder JobFolder::write_draft(const std::string& jobs, const Description& description,
+                                 const config::CommandList* commands) {
+  JobFolder draft(format("{}/draft-{}", jobs, description.id));
+  if (mkdir(draft.path_.c_str(), S_IRWXU) != 0) sys::throw_errno("store the job in " + jobs);
+  try {
+    write_new_file(draft.path_ + "/description", encode(description));
+    write_new_file(draft.log(), "");
+    if (commands != nullptr) write_new_file(draft.path_ + "/commands", commands->pack());
+  } catch (const sys::Error&) {
+    sys::remove_tree(draft.path_);
+    throw;
+  }
+  return draft;
+}
+
+void JobFolder::publish(const std::string& id) {
+  const std::string jobs = path_.substr(0, path_.rfind('/'));
+  const std::string target = format("{}/{}", jobs, id);
+  if (std::rename(path_.c_str(), target.c_str()) != 0) sys::throw_errno("store the job as " + target);
+  path_ = target;
+  flush_folder(jobs);
+}
+
+std::string JobFolder::journal(int run) const { return format("{}/run.{}", path_, run); }
+
+Description JobFolder::read_description(Reading reading) const {
+  return decode(read_whole(path_ + "/description"), reading);
+}
+
+config::CommandList JobFolder::read_commands() const {
+  return config::CommandList::unpack(read_whole(path_ + "/commands"));
+}
+
+Run JobFolder::read_last_run() const {
+  int number = 1;
+  while (sys::exists(journal(number + 1))) ++number;
+  std::optional<Run> run;
+  off_t offset = 0;
+  read_journal(journal(number), offset, [&](Status status) { run = Run{number, std::move(status)}; });
+  if (!run) throw sys::Error("its state is damaged");
+  return std::move(*run);
+}
+
+void JobFolder::claim(const Run& run) const {
+  // Enough for a job that is blocked now to start and end on a full disk.
+  constexpr std::size_t kLinesToCome = 6;
+  const std::string draft = format("{}/claim-{}", path_, ledger::new_job_id());
+  try {
+    Journal first(draft);
+    first.add(run.status);
+    first.make_room(kLinesToCome);
+    first.flush();
+    if (link(draft.c_str(), journal(run.number).c_str()) != 0) {
+      if (errno == EEXIST) throw sys::Error("the job has just been started by someone else");
+      sys::throw_errno("write " + journal(run.number));
+    }
+  } catch (const sys::Error&) {
+    unlink(draft.c_str());
+    throw;
+  }
+  unlink(draft.c_str());
+  flush_folder(path_);
+}
+
+}  // namespace gpuden::store

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "config/listed_commands.hpp"
+#include "store/description.hpp"
+#include "store/journal.hpp"
+
+namespace gpuden::store {
+
+// One start of a job: the first, or a rerun.
+struct Run {
+  int number = 0;
+  Status status;
+};
+
+// The folder of one submitted job.
+//
+// It is made whole under a draft's name, and renamed to the job's id by its runner. So a crash leaves no job,
+// or one that is complete. Each run has a journal, "run.N", which comes into being as a hard link. Only one
+// process can make that, even over NFS, so two who rerun a job at once never both start it.
+class JobFolder {
+ public:
+  explicit JobFolder(std::string path) : path_(std::move(path)) {}
+  // In the folder of all jobs. Nothing is left of it if it throws.
+  static JobFolder write_draft(const std::string& jobs, const Description& description,
+                               const config::CommandList* commands);
+  void publish(const std::string& id);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::string log() const { return path_ + "/log"; }
+  [[nodiscard]] std::string on_end_log() const { return path_ + "/on-end.log"; }
+  [[nodiscard]] std::string journal(int run) const;
+  // A sweep's: the journal of its commands, and the folder of their logs.
+  [[nodiscard]] std::string progress() const { return path_ + "/progress"; }
+  [[nodiscard]] std::string logs(const SweepSource& sweep) const {
+    return sweep.logs.value_or(path_ + "/logs");
+  }
+
+  [[nodiscard]] Description read_description(Reading reading) const;
+  [[nodiscard]] config::CommandList read_commands() const;
+  // Throws if it has none that can be read.
+  [[nodiscard]] Run read_last_run() const;
+  // Throws if that run has been started already.
+  void claim(const Run& run) const;
+
+ private:
+  std::string path_;
+};
+
+}  // namespace gpuden::store

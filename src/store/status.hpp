@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ledger/record.hpp"
+
+// How far a submitted job, or one command of a sweep, has come.
+namespace gpuden::store {
+
+enum class State { blocked, waiting, running, succeeded, failed, cancelled, timed_out, skipped, lost };
+
+std::string_view name_of(State state);
+inline bool is_final(State state) { return state >= State::succeeded; }
+
+// Times are in seconds since 1970.
+struct Status {
+  State state = State::waiting;
+  std::optional<int> exit_code;  // 128 and the number for a signal
+  std::string cause;
+  std::size_t line = 0;  // of a sweep's command
+  std::string host;      // of a job
+  double written = 0;
+  std::optional<double> started;
+  std::optional<double> ended;
+  int tries = 0;
+  std::optional<ledger::SweepCounts> counts;  // of a sweep that has ended
+  bool awaits_on_end = false;
+};
+
+// One line of JSON, without its end.
+std::string encode(const Status& status);
+// Nothing for a torn line.
+std::optional<Status> decode_status(std::string_view line);
+
+}  // namespace gpuden::store

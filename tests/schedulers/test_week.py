@@ -1,0 +1,113 @@
+"""A lab's week, over a real sshd on loopback."""
+
+import json
+import os
+import signal
+
+import pytest
+from clusters import Cluster
+from pretend import ALICE, BOB, ROOT, gate, wait_until
+
+pytestmark = pytest.mark.root
+
+SSHD = """
+ListenAddress 127.0.0.1
+HostKey /mnt/state/host_key
+PidFile none
+UsePAM no
+StrictModes no
+AuthorizedKeysFile /mnt/work/key%U.pub
+SetEnv PATH=/mnt/bin:/usr/bin:/bin LD_LIBRARY_PATH=/mnt/bin XDG_STATE_HOME=/mnt/histories
+"""
+
+
+class Lab(Cluster):
+    def start(self):
+        self.host.write("/mnt/state/sshd_config", SSHD)
+        self.admin("echo sshd:x:2999:65534::/run/sshd:/bin/false >>/etc/passwd; mkdir -p /run/sshd")
+        self.admin("ssh-keygen -q -t ed25519 -N '' -f /mnt/state/host_key; mkdir -m 1777 /mnt/histories/gpuden")
+        for user in (ALICE, BOB):
+            self.host.run(f"ssh-keygen -q -t ed25519 -N '' -f /mnt/work/key{user}", user=user)
+        self.daemon("/usr/sbin/sshd -D -e -f /mnt/state/sshd_config")
+        self.wait(lambda: self.ssh("true").finish().returncode == 0)
+
+    def ssh(self, script, user=ALICE, *options):
+        trusting = ["-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "LogLevel=ERROR"]
+        command = [
+            "ssh",
+            "-F",
+            "none",
+            "-i",
+            f"/mnt/work/key{user}",
+            *trusting,
+            *options,
+            "127.0.0.1",
+            f"cd /tmp; {script}",
+        ]
+        return self.host.start(command, user=user)
+
+    def do(self, script, user=ALICE):
+        result = self.ssh(script, user).finish()
+        assert result.returncode == 0, result.out + result.err
+        return result.out.strip()
+
+    def states(self, job=""):
+        return [each["state"] for each in json.loads(self.do(f"gpuden jobs --json {job}"))["jobs"]]
+
+
+def test_a_week(make_host):
+    host = make_host(4, overlay=Lab.overlay)
+    lab = Lab(host)
+
+    # Monday: thirty commands, and the connection drops.
+    work = "{}; test {} != 7 -o -e mended || {{ echo out of luck; exit 1; }}; echo {} >>done"
+    host.write(
+        "/tmp/sweep", "".join(work.format(gate("first" if n == 1 else "rest"), n, n) + "\n" for n in range(1, 31))
+    )
+    session = lab.ssh("gpuden each -q --detach --name grid sweep; sleep 99", ALICE, "-tt")
+    session.line()
+    os.kill(session.pid, signal.SIGKILL)
+    wait_until(lambda: "0 ok, 0 failed, 4 running, 26 to go" in lab.do("gpuden status", BOB))
+
+    # A colleague's short job takes the next free GPU, since the sweep's owner has used more.
+    history = {
+        "gpuden_history": 1,
+        "id": "0",
+        "host": "node1",
+        "uid": ALICE,
+        "reservation": False,
+        "waited": 0,
+        "ran": 7200,
+    }
+    history |= {"gpus": [0], "fraction": 1, "exit_code": 0, "signal": None, "program": "python", "note": ""}
+    history["started"] = host.status()["time"] - 9000
+    host.sh(f"cat >>/mnt/histories/gpuden/history-node1-{ALICE}.jsonl", given=json.dumps(history) + "\n")
+    short = lab.do("gpuden submit -t 5m which-gpus", BOB)
+    wait_until(lambda: [job["place"] for job in host.status()["jobs"] if job["id"] == short] == [1])
+    host.write("/tmp/first", "")
+    assert "\n[0]\n" in lab.do(f"gpuden wait {short} && gpuden logs {short}", BOB)
+
+    # Tuesday: a failure is read and rerun.
+    host.write("/tmp/rest", "")
+    assert "29 ok, 1 failed" in lab.do("gpuden wait grid; gpuden jobs")
+    assert "out of luck" in lab.do("gpuden logs grid.7")
+    lab.do("touch mended && gpuden rerun --failed && gpuden wait grid")
+    assert sorted(map(int, host.path("/tmp/done").read_text().split())) == list(range(1, 31))
+
+    # Wednesday: a chain.
+    lab.do(f"gpuden submit --name train sh -c '{gate()}; echo weights >model'")
+    lab.do("gpuden submit --name score --after train cat model")
+    assert lab.states() == ["succeeded", "running", "blocked"]
+    assert "weights" in lab.do("touch go && gpuden wait score && gpuden logs score")
+
+    # Thursday: a booking for the next morning, before which only jobs with a limit start.
+    booking = lab.do("gpuden reserve -g 4 --at 'in 18h' -t 4h", BOB)
+    assert lab.do("gpuden run --no-wait true; echo $?; gpuden run --no-wait -t 8h true; echo $?").split() == ["75", "0"]
+    lab.do(f"gpuden release {booking}", BOB)
+
+    # Friday: a driver upgrade.
+    host.run(["gpuden", "drain", "-n", "new driver"], user=ROOT)
+    lab.do("gpuden each --detach --name again sweep")
+    assert "new driver" in lab.do("gpuden jobs") and set(lab.states("again")) == {"waiting"}
+    host.run("gpuden drain --undo", user=ROOT)
+    lab.do("gpuden wait again")
