@@ -53,7 +53,7 @@ The site's settings.
 Yours, which can only narrow them.
 .TP
 .I $XDG_STATE_HOME/gpuden/
-Your history of jobs.
+Your history, and your submitted jobs with their logs.
 .SH SEE ALSO
 The manual, and a sample of the settings, are in share/doc/gpuden beside this page's share/man.
 )";

@@ -1,7 +1,6 @@
 #include "config/command_list.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <unordered_map>
 #include <utility>
 
@@ -16,8 +15,15 @@ namespace {
 constexpr std::size_t kLongest = 131071;  // the kernel's limit for one argument
 constexpr std::size_t kMost = 200'000;
 
-// Not a vector, whose growing would need half as much memory again.
-using Lines = std::deque<SweepLine>;
+// What must be known of all lines before the first can be added. The list is read twice, since the lines
+// themselves would take several times its size.
+struct Outline {
+  std::size_t number = 0;
+  LineKind kind = LineKind::work;
+  bool in_background = false;
+  bool also_changes_shell = false;
+};
+using Lines = std::vector<Outline>;
 
 struct Style {
   bool is_script = false;  // by its #! line
@@ -33,13 +39,14 @@ Lines read_lines(std::string_view text) {
       throw sys::Error(format("line {} is longer than the limit of 128 KiB", statement.line));
     if (lines.size() == kMost)
       throw sys::Error(format("the list has more commands than the limit of {}", kMost));
-    lines.push_back(read_sweep_line(statement));
+    const SweepLine line = read_sweep_line(statement);
+    lines.push_back({line.number, line.kind, line.in_background, line.also_changes_shell});
   });
   return lines;
 }
 
 Style find_style(std::string_view text, const Lines& lines) {
-  const auto is_in_background = [](const SweepLine& line) { return line.in_background; };
+  const auto is_in_background = [](const Outline& line) { return line.in_background; };
   Style style{.is_script = text.starts_with("#!"),
               .uses_background = std::any_of(lines.begin(), lines.end(), is_in_background)};
   if (!style.is_script) return style;
@@ -56,7 +63,7 @@ Style find_style(std::string_view text, const Lines& lines) {
 
 // A line serves the work only where there is other work to serve.
 void settle_kinds(Lines& lines, const Style& style) {
-  const auto is_work = [](const SweepLine& line) { return line.kind == LineKind::work; };
+  const auto is_work = [](const Outline& line) { return line.kind == LineKind::work; };
   const bool has_work = std::any_of(lines.begin(), lines.end(), is_work);
   const bool is_plain_list = !style.is_script && !style.uses_background;
   bool work_follows = false;
@@ -73,7 +80,7 @@ void settle_kinds(Lines& lines, const Style& style) {
 
 // In a script, `cd a && train` also moves the next line. A list's author means the opposite.
 void check_lasting_changes(const Lines& lines) {
-  const SweepLine* changer = nullptr;
+  const Outline* changer = nullptr;
   for (const auto& line : lines) {
     if (line.kind != LineKind::work) continue;
     if (changer != nullptr && !line.also_changes_shell) {
@@ -158,8 +165,13 @@ CommandList parse_command_list(std::string_view text) {
   if (style.is_script) check_lasting_changes(lines);
 
   ListBuilder builder(style);
-  for (; !lines.empty() && lines.front().kind != LineKind::exit; lines.pop_front())
-    builder.add(std::move(lines.front()));
+  auto outline = lines.begin();
+  for_each_statement(text, [&](const Statement& statement) {
+    if (outline->kind == LineKind::exit) return;
+    SweepLine line = read_sweep_line(statement);
+    line.kind = (outline++)->kind;
+    builder.add(std::move(line));
+  });
   return builder.finish();
 }
 

@@ -123,7 +123,7 @@ void check_programs(std::size_t line, Parts parts) {
                   "the line above must end in a backslash, with nothing after it");
     if (is_among(program, "screen tmux setsid"))
       reject_line(line, format("{} would take the work away from its GPUs", program),
-                  "list the command itself, and run `gpuden each` inside tmux");
+                  "list the command itself, and use `gpuden each --detach`");
     if (program == "unset" && mentions(part, "_VISIBLE_DEVICES"))
       reject_line(line, "it unsets the mask that gpuden sets", "remove that");
   }

@@ -8,7 +8,7 @@
 
 namespace gpuden::history {
 
-// A finished job or reservation. docs/lab.md has the format.
+// A finished job or reservation. docs/admin.md has the format.
 struct Entry {
   std::string id;
   std::string host;

@@ -36,6 +36,7 @@ std::map<uid_t, std::string> list_homes() {
   setpwent();
   while (const passwd* account = getpwent()) homes.emplace(account->pw_uid, account->pw_dir);
   endpwent();
+  homes.erase(0);  // the caller reads its own
   return homes;
 }
 

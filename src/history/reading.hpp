@@ -8,7 +8,7 @@ namespace gpuden::history {
 
 // "-" is standard input.
 std::size_t read_history(const std::string& path, Summariser& summariser);
-// For root: the files in the usual place of every user's home. Each is believed only about its owner.
+// For root: the files in the usual place of every other user's home. Each is believed only about its owner.
 std::size_t read_everyones_history(Summariser& summariser);
 
 }  // namespace gpuden::history

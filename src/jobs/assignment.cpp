@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 
 #include "launch/logout.hpp"
+#include "launch/start.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -33,8 +35,24 @@ std::vector<char*> as_pointers(std::vector<std::string>& words) {
   return pointers;
 }
 
+// Inside a job, the runner holds that job's lease as any of its processes does.
+std::vector<int> descriptors_to_keep(const Assignment& assignment) {
+  std::vector<int> kept{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+  if (assignment.within.empty()) return kept;
+  for (const auto& name : sys::list_directory("/proc/self/fd")) {
+    if (const int fd = sys::to_number<int>(name).value_or(0); fd >= launch::kFirstLeaseDescriptor)
+      kept.push_back(fd);
+  }
+  return kept;
+}
+
+struct Surroundings {
+  sys::Environment environment;
+  std::vector<int> descriptors;
+};
+
 // Nothing of the caller's terminal, pipes or ignored signals may reach a job that starts tomorrow.
-[[noreturn]] void become_runner(std::vector<std::string> command, const sys::Environment& environment,
+[[noreturn]] void become_runner(std::vector<std::string> command, const Surroundings& surroundings,
                                 int receipt) {
   setsid();
   for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
@@ -45,24 +63,30 @@ std::vector<char*> as_pointers(std::vector<std::string>& words) {
   dup2(receipt, STDOUT_FILENO);
   dup2(nothing, STDIN_FILENO);
   dup2(nothing, STDERR_FILENO);
-  sys::close_all_except({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+  sys::close_all_except(surroundings.descriptors);
   std::vector<std::string> settings;
-  for (const auto& [name, value] : environment) settings.push_back(format("{}={}", name, value));
+  for (const auto& [name, value] : surroundings.environment) settings.push_back(format("{}={}", name, value));
   execvpe(command[0].c_str(), as_pointers(command).data(), as_pointers(settings).data());
   _exit(1);
 }
 
 // Nothing if it ends without a word.
 std::optional<store::Status> try_runner(const std::vector<std::string>& command,
-                                        const sys::Environment& environment) {
+                                        const Surroundings& surroundings) {
   std::array<int, 2> ends{};
   sys::checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
   const sys::Fd ours(ends[0]);
   sys::Fd theirs(ends[1]);
-  if (sys::checked(fork(), "start the job's runner") == 0) become_runner(command, environment, theirs.get());
+  const pid_t runner = sys::checked(fork(), "start the job's runner");
+  if (runner == 0) become_runner(command, surroundings, theirs.get());
   theirs.reset();
+  // If it is killed, a child of its own may keep the socket open.
+  auto watched = sys::readable(ours.get());
+  while (!sys::wait_for({&watched, 1}, sys::Clock::now() + std::chrono::milliseconds(200))) {
+    if (waitpid(runner, nullptr, WNOHANG) != 0) break;
+  }
   std::array<char, 4096> line{};
-  const auto size = TEMP_FAILURE_RETRY(recv(ours.get(), line.data(), line.size(), 0));
+  const auto size = recv(ours.get(), line.data(), line.size(), MSG_DONTWAIT);
   return size > 0 ? store::decode_status({line.data(), line.data() + size}) : std::nullopt;
 }
 
@@ -90,6 +114,9 @@ Handover start_runner(const Assignment& assignment, const sys::Environment& envi
   std::vector<std::string> command{"/proc/self/exe",         std::string(kRunnerCommand),
                                    assignment.folder.path(), std::to_string(assignment.run),
                                    assignment.within,        spell(assignment.selection)};
+  Surroundings surroundings{environment, descriptors_to_keep(assignment)};
+  // The job that it names has ended, but may be rerun under that id, and would then count as the outer one.
+  if (assignment.within.empty()) surroundings.environment.erase("GPUDEN_JOB");
   // Inside a job it must stay, and goes when that job goes.
   const launch::Logout logout =
       assignment.within.empty() ? launch::foresee_logout() : launch::Logout::is_harmless;
@@ -97,9 +124,9 @@ Handover start_runner(const Assignment& assignment, const sys::Environment& envi
     std::vector<std::string> scoped{"systemd-run", "--user", "--scope", "--quiet",
                                     sys::read_link(command[0]).value_or("gpuden")};
     scoped.insert(scoped.end(), command.begin() + 1, command.end());
-    if (auto status = try_runner(scoped, environment)) return {std::move(*status)};
+    if (auto status = try_runner(scoped, surroundings)) return {std::move(*status)};
   }
-  auto status = try_runner(command, environment);
+  auto status = try_runner(command, surroundings);
   if (!status)
     throw sys::Error("the job's runner ended before the job was in the queue",
                      "`gpuden jobs` shows whether it was stored");

@@ -47,9 +47,10 @@ launch::Workspace get_ready(const PreparedJob& job, const std::string& id, bool 
   return workspace;
 }
 
-void announce(const launch::Job& job, const host::Host& host, const Listener& listener) {
+void announce(const launch::Job& job, const std::string& label, const host::Host& host,
+              const Listener& listener) {
   const plan::Allotment& allotment = job.plan.allotment;
-  Started started{.id = job.id,
+  Started started{.id = label,
                   .gpus = allotment.gpus,
                   .cpus = allotment.cpus,
                   .threads = job.plan.budget.threads,
@@ -112,29 +113,30 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
     companions.push_back(std::move(port));
   lease.attach(std::move(companions));
   if (hooks.on_lease) hooks.on_lease();
-  const launch::Job ready{.id = identity.id,
-                          .command = spec.command,
-                          .plan = std::move(plan),
-                          .workspace = std::move(workspace),
-                          .start = running.start,
-                          .time_limit = running.info.time_limit,
-                          .grace = spec.grace,
-                          .probe = make_load_probe(seen, running),
-                          .wait_all = spec.wait_all,
-                          .caller_environment = seen.environment,
-                          .caller = caller,
-                          .announce = [&] { announce(ready, seen.host, listener); },
-                          .notify = [&](const std::string& text) { listener.notice(text); },
-                          .tell_end =
-                              [&](const launch::Outcome& outcome) {
-                                if (hooks.on_end) hooks.on_end(judge(outcome, spec, identity.id));
-                              },
-                          .kept_open = hooks.kept_open,
-                          .record_end =
-                              [&](const launch::Outcome& outcome) {
-                                return record_end(seen, running, arrival, exit_for(outcome),
-                                                  outcome.idle_time);
-                              }};
+  const launch::Job ready{
+      .id = identity.id,
+      .command = spec.command,
+      .plan = std::move(plan),
+      .workspace = std::move(workspace),
+      .start = running.start,
+      .time_limit = running.info.time_limit,
+      .grace = spec.grace,
+      .probe = make_load_probe(seen, running),
+      .wait_all = spec.wait_all,
+      .caller_environment = seen.environment,
+      .caller = caller,
+      .announce =
+          [&] { announce(ready, spec.sweep ? spec.sweep->label() : identity.id, seen.host, listener); },
+      .notify = [&](const std::string& text) { listener.notice(text); },
+      .tell_end =
+          [&](const launch::Outcome& outcome) {
+            if (hooks.on_end) hooks.on_end(judge(outcome, spec, identity.id));
+          },
+      .kept_open = hooks.kept_open,
+      .record_end =
+          [&](const launch::Outcome& outcome) {
+            return record_end(seen, running, arrival, exit_for(outcome), outcome.idle_time);
+          }};
   return judge(launch::run(ready, std::move(lease)), spec, identity.id);
 }
 

@@ -89,6 +89,9 @@ Submitted store_and_start(const store::Store& store, const store::Description& d
     return {description.id, state};
   } catch (const sys::Error&) {
     sys::remove_tree(draft.path());
+    // Its user gets the error in place of an id.
+    const store::Status status = state::read_submitted_job(store, description.id).status;
+    if (status.state == State::failed && !status.started) store.remove(description.id);
     throw;
   }
 }

@@ -107,9 +107,8 @@ std::variant<pid_t, std::string> attempt(const Start& start) {
 }  // namespace
 
 void pass_on(const std::vector<int>& descriptors) {
-  constexpr int kOutOfTheWay = 300;
   for (const int fd : descriptors) {
-    if (fcntl(fd, F_DUPFD, kOutOfTheWay) < 0)
+    if (fcntl(fd, F_DUPFD, kFirstLeaseDescriptor) < 0)
       sys::checked(fcntl(fd, F_SETFD, 0), "pass the lease to the job");
   }
 }

@@ -5,7 +5,10 @@
 
 namespace gpuden::launch {
 
-// Lets descriptors survive exec, far above the numbers that scripts redirect and so close.
+// Far above the numbers that scripts redirect and so close.
+constexpr int kFirstLeaseDescriptor = 300;
+
+// Lets descriptors survive exec.
 void pass_on(const std::vector<int>& descriptors);
 
 // Forks the job's first process, and returns once it runs the command. The job inherits `inherited`.

@@ -17,6 +17,13 @@ constexpr sys::Duration kBetweenChecks = 50ms;
 // A gpuden hangs up when it posts its record anew. Whatever does so again and again is no gpuden.
 constexpr int kMostHangUps = 3;
 
+bool are_answers(std::string_view bytes) {
+  return std::all_of(bytes.begin(), bytes.end(), [](char byte) {
+    return byte == static_cast<char>(ledger::Answer::deciding) ||
+           byte == static_cast<char>(ledger::Answer::waiting);
+  });
+}
+
 }  // namespace
 
 bool Peer::connect() {
@@ -62,7 +69,8 @@ void Peer::listen() {
     due_ = sys::Clock::now() + kBetweenChecks;
     if (is_excused) return;
     state_ = State::silent;
-  } else if (size > 0 && (due_ || state_ == State::silent)) {
+  } else if (size > 0 && are_answers({answers.data(), answers.data() + size}) &&
+             (due_ || state_ == State::silent)) {
     const bool is_deciding = answers.at(size - 1) == static_cast<char>(ledger::Answer::deciding);
     state_ = is_deciding ? State::deciding : State::waiting;
     hang_ups_ = 0;

@@ -81,7 +81,7 @@ std::string describe_prospects(const HostState& state, std::size_t width) {
   std::string text;
   for (const auto& [first, more, prospect] : runs) {
     const std::string others = more > 0 ? format(", like the next {},", more) : "";
-    text += fit(format("{}{} {}.", first, others, prospect), width) + "\n";
+    for (const auto& line : wrap(format("{}{} {}.", first, others, prospect), width)) text += line + "\n";
   }
   return text.empty() ? "" : "\n" + text;
 }
@@ -185,8 +185,9 @@ std::string job_table(const HostState& state, std::size_t width) {
 std::string remarks(const HostState& state, std::size_t width,
                     const std::set<host::GpuIndex>& recently_busy) {
   std::string text;
-  for (const auto& remark : list_remarks(state, recently_busy))
-    text += paint(fit(remark, width), Colour::yellow) + "\n";
+  for (const auto& remark : list_remarks(state, recently_busy)) {
+    for (const auto& line : wrap(remark, width)) text += paint(line, Colour::yellow) + "\n";
+  }
   return text.empty() ? "" : "\n" + text;
 }
 

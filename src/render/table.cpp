@@ -55,6 +55,19 @@ std::string fit(std::string_view text, std::size_t widest) {
   }
 }
 
+std::vector<std::string> wrap(std::string_view text, std::size_t widest) {
+  std::vector<std::string> lines;
+  const std::string safe = sys::printable(text);
+  for (const auto word : sys::words(safe)) {
+    if (lines.empty() || width_of(lines.back()) + 1 + width_of(word) > widest) {
+      lines.push_back(fit(word, widest));
+    } else {
+      lines.back().append(" ").append(word);
+    }
+  }
+  return lines;
+}
+
 std::string render_table(const std::vector<Column>& columns, std::vector<Row> rows, std::size_t room) {
   Row& heading = *rows.insert(rows.begin(), Row{.colour = Colour::bold});
   for (const auto& column : columns) heading.cells.push_back(column.title);

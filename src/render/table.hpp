@@ -21,6 +21,9 @@ struct Row {
 // Made printable, and cut to this many columns.
 std::string fit(std::string_view text, std::size_t widest);
 
+// Made printable, and broken between words into lines of this many columns.
+std::vector<std::string> wrap(std::string_view text, std::size_t widest);
+
 // Cells are cut to their column's limit, and the last column gets what is left.
 std::string render_table(const std::vector<Column>& columns, std::vector<Row> rows, std::size_t room = 80);
 

@@ -16,7 +16,8 @@ def me(make_host):
 def test_a_job_runs_later_with_the_folder_environment_umask_and_words_it_was_given(me):
     holder = me.host.running()
     odd = os.fsdecode(b"a b\n\xff'$x")
-    script = 'pwd; umask; printf "%s|%s" "$0" "$ODD" | od -An -tx1 | tr -d " \\n"; echo; which-gpus; cat; grep SigIgn /proc/$$/status'
+    script = 'pwd; umask; printf "%s|%s" "$0" "$ODD" | od -An -tx1 | tr -d " \\n"; echo; '
+    script += "which-gpus; cat; grep SigIgn /proc/$$/status"
     ignoring = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)}
     job = me.id_from("submit -t 2h", ["sh", "-c", script, odd], env={"ODD": odd}, umask=0o027, **ignoring)
     assert me.job(job)["cause"].startswith("place 1: it waits for GPUs that are held")
@@ -43,6 +44,11 @@ def test_a_job_runs_later_with_the_folder_environment_umask_and_words_it_was_giv
 def test_an_impossible_request_fails_at_once_and_stores_nothing(me, words, code, said):
     result = me.gpuden("submit", words)
     assert (result.returncode, result.out, me.jobs()) == (code, "", {}) and said in result.err
+
+
+def test_a_job_that_will_not_wait_is_not_kept(me):
+    me.host.running()
+    assert me.gpuden("submit --no-wait true").returncode == 75 and me.jobs() == {}
 
 
 @pytest.mark.parametrize(
@@ -167,7 +173,8 @@ def test_promote_passes_ones_own_jobs_and_nobody_elses(me, order):
 
 def test_a_job_submitted_inside_a_job_outlives_it_within_its_lease(make_host):
     me = Submitter(make_host(3))
-    inner = f"gpuden submit sh -c '{gate()}; which-gpus'; sleep 99 & env -u GPUDEN_JOB -u CUDA_VISIBLE_DEVICES gpuden submit -g 2 true"
+    inner = f"gpuden submit sh -c '{gate()}; which-gpus'; sleep 99 & "
+    inner += "env -u GPUDEN_JOB -u CUDA_VISIBLE_DEVICES gpuden submit -g 2 true"
     outer = me.gpuden("run -G 1", ["sh", "-c", inner])
     assert outer.returncode == 125 and "was given 1" in outer.err and "ended 1 leftover" in outer.err
     assert me.host.states() == ["free", "leased", "free"]
