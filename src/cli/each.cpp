@@ -98,8 +98,7 @@ int each(EachOptions options, const std::vector<std::string>& operands) {
     listener.notice(format("skipping {} that succeeded before", sys::counted(skipped, "command")));
   if (source.logs) source.logs = sys::absolute_path(*source.logs);
   options.submission.spec = options.run.spec;
-  print_submitted(jobs::submit_sweep(std::move(options.submission), source, std::move(commands), listener),
-                  listener);
+  print_submitted(jobs::submit_sweep(options.submission, source, std::move(commands), listener), listener);
   return 0;
 }
 

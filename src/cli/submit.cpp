@@ -20,7 +20,7 @@ int submit(SubmitOptions options, std::vector<std::string> command) {
   if (options.run.dry_run || options.run.json) return run(options.run);
   const jobs::Listener listener = make_listener(options.run.quiet);
   options.submission.spec = options.run.spec;
-  print_submitted(jobs::submit(std::move(options.submission), listener), listener);
+  print_submitted(jobs::submit(options.submission, listener), listener);
   return 0;
 }
 

@@ -78,13 +78,14 @@ std::size_t TenureReader::read_on(int file, off_t size, const sys::Chore& meanwh
 const Tenure& TenureReader::read(const sys::Chore& meanwhile) {
   const sys::Fd file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return progress_.emplace().tenure;
+  if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode))
+    return progress_.emplace(Progress{}).tenure;
 
   if (!progress_) progress_ = load_cache();
   const off_t offset = progress_->offset;
   const bool is_same_file =
       offset >= 0 && offset <= status.st_size && progress_->mark == mark_at(file.get(), offset);
-  if (!is_same_file) progress_.emplace();
+  if (!is_same_file) progress_.emplace(Progress{});
   const bool has_grown = progress_->offset < status.st_size;
   if (has_grown && read_on(file.get(), status.st_size, meanwhile) > kLinesWorthCaching) save_cache();
   return progress_->tenure;

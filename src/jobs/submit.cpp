@@ -123,7 +123,7 @@ State hand_over(const Assignment& assignment, const store::Description& descript
   return status.state;
 }
 
-Submitted submit(Submission submission, const Listener& listener) {
+Submitted submit(const Submission& submission, const Listener& listener) {
   const JobSpec& spec = submission.spec;
   if (spec.command.empty())
     throw sys::Error("`submit` needs a command", "for example: gpuden submit -- python train.py",
@@ -142,8 +142,8 @@ Submitted submit(Submission submission, const Listener& listener) {
   return submitted;
 }
 
-Submitted submit_sweep(Submission submission, const store::SweepSource& source, config::CommandList commands,
-                       const Listener& listener) {
+Submitted submit_sweep(const Submission& submission, const store::SweepSource& source,
+                       config::CommandList commands, const Listener& listener) {
   host::LiveMachine machine;
   const state::Observation host = state::observe_host(machine);
   const PreparedJob job = prepare_request(host, plan_sweep(host, submission.spec).spec);

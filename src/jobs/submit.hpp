@@ -19,9 +19,9 @@ struct Submitted {
 };
 
 // Each returns once the job is stored and in the queue, and throws for one that could never run.
-Submitted submit(Submission submission, const Listener& listener);
-Submitted submit_sweep(Submission submission, const store::SweepSource& source, config::CommandList commands,
-                       const Listener& listener);
+Submitted submit(const Submission& submission, const Listener& listener);
+Submitted submit_sweep(const Submission& submission, const store::SweepSource& source,
+                       config::CommandList commands, const Listener& listener);
 
 // What `rerun` has in common with these. Throws if the job has failed before it reached the queue.
 store::State hand_over(const Assignment& assignment, const store::Description& description,

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <sys/wait.h>
 
+#include "jobs/exit.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 
@@ -99,6 +100,15 @@ void Sweep::withdraw_waiting_command() {
   }
 }
 
+// If the host has changed so that no command can start, the rest must not all fail within seconds.
+void Sweep::note_refusal(const store::Status& result) {
+  constexpr int kMostRefusals = 3;
+  const bool is_refusal = !result.started && result.exit_code == exit_code(sys::Error::Kind::failure, true);
+  if (is_refusal) ++refusals_in_a_row_;
+  if (refusals_in_a_row_ == kMostRefusals && !result_.problem)
+    result_.problem = format("could not start {} commands in a row: {}", kMostRefusals, result.cause);
+}
+
 void Sweep::note_end(const Started& ended) {
   const config::ListedCommand& command = ended.task.command;
   store::Status status = ended.attempt.result(runner_.cancellation(command.line));
@@ -115,6 +125,7 @@ void Sweep::note_end(const Started& ended) {
   note_progress(ended.task,
                 tries_again ? store::Status{.cause = "to be tried again after " + status.cause} : status);
   guarded([&] { log_.note(command, result.text); });
+  note_refusal(status);
   if (tries_again) {
     next_.push_front(ended.task);
     next_.front().command.awaits_earlier = false;
@@ -133,6 +144,7 @@ void Sweep::follow(Started& each) {
   has_arrived_ = has_arrived_ || each.attempt.has_arrived();
   if (each.has_lease || !each.attempt.started()) return;
   each.has_lease = true;
+  refusals_in_a_row_ = 0;
   if (!result_.tally.first_start) result_.tally.first_start = sys::Clock::now();
   note_progress(each.task, {.state = State::running, .started = each.attempt.started()});
 }

@@ -86,6 +86,7 @@ class Sweep {
   void start_next();
   void follow(Started& each);
   void note_end(const Started& ended);
+  void note_refusal(const store::Status& result);
   void note_progress(const Task& task, store::Status status);
   void withdraw_waiting_command();
   void take_back_failures();
@@ -104,6 +105,7 @@ class Sweep {
   std::deque<Task> next_;
   std::list<Started> started_;
   bool has_arrived_ = false;
+  int refusals_in_a_row_ = 0;
 };
 
 }  // namespace gpuden::jobs

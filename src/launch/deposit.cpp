@@ -13,7 +13,7 @@ void Deposit::put(const std::vector<int>& descriptors) {
   close_entrance();
 }
 
-std::vector<sys::Fd> Deposit::take_out() {
+std::vector<sys::Fd> Deposit::take_out() const {
   std::vector<sys::Fd> all;
   while (true) {
     auto batch = sys::receive_descriptors(fd());

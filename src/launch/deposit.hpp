@@ -19,7 +19,7 @@ class Deposit {
   // If the kernel refuses, the job runs without this safeguard.
   void put(const std::vector<int>& descriptors);
   // In the same order. Nothing, or only the first of them, if they were never all put in.
-  std::vector<sys::Fd> take_out();
+  std::vector<sys::Fd> take_out() const;
 
   [[nodiscard]] int fd() const { return ends_.second.fd(); }
   // For the process that puts nothing in.

@@ -36,7 +36,7 @@ using Step = policy::Idleness::Step;
 
 sys::Deadline IdleWatch::next() const {
   if (!probe_.sample || sampler_) return std::nullopt;
-  return idleness_.next_sample();
+  return std::max(idleness_.next_sample(), rest_until_);
 }
 
 bool IdleWatch::start_sampler() {
@@ -47,6 +47,7 @@ bool IdleWatch::start_sampler() {
   if (child == 0) take_sample(probe_, job_id_, pipe.write.get());
   if (child < 0) return false;
   sampler_ = child;
+  asked_at_ = sys::Clock::now();
   result_ = std::move(pipe.read);
   return true;
 }
@@ -65,6 +66,10 @@ Step IdleWatch::advance() {
   policy::LoadSample sample;
   const bool is_whole = read(fd(), &sample, sizeof sample) == sizeof sample;
   dismiss_sampler();
+  // Without persistence mode, each question starts every idle GPU, and holds up the jobs' own calls
+  // meanwhile.
+  using namespace std::chrono_literals;
+  if (sys::passed(asked_at_ + 2s)) rest_until_ = sys::Clock::now() + 3min;
   return idleness_.note(sys::Clock::now(), is_whole ? sample : unknown);
 }
 

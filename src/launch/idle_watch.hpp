@@ -44,6 +44,8 @@ class IdleWatch {
   policy::Idleness idleness_;
   std::optional<pid_t> sampler_;
   sys::Fd result_;
+  sys::Time asked_at_;
+  sys::Time rest_until_;
 };
 
 }  // namespace gpuden::launch

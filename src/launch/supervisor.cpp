@@ -119,7 +119,7 @@ bool Supervisor::only_submitted_jobs_remain() const {
   return !all.empty() && without_submitted_jobs(all).empty() && without_submitted_jobs(members()).empty();
 }
 
-void Supervisor::advance(Ending& ending, const std::vector<sys::Process>& processes) {
+void Supervisor::advance(Ending& ending, const std::vector<sys::Process>& processes) const {
   const auto survivors = ending.advance(processes);
   if (survivors.empty()) return;
   hooks_.notify(format("cannot end {}: of another user, or stuck in the kernel; the lease lasts as long",

@@ -61,7 +61,7 @@ class Supervisor {
   void await_leftovers(sys::Time until);
   [[nodiscard]] End end() const;
   void note_change(int wait_status);
-  void advance(Ending& ending, const std::vector<sys::Process>& processes);
+  void advance(Ending& ending, const std::vector<sys::Process>& processes) const;
 
   const Job& job_;
   Command command_;

@@ -34,8 +34,9 @@ std::string list_failures(const jobs::SweepResult& result) {
 
 std::string sweep_progress(const jobs::Tally& tally, std::size_t width) {
   const std::size_t done = tally.succeeded + tally.failed;
-  std::string line = draw_bar(static_cast<double>(done) / static_cast<double>(tally.total),
-                              std::min<std::size_t>(width / 4, 50));
+  std::string line =
+      draw_bar(static_cast<double>(done) / static_cast<double>(std::max<std::size_t>(tally.total, 1)),
+               std::min<std::size_t>(width / 4, 50));
   line += format(" {}/{}, ", done, tally.total);
   line += tally.running > 0 ? format("{} running", tally.running) : "waiting its turn";
   if (tally.failed > 0) line += format(", {} failed", tally.failed);

@@ -111,3 +111,13 @@ def test_without_its_logs_a_sweep_starts_no_more_and_lets_the_rest_finish(me, da
     me.open_gate()
     assert each.finish().returncode == 1 and me.lines("ran")[-1] == "done"
     assert "0 failed" in each.out and "not finished" in each.out and "since gpuden cannot write" in each.out
+
+
+def test_a_sweep_stops_when_the_host_can_no_longer_start_its_commands(me):
+    sweep = me.sweep([gate(), "wait", *["true"] * 20])
+    me.reaches(f"{sweep}.1", "running")
+    me.host.write("/etc/gpuden.toml", 'exclude = ["0-1"]')
+    me.open_gate()
+    assert me.wait(sweep) == 1 and has_counts(me, sweep, 1, 3, 0, 17) and "none can be had" in me.job(sweep)["cause"]
+    me.host.write("/etc/gpuden.toml", "")
+    assert me.gpuden("rerun --failed").returncode == me.wait(sweep) == 0

@@ -39,6 +39,12 @@ def test_a_hook_execs_and_leaves_the_job_its_environment_and_no_children(host):
     assert "ChildProcessError" in job.err
 
 
+def test_a_job_under_a_hook_reaches_the_history(host):
+    host.run([host.hook("lsf"), "true"], env=LSF | {CVD: "1"})
+    wait_until(lambda: not host.residents())
+    assert [(gpu["index"], gpu["jobs"]) for gpu in host.run("gpuden report --json").json["gpus"]] == [(1, 1)]
+
+
 def test_a_hook_is_safe_to_run_twice(host):
     hook = host.hook("lsf")
     assert host.run([hook, hook, "true; which-gpus"], env=LSF | {CVD: "1,2"}).gpus == [1, 2]
