@@ -46,8 +46,7 @@ Command cancel_command() {
           .operands = "[ID...]",
           .details = "Their processes get SIGTERM, and SIGKILL after their --grace.",
           .options = {flag(0, "all", "All of your own, but no reservation", options->all),
-                      {'n', "note", "TEXT", "The reason, which the job's owner is told", set_reason},
-                      {0, "reason", "TEXT", "The same as --note", set_reason}},
+                      {'n', "reason", "TEXT", "Why; the job's owner is told", set_reason}},
           .run = [options](const auto& typed) { return cancel(*options, typed); }};
 }
 

@@ -10,6 +10,7 @@
 #include "ledger/find.hpp"
 #include "ledger/visitors.hpp"
 #include "plan/choose.hpp"
+#include "queue/peers.hpp"
 #include "sys/format.hpp"
 #include "sys/signals.hpp"
 
@@ -199,6 +200,7 @@ void book(state::Observation host, JobSpec spec, time_t start, const ReserveHook
   sys::detach(ledger::keeper_title(id), sys::numbers_of(booking.record),
               [&](const sys::Settled& settled) { keep_booking(booking, job.seen, hooks, settled); });
   booking.record.clear();
+  queue::tell_all_of_change();
   const auto gpus = state::from_ledger_keys(job.seen.host, booking.job.gpus);
   tell_or_give_back({id, gpus, job.spec.time_limit.value_or(sys::Duration{}), start,
                      find_overruns(job.seen, gpus, booking.job.start)},

@@ -36,6 +36,9 @@ launch::Workspace get_ready(const PreparedJob& job, const std::string& id, bool 
     for (auto& notice : launch::sweep_temp_folders(*workspace.own_folder))
       workspace.notices.push_back(std::move(notice));
   }
+  // An earlier run under this id has left its folder, which is kept or is still being removed.
+  if (job.spec.id && workspace.own_folder && sys::exists(*workspace.own_folder))
+    workspace = plan_workspace(job, ledger::new_job_id(), has_gpus);
   if (const auto& multiplexer = job.spec.request.workload.multiplexer) {
     workspace.notices.push_back(
         format("{} hands the command to its server, which either is outside the lease and sees every GPU, or "

@@ -50,7 +50,7 @@ void check_extension(ledger::RunningJob job, sys::Duration more, ledger::Content
   *info.time_limit += more;
   const bool holds_something = !job.gpus.empty() || !job.cpus.empty();
   const bool is_under_site_limits =
-      holds_something && info.batch_key.empty() && info.gpu_scope.is(grant::Scope::Kind::host);
+      holds_something && info.batch_key.empty() && !info.gpu_scope.is(grant::Scope::Kind::lease);
   if (is_under_site_limits)
     plan::check_length(*info.time_limit,
                        info.is_reservation ? plan::Leaseholder::reservation : plan::Leaseholder::job,
@@ -151,6 +151,7 @@ std::optional<sys::Duration> extend(const JobName& name, sys::Duration more) {
       auto entry = unchanged.extract(waiter->job.info.id);
       if (entry && !carry_out(*waiter, order, name)) busy.insert(std::move(entry));
     }
+    if (members.booking != nullptr) queue::tell_all_of_change();
     const bool has_ended = !unchanged.empty() && members.has_only_runner() && members.runner == nullptr;
     if (has_ended) throw sys::Error(format("job {} has just ended", name.label()));
     unchanged = std::move(busy);

@@ -59,7 +59,7 @@ class StoredRun {
       redirect_output(assignment_.folder.log());
       result = run_to_result();
     } catch (const std::exception& error) {
-      result = {State::failed, exit_code(error, true), error.what()};
+      result = {State::failed, description_.sweep ? 1 : exit_code(error, true), error.what()};
     }
     finish(std::move(result));
   }

@@ -121,4 +121,9 @@ void tell(const ledger::Waiter& waiter, Question question) {
   if (found.connection) send(found.connection.get(), &question, 1, MSG_NOSIGNAL);
 }
 
+void tell_all_of_change() {
+  for (const auto& waiter : ledger::read_ledger({.detail = ledger::Detail::for_queue}).contents.waiters)
+    tell(waiter, Question::note_change);
+}
+
 }  // namespace gpuden::queue

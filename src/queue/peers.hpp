@@ -55,4 +55,8 @@ class Peers {
 // It waits for no answer.
 void tell(const ledger::Waiter& waiter, ledger::Question question);
 
+// For a new or longer booking. A leader would otherwise start on what it remembers, and no lease would stop
+// it.
+void tell_all_of_change();
+
 }  // namespace gpuden::queue

@@ -159,3 +159,9 @@ def test_of_many_who_rerun_a_job_on_two_hosts_at_once_only_one_starts_it(two_hos
     rivals = [each.host.start(f"gpuden rerun {job}", **each.how) for each in two_hosts * 4]
     assert sorted(rival.finish().returncode for rival in rivals) == [0] + [1] * 7
     wait_until(lambda: two_hosts[0].host.path("/mnt/borrowed/ran").read_text() == "x\nx\n")
+
+
+def test_a_rerun_does_not_trip_over_the_kept_temp_folder_of_its_last_run(me):
+    job = me.submit("touch $TMPDIR/.gpuden-keep; echo $TMPDIR >>ran")
+    assert me.wait(job) == me.gpuden("rerun", job).returncode == me.wait(job) == 0
+    assert len(set(me.lines("ran"))) == 2

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from pretend import wait_until
 from test_grants import CONDOR, CVD, FLUX, LSF, SGE, SLURM, TORQUE
 
 STANDINS = Path(__file__).parents[1] / "standins"

@@ -120,6 +120,17 @@ def test_a_booking_kills_nothing_and_goes_first_for_what_has_overrun(me):
     assert me.gpuden("release").returncode == 0 and earlier.started() == [0]
 
 
+@pytest.mark.parametrize("extends", [False, True])
+def test_a_job_that_was_waiting_already_keeps_off_a_new_booking(me, extends):
+    holder, waiter = me.host.running("-G 0"), me.host.queued("-G 0 -t 3h")
+    booking = me.id_from("reserve -G 0 -t 1h --at +1h")
+    if extends:
+        assert me.gpuden("extend", booking, "1h").returncode == 0
+        assert me.host.status()["bookings"][0]["seconds"] == 7200
+    holder.finish()
+    assert starts_now(me, "-G 0 -t 1m") and waiter.poll() is None
+
+
 def test_a_killed_booking_frees_its_gpus(me):
     me.id_from("reserve -g 2 -t 1h --at +1h")
     [keeper] = me.host.residents()
