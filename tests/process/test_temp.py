@@ -43,7 +43,9 @@ def test_an_unfit_tmp_is_replaced_with_a_notice(host, options, reason):
 def test_the_next_run_removes_what_a_crash_left_and_nothing_else(host):
     (crashed, left), (_, in_use) = holding_temp(host), holding_temp(host)
     bystander = host.sh("mktemp -d /tmp/gpuden-XXXXXXXX").out.strip()
-    os.killpg(crashed.pid, signal.SIGKILL)
+    # The front first, or it would take over from the keeper and clean up.
+    for pid in (crashed.pid, crashed.keeper, crashed.job):
+        os.kill(pid, signal.SIGKILL)
     crashed.finish()
     assert left.exists()
     wait_until(lambda: host.run("gpuden run true").returncode == 0 and not left.exists())
