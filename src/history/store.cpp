@@ -37,11 +37,7 @@ void append(const std::string& path, const std::string& line) {
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0) sys::throw_errno("write " + path);
   if (!S_ISREG(status.st_mode)) return;  // a link to /dev/null keeps no history
-  // A torn line must not take this one with it.
-  char last = '\n';
-  const bool is_torn =
-      status.st_size > 0 && pread(file.get(), &last, 1, status.st_size - 1) == 1 && last != '\n';
-  if (!sys::write_all(file.get(), (is_torn ? "\n" : "") + line + "\n")) sys::throw_errno("write " + path);
+  if (!sys::append_line(file.get(), line)) sys::throw_errno("write " + path);
 }
 
 }  // namespace

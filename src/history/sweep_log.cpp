@@ -35,17 +35,6 @@ bool check_heading(int file, const std::string& path) {
   return true;
 }
 
-bool ends_within_a_line(int file) {
-  struct stat status {};
-  char last = '\n';
-  return fstat(file, &status) == 0 && status.st_size > 0 && pread(file, &last, 1, status.st_size - 1) == 1 &&
-         last != '\n';
-}
-
-bool append_line(int file, std::string_view line) {
-  return sys::write_all(file, format("{}{}\n", ends_within_a_line(file) ? "\n" : "", line));
-}
-
 }  // namespace
 
 SweepLog::SweepLog(std::string folder) : folder_(std::move(folder)), working_folder_(name_working_folder()) {
@@ -60,14 +49,14 @@ SweepLog::SweepLog(std::string folder) : folder_(std::move(folder)), working_fol
     throw sys::Error(format("another `gpuden each` is using {}, or a command of one still runs", folder_),
                      format("wait for it, or {}", kOtherFolder));
   }
-  if (!check_heading(results_.get(), path) && !append_line(results_.get(), kHeading))
+  if (!check_heading(results_.get(), path) && !sys::append_line(results_.get(), kHeading))
     sys::throw_errno("write " + path);
 }
 
 sys::Fd SweepLog::open_log(const config::ListedCommand& command) const {
   const std::string path = log_path(folder_, command);
   sys::Fd log = open_to_append(path);
-  if (!append_line(log.get(), "$ " + command.text)) sys::throw_errno("write " + path);
+  if (!sys::append_line(log.get(), "$ " + command.text)) sys::throw_errno("write " + path);
   return log;
 }
 
@@ -77,7 +66,7 @@ void SweepLog::note(const config::ListedCommand& command, std::string_view resul
     sys::throw_errno(action, ENOENT);
   const std::string line = format("{}\t{}\t{}\t{}", command.key, result,
                                   sys::base_name(log_path(folder_, command)), working_folder_);
-  if (!append_line(results_.get(), line)) sys::throw_errno(action);
+  if (!sys::append_line(results_.get(), line)) sys::throw_errno(action);
 }
 
 std::string log_path(const std::string& folder, const config::ListedCommand& command) {
@@ -102,7 +91,7 @@ void read_results(const std::string& folder, PastResults& past) {
 
 void append_to_log(const std::string& path, std::string_view line) {
   const sys::Fd log(open(path.c_str(), O_RDWR | O_APPEND | O_CLOEXEC | O_NOCTTY));
-  if (log) append_line(log.get(), line);
+  if (log) sys::append_line(log.get(), line);
 }
 
 }  // namespace gpuden::history

@@ -108,10 +108,7 @@ PostedBooking post_booking(const Allotter& allotter, sys::Time start) {
 // False if it is given back first.
 bool await_start(sys::Time start, launch::TimeLimit& limit, ledger::Visitors& visitors,
                  const sys::Settled& settled) {
-  visitors.take_orders([&](const ledger::Order& order) {
-    return order.kind == ledger::Order::Kind::extend ? limit.extend(sys::Duration(order.amount))
-                                                     : ledger::Reply{};
-  });
+  visitors.take_orders([&](const ledger::Order& order) { return limit.obey(order); });
   const sys::Waker at_the_start(start);
   sys::SignalReader signals;
   settled();

@@ -19,6 +19,13 @@ Busy give_up(Allotter& allotter, const ledger::Contents& contents, sys::Duration
 
 }  // namespace
 
+ledger::WaitingJob check_job(const PreparedJob& job) {
+  ledger::WaitingJob wish =
+      Allotter(job.seen, job.spec.request, {.time_limit = job.spec.time_limit}).describe();
+  plan_workspace(job, wish.info.id, wish.gpu_count > 0);
+  return wish;
+}
+
 ledger::Lease wait_for_lease(Allotter& allotter, const Patience& patience) {
   bool has_waited = false;
   const auto report = [&](const ledger::Contents& contents, std::size_t place, const sys::Chore& meanwhile) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jobs/allotter.hpp"
+#include "jobs/preparation.hpp"
 #include "ledger/group.hpp"
 
 namespace gpuden::jobs {
@@ -14,6 +15,9 @@ struct Patience {
     return longest ? sys::Deadline(sys::Clock::now() + *longest) : std::nullopt;
   }
 };
+
+// What the job would wait for. It takes nothing, and throws what the job would fail with before it queues.
+ledger::WaitingJob check_job(const PreparedJob& job);
 
 // Queues, and tells the listener why. Throws Busy when the patience runs out.
 ledger::Lease wait_for_lease(Allotter& allotter, const Patience& patience);

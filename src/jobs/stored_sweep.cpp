@@ -52,7 +52,9 @@ std::vector<config::ListedCommand> StoredSweep::take_back(std::size_t line) {
     const bool is_meant = line == 0 ? status.state != store::State::cancelled : line == command.line;
     if (has_failed && is_meant) commands.push_back(command);
   });
-  progress_.make_room(commands.size() / 8 + 1);
+  // So that a full disk stops all of these short lines or none.
+  constexpr std::size_t kShortLinesInOne = 8;
+  progress_.make_room(commands.size() / kShortLinesInOne + 1);
   for (const auto& command : commands) progress_.add({.line = command.line});
   return commands;
 }

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "history/sweep_log.hpp"
-#include "jobs/allotter.hpp"
 #include "jobs/exit.hpp"
+#include "jobs/leasing.hpp"
 #include "jobs/naming.hpp"
 #include "jobs/preparation.hpp"
 #include "jobs/sweep_plan.hpp"
@@ -103,12 +103,6 @@ store::Store open_store() {
   return store;
 }
 
-std::optional<sys::Duration> find_time_limit(const PreparedJob& job) {
-  const Allotter allotter(job.seen, job.spec.request, {.time_limit = job.spec.time_limit});
-  plan_workspace(job, ledger::new_job_id(), allotter.need().gpu_count > 0);
-  return allotter.describe().info.time_limit;
-}
-
 }  // namespace
 
 State hand_over(const Assignment& assignment, const store::Description& description,
@@ -130,7 +124,7 @@ Submitted submit(const Submission& submission, const Listener& listener) {
                      sys::Error::Kind::usage);
   host::LiveMachine machine;
   const PreparedJob job = prepare_job(state::observe_host(machine), spec);
-  const auto time_limit = find_time_limit(job);
+  const auto time_limit = check_job(job).info.time_limit;
   const bool may_be_made_first = !submission.extras.after.empty() && sys::contains(spec.command[0], '/');
   if (!may_be_made_first) launch::check_command_exists(spec.command[0], job.seen.environment);
 
@@ -147,7 +141,7 @@ Submitted submit_sweep(const Submission& submission, const store::SweepSource& s
   host::LiveMachine machine;
   const state::Observation host = state::observe_host(machine);
   const PreparedJob job = prepare_request(host, plan_sweep(host, submission.spec).spec);
-  const auto time_limit = find_time_limit(job);
+  const auto time_limit = check_job(job).info.time_limit;
   if (source.logs) const history::SweepLog can_be_used(*source.logs);
 
   const store::Store store = open_store();

@@ -1,6 +1,6 @@
 #include "jobs/sweep_plan.hpp"
 
-#include "jobs/allotter.hpp"
+#include "jobs/leasing.hpp"
 #include "jobs/preparation.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -10,10 +10,7 @@ namespace {
 
 // Throws what such a command would fail with.
 int count_gpus(const state::Observation& host, const JobSpec& spec) {
-  const PreparedJob trial = prepare_request(host, spec);
-  const Allotter allotter(trial.seen, trial.spec.request, {});
-  plan_workspace(trial, ledger::new_job_id(), allotter.need().gpu_count > 0);
-  return allotter.need().gpu_count;
+  return check_job(prepare_request(host, spec)).gpu_count;
 }
 
 }  // namespace

@@ -15,10 +15,7 @@ void serve_to_end(const ledger::RunningJob& reservation, ledger::Visitors& visit
                   const ReservationHooks& hooks, const sys::Settled& settled) {
   using Step = policy::Idleness::Step;
   TimeLimit limit(reservation.info.id, reservation.start, reservation.info.time_limit);
-  visitors.take_orders([&](const ledger::Order& order) {
-    return order.kind == ledger::Order::Kind::extend ? limit.extend(sys::Duration(order.amount))
-                                                     : ledger::Reply{};
-  });
+  visitors.take_orders([&](const ledger::Order& order) { return limit.obey(order); });
   sys::SignalReader signals;
   while (!sys::passed(limit.end())) {
     const sys::Waker at_the_end(limit.end().value_or(reservation.start));

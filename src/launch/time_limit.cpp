@@ -18,6 +18,10 @@ ledger::Reply TimeLimit::extend(sys::Duration more) {
   return {};
 }
 
+ledger::Reply TimeLimit::obey(const ledger::Order& order) {
+  return order.kind == ledger::Order::Kind::extend ? extend(sys::Duration(order.amount)) : ledger::Reply{};
+}
+
 void TimeLimit::lengthen_to(sys::Duration length) {
   published_ = ledger::post_extension(job_id_, length);
   length_ = length;

@@ -19,6 +19,8 @@ class TimeLimit {
 
   // Whether that is allowed has been checked by whoever gives the order.
   ledger::Reply extend(sys::Duration more);
+  // For a reservation or a booking, to which no other order means anything.
+  ledger::Reply obey(const ledger::Order& order);
   // Publishes it too.
   void lengthen_to(sys::Duration length);
 

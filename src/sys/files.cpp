@@ -144,6 +144,14 @@ void for_each_line(int fd, const std::string& path, const std::function<void(std
   if (!pending.empty()) visit(pending);
 }
 
+bool append_line(int file, std::string_view line) {
+  struct stat status {};
+  char last = '\n';
+  const bool is_torn = fstat(file, &status) == 0 && status.st_size > 0 &&
+                       pread(file, &last, 1, status.st_size - 1) == 1 && last != '\n';
+  return write_all(file, std::string(is_torn ? "\n" : "").append(line) + "\n");
+}
+
 void write_file(const std::string& path, std::string_view content) {
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
   if (!file || !write_all(file.get(), content)) throw_errno("write " + path);

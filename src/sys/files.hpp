@@ -30,6 +30,9 @@ Fd open_input(const std::string& path);
 void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit);
 void for_each_line(int fd, const std::string& path, const std::function<void(std::string_view)>& visit);
 
+// For a file that is open to read and to append. A torn last line is ended first, so that it spoils no other.
+bool append_line(int file, std::string_view line);
+
 void write_file(const std::string& path, std::string_view content);
 std::optional<std::string> read_link(const std::string& path);
 bool exists(const std::string& path);

@@ -172,7 +172,7 @@ def test_the_sites_limits_bound_jobs_reservations_bookings_and_extensions(me):
     assert "time limit 3h00m" in me.gpuden("run true").err
     assert "max_time" in me.gpuden("reserve -t 4h").err
     me.host.write("/etc/gpuden.d/more.toml", 'default_time = "1h"\nmax_reservation = "2h"')
-    for words in ("run -t 4h true", "submit -t 4h true", "each --detach -t 4h"):
+    for words in ("run -t 4h true", "submit -t 4h true", "each --detach -t 4h", "each -t 4h"):
         assert "max_time" in me.gpuden(words, given="true").err
     for words in ("reserve -t 3h", "reserve -t 3h --at +1h", f"extend {me.id_from('reserve -G 1 -t 2h')} 1m"):
         assert "max_reservation" in me.gpuden(words).err
