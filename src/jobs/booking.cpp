@@ -123,6 +123,15 @@ bool await_start(sys::Time start, launch::TimeLimit& limit, ledger::Visitors& vi
   return true;
 }
 
+// If a settings file is broken, the booking keeps the last good ones, as a waiting job does.
+state::Observation observe_again(const state::Observation& before) {
+  try {
+    return state::observe_host(before.machine);
+  } catch (const sys::Error&) {
+    return state::within({}, state::surveyed_again(before));
+  }
+}
+
 // A GPU that has gone or has been excluded since is left out.
 plan::Request request_for_booked_gpus(const state::Observation& seen, const ledger::RunningJob& booking) {
   plan::Request request;
@@ -145,8 +154,7 @@ void keep_booking(PostedBooking& booking, const state::Observation& seen_before,
 
   const sys::Time end = limit->end().value_or(booking.job.start);
   try {
-    // The queue follows the settings from here on, and keeps these if the files are broken.
-    const state::Observation seen = state::within({}, state::surveyed_again(seen_before));
+    const state::Observation seen = observe_again(seen_before);
     Allotter allotter(seen, request_for_booked_gpus(seen, booking.job),
                       {.id = info.id,
                        .is_reservation = true,
@@ -154,7 +162,6 @@ void keep_booking(PostedBooking& booking, const state::Observation& seen_before,
                        .program = info.program,
                        .note = info.note,
                        .booked_until = end});
-    allotter.follow_settings();
     sys::unblock_signal(SIGTERM);
     ledger::Lease lease = wait_for_lease(allotter, {.longest = end - sys::Clock::now()});
     sys::block_all_signals();

@@ -15,8 +15,9 @@
 namespace gpuden::launch {
 namespace {
 
-// As the time of the last change, so whatever a job writes to is no longer marked.
-constexpr timespec kMark{.tv_sec = 1, .tv_nsec = 0};
+// As the time of the last change, so whatever a job writes to is no longer marked. It is an odd hour
+// of 1970: Nix gives its files the first second, and reproducible archives often none.
+constexpr timespec kMark{.tv_sec = 4'711'338, .tv_nsec = 0};
 
 void remove_mount_points(const std::string& folder) {
   for (const auto& name : sys::list_directory(folder)) {

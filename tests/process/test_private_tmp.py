@@ -118,3 +118,8 @@ def test_no_folder_that_others_can_reach_is_left_open_to_them(host):
     host.sh("umask 022; mkdir -p /var/tmp/real/nvidia/nsight_systems; chmod 777 /var/tmp/real/nvidia/nsight_systems")
     assert "chmod 700" in host.run("gpuden run --private-tmp --tmp-dir /var/tmp/real true").err
     assert host.sh("find /var/tmp/real -type d -perm -o+w").out == ""
+
+
+def test_a_lasting_folders_own_links_and_empty_files_from_1970_are_not_taken_for_mount_points(host):
+    host.sh("mkdir /var/tmp/real; cd /var/tmp/real; ln -s elsewhere link; touch empty; touch -h -d @1 link empty")
+    assert host.run("gpuden run --tmp-dir /var/tmp/real ls /var/tmp/real").out.split() == ["empty", "link"]

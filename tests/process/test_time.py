@@ -131,6 +131,13 @@ def test_a_job_that_was_waiting_already_keeps_off_a_new_booking(me, extends):
     assert starts_now(me, "-G 0 -t 1m") and waiter.poll() is None
 
 
+def test_a_booking_gets_the_rest_if_one_of_its_gpus_has_been_excluded_since(me):
+    booking = me.id_from("reserve -g 2 -t 1h --at +3s")
+    me.host.write("/etc/gpuden.toml", "exclude = [0]")
+    wait_until(lambda: not me.host.status()["bookings"])
+    assert live(me.host, booking)["gpus"] == [1]
+
+
 def test_a_killed_booking_frees_its_gpus(me):
     me.id_from("reserve -g 2 -t 1h --at +1h")
     [keeper] = me.host.residents()
