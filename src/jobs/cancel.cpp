@@ -38,8 +38,8 @@ CancelTarget target_of(const ledger::JobInfo& info, const ledger::Owner& owner) 
 
 void tell_runner(const JobName& name, const std::string& reason) {
   const ledger::Contact runner = ledger::contact_runner(name.id);
-  const auto process = sys::find_process(runner.owner().pid.value_or(0));
-  if (!process || process->zombie) return;
+  const auto process = ledger::find_living_runner(runner);
+  if (!process) return;
   const bool is_runners = sys::process_owner(process->pid) == runner.owner().uid;
   if (process->stopped && is_runners) sys::send_signal(*process, SIGCONT);
   ledger::give_order(runner, {.amount = static_cast<std::int64_t>(name.line.value_or(0)), .text = reason},

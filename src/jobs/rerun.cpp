@@ -60,8 +60,7 @@ std::vector<Wish> gather(const store::Store& store, const std::vector<JobName>& 
 void check_failed_in_live_sweep(const Wish& wish) {
   const state::SweepProgress progress(wish.job.folder);
   for (const std::size_t line : wish.selection.lines) {
-    const store::Status status = progress.status_of(line, wish.job.status);
-    if (!store::is_final(status.state) || status.state == State::succeeded || status.tries == 0)
+    if (!state::has_failed(progress.status_of(line, wish.job.status)))
       throw sys::Error(format("{}.{} has not failed, and its sweep has not ended", wish.job.id(), line));
   }
 }

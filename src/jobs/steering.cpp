@@ -103,8 +103,8 @@ std::map<std::string, sys::Duration> check_members(const JobName& name, sys::Dur
   return limits;
 }
 
-// True if there was nothing left to do.
-bool apply_next_ticket(const JobName& name) {
+// False if a job was busy, so that it is to be tried again.
+bool apply_tickets(const JobName& name) {
   const ledger::Contents contents = ledger::read_ledger({}).contents;
   const Members members = find_members(contents, name);
   if (members.waiters.empty()) return true;
@@ -134,8 +134,7 @@ std::optional<sys::Duration> extend(const JobName& name, sys::Duration more) {
 
   // For what it starts from now on. One that has been killed starts nothing.
   const ledger::Contact runner = ledger::contact_runner(name.id);
-  const auto process = sys::find_process(runner.owner().pid.value_or(0));
-  if (!name.line && process && !process->zombie) carry_out(runner, order, name);
+  if (!name.line && ledger::find_living_runner(runner)) carry_out(runner, order, name);
 
   // A waiting job may be starting just now.
   for (const sys::Time give_up = sys::Clock::now() + kLongestChange; !unchanged.empty();) {
@@ -168,7 +167,7 @@ void promote(const JobName& name) {
         members.holders.empty() ? "it waits for another job, or for its booked time" : "it runs already";
     throw sys::Error(format("job {} is not in the queue: {}", name.label(), why));
   }
-  for (const sys::Time give_up = sys::Clock::now() + kLongestChange; !apply_next_ticket(name);) {
+  for (const sys::Time give_up = sys::Clock::now() + kLongestChange; !apply_tickets(name);) {
     if (sys::passed(give_up)) throw_silent(name);
     sys::wait_for({}, sys::Clock::now() + 20ms);
   }

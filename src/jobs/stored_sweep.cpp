@@ -47,10 +47,9 @@ std::vector<config::ListedCommand> StoredSweep::take_back(std::size_t line) {
   std::vector<config::ListedCommand> commands;
   folder_.read_commands().for_each([&](const config::ListedCommand& command) {
     const store::Status status = progress.status_of(command.line, {});
-    const bool has_failed =
-        store::is_final(status.state) && status.state != store::State::succeeded && status.tries > 0;
+
     const bool is_meant = line == 0 ? status.state != store::State::cancelled : line == command.line;
-    if (has_failed && is_meant) commands.push_back(command);
+    if (state::has_failed(status) && is_meant) commands.push_back(command);
   });
   // So that a full disk stops all of these short lines or none.
   constexpr std::size_t kShortLinesInOne = 8;

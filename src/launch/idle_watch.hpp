@@ -31,7 +31,7 @@ class IdleWatch {
 
   [[nodiscard]] std::optional<pid_t> sampler() const { return sampler_; }
   [[nodiscard]] policy::IdleTime time() const { return idleness_.time(); }
-  // "had no load for 2h00m while others waited"
+  // "idle for over 2h00m while others waited, ..."
   [[nodiscard]] std::string describe() const;
   [[nodiscard]] std::string warning() const;
 

@@ -33,4 +33,9 @@ void Presence::drop_all_but_name() {
 
 Contact contact_runner(std::string_view id) { return contact(runner_name(id)); }
 
+std::optional<sys::Process> find_living_runner(const Contact& runner) {
+  auto process = sys::find_process(runner.owner().pid.value_or(0));
+  return process && !process->zombie ? process : std::nullopt;
+}
+
 }  // namespace gpuden::ledger

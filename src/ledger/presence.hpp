@@ -2,6 +2,7 @@
 
 #include "ledger/listing.hpp"
 #include "ledger/visitors.hpp"
+#include "sys/process.hpp"
 
 namespace gpuden::ledger {
 
@@ -38,5 +39,7 @@ class Presence {
 
 // The connection becomes readable when the runner is done.
 Contact contact_runner(std::string_view id);
+// Nothing if it has been killed, and only the job's own processes hold its name.
+std::optional<sys::Process> find_living_runner(const Contact& runner);
 
 }  // namespace gpuden::ledger

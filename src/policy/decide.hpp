@@ -10,9 +10,8 @@
 //  2. Between users, whoever has used the least lately goes first.
 //  3. A waiting job keeps every GPU that it could use, until it has enough. It takes all of them or none.
 //  4. A later job may borrow such a GPU if its time limit ends before the first job could start.
-//  5. A drained GPU is closed to all jobs, and a booked one to those that might not end in time. A job keeps
-//  no
-//     closed GPU. A booking whose time has come goes first.
+//  5. A drained GPU is closed to all jobs, and a booked one to those that might not end in time.
+//     A job keeps no closed GPU. A booking whose time has come goes first.
 //
 // Every waiter, `status` and a dry run call decide() on what they see of the ledger. It depends on nothing
 // else, not even on the order of its lists, so all who see the same agree.

@@ -99,12 +99,16 @@ store::Status SweepProgress::status_of(std::size_t line, const store::Status& sw
   return status;
 }
 
+bool has_failed(const store::Status& command) {
+  return store::is_final(command.state) && command.state != State::succeeded && command.tries > 0;
+}
+
 void count_command(const store::Status& command, ledger::SweepCounts& counts) {
   if (command.state == State::succeeded) {
     ++counts.succeeded;
   } else if (command.state == State::running) {
     ++counts.running;
-  } else if (store::is_final(command.state) && command.tries > 0) {
+  } else if (has_failed(command)) {
     ++counts.failed;
   } else {
     ++counts.to_go;

@@ -47,4 +47,7 @@ ledger::SweepCounts count_commands(const SubmittedJob& sweep);
 // Throws if the sweep has no command on that line.
 config::ListedCommand find_command(const SubmittedJob& sweep, std::size_t line);
 
+// Whether a sweep counts it among its failed commands.
+bool has_failed(const store::Status& command);
+
 }  // namespace gpuden::state
