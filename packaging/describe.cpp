@@ -65,7 +65,9 @@ std::string_view choices(const Option& option) {
   return option.value_name == "SHELL" ? "sh csh fish slurm" : "";
 }
 
-bool takes_path(const Option& option) { return option.value_name == "DIR" || option.value_name == "FILE"; }
+bool takes_path(const Option& option) {
+  return option.value_name == "DIR" || option.value_name == "FILE" || option.value_name == "[PYTHON]";
+}
 
 constexpr std::string_view kSiteWords = "hook inventory slurm pbs torque condor sge lsf flux";
 

@@ -12,9 +12,11 @@ namespace gpuden::cli {
 struct Option {
   char letter;  // 0 for none
   const char* name;
-  std::string_view value_name;  // empty for a flag
+  std::string_view value_name;  // empty for a flag, and in brackets if it may be omitted
   std::string_view help;
   std::function<void(const std::string&)> apply;
+
+  [[nodiscard]] bool may_omit_value() const { return value_name.starts_with('['); }
 };
 
 inline Option flag(char letter, const char* name, std::string_view help, bool& target) {

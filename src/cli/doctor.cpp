@@ -1,9 +1,11 @@
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "cli/parse.hpp"
+#include "diagnose/frameworks.hpp"
 #include "host/recorder.hpp"
 #include "jobs/self_test.hpp"
 #include "render/findings.hpp"
+#include "render/python.hpp"
 #include "state/snapshot.hpp"
 
 namespace gpuden::cli {
@@ -12,22 +14,42 @@ namespace {
 struct DoctorOptions {
   bool json = false;
   bool probe = false;
+  std::optional<std::string> python;
   std::optional<std::string> snapshot;
 };
+
+int exit_code_for(const std::vector<diagnose::Finding>& findings) {
+  return diagnose::count(findings, diagnose::Severity::error) > 0 ? 1 : 0;
+}
 
 int doctor(const DoctorOptions& options) {
   if (options.probe && options.snapshot)
     throw sys::Error("--probe tests real hardware, so it cannot replay --host", "", sys::Error::Kind::usage);
+  if (options.python && options.probe)
+    throw sys::Error("--python and --probe are two checks", "run one after the other",
+                     sys::Error::Kind::usage);
+  // Before the host, since a mistyped name should be told at once.
+  const auto python = options.python ? std::optional(host::read_python(*options.python)) : std::nullopt;
   host::Recorder live;
   host::RecordedMachine recorded;
   const state::Checkup checkup =
       options.snapshot ? state::check_recorded(state::replay_snapshot(*options.snapshot, recorded))
                        : state::check_this_host(live);
   auto findings = state::examine(checkup);
+  if (python) {
+    const auto of_frameworks = diagnose::examine_frameworks(*python, checkup.scene());
+    findings.insert(findings.begin(), of_frameworks.begin(), of_frameworks.end());
+    std::ranges::stable_sort(findings, {},
+                             [](const diagnose::Finding& each) { return each.sighting.severity; });
+    print(options.json ? render::python_json(*python, findings)
+                       : render::python_text(*python, checkup.scene(), findings) +
+                             render::doctor_text(checkup, findings));
+    return exit_code_for(findings);
+  }
   if (options.probe) findings.push_back(jobs::self_test(checkup));
   print(options.json ? render::findings_json(findings) : render::doctor_text(checkup, findings));
   if (options.probe && !options.json) print("\n" + render::bug_report(checkup, findings.back(), version()));
-  return diagnose::count(findings, diagnose::Severity::error) > 0 ? 1 : 0;
+  return exit_code_for(findings);
 }
 
 int snapshot() {
@@ -47,6 +69,8 @@ Command doctor_command() {
       .details = "It changes nothing. Exit code: 1 if it finds an error.",
       .options = {flag(0, "json", "Print JSON", options->json),
                   flag(0, "probe", "Also run a kernel on each free GPU, fenced and masked", options->probe),
+                  {0, "python", "[PYTHON]", "Also check this interpreter's PyTorch, JAX and TensorFlow",
+                   [options](const std::string& path) { options->python = path; }},
                   host_option(options->snapshot)},
       .run = [options](const auto& /*operands*/) { return doctor(*options); }};
 }

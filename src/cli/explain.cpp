@@ -4,8 +4,10 @@
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
-#include "diagnose/log_scan.hpp"
+#include "host/recorder.hpp"
+#include "render/explanation.hpp"
 #include "render/findings.hpp"
+#include "state/snapshot.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 #include "sys/files.hpp"
@@ -18,6 +20,8 @@ namespace {
 struct ExplainOptions {
   bool json = false;
   bool all = false;
+  bool log_only = false;
+  std::optional<std::string> snapshot;
 };
 
 sys::Fd open_log(const std::string& path) {
@@ -32,6 +36,22 @@ sys::Fd open_log(const std::string& path) {
   for (const auto& fault : diagnose::all_faults()) ids.push_back(fault.id);
   throw sys::Error(reason, format("nor is it a fault's id; the nearest is {}", sys::nearest(path, ids)),
                    sys::Error::Kind::usage);
+}
+
+diagnose::Explanation weigh(const diagnose::LogReading& reading, const ExplainOptions& options) {
+  if (options.snapshot) {
+    host::RecordedMachine recorded;
+    return explain(reading,
+                   state::check_recorded(state::replay_snapshot(*options.snapshot, recorded)).scene());
+  }
+  if (options.log_only || reading.faults.empty()) return explain(reading);
+  try {
+    host::Recorder live;
+    return explain(reading, state::check_this_host(live).scene());
+  } catch (const sys::Error& error) {
+    say(format("could not check this host: {}", error.what()));
+    return explain(reading);
+  }
 }
 
 int explain(const ExplainOptions& options, const std::vector<std::string>& operands) {
@@ -51,25 +71,25 @@ int explain(const ExplainOptions& options, const std::vector<std::string>& opera
     print(options.json ? render::findings_json({finding}) : render::fault_page(*fault));
     return 0;
   }
-  const auto findings = diagnose::explain_log(open_log(source).get());
-  print(options.json ? render::findings_json(findings)
-                     : render::findings_text(findings, render::Notes::full));
-  if (findings.empty() && !options.json)
-    print("This log shows no known set-up fault. `gpuden doctor` checks the machine.\n");
-  return findings.empty() ? 1 : 0;
+  const diagnose::Explanation explanation = weigh(diagnose::read_log(open_log(source).get()), options);
+  print(options.json ? render::explanation_json(explanation) : render::explanation_text(explanation));
+  return explanation.names_a_cause() ? 0 : 1;
 }
 
 }  // namespace
 
 Command explain_command() {
   const auto options = std::make_shared<ExplainOptions>();
-  return {.name = "explain",
-          .summary = "Name the set-up fault that a job's log shows",
-          .operands = "[FILE|-|FAULT-ID]",
-          .details = "Exit code: 0 if it names a cause, 1 if it finds none.",
-          .options = {flag(0, "json", "Print JSON", options->json),
-                      flag(0, "all", "Print every fault's page", options->all)},
-          .run = [options](const auto& operands) { return explain(*options, operands); }};
+  return {
+      .name = "explain",
+      .summary = "Name the set-up fault that a job's log shows",
+      .operands = "[FILE|-|FAULT-ID]",
+      .details = "Exit code: 0 if it names a cause, 1 if it finds none.",
+      .options = {flag(0, "json", "Print JSON", options->json),
+                  flag(0, "log-only", "Do not check this host, since the job ran elsewhere",
+                       options->log_only),
+                  host_option(options->snapshot), flag(0, "all", "Print every fault's page", options->all)},
+      .run = [options](const auto& operands) { return explain(*options, operands); }};
 }
 
 }  // namespace gpuden::cli

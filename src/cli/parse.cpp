@@ -65,8 +65,10 @@ std::optional<std::vector<std::string>> parse(const Command& command, std::span<
   for (const auto& option : command.options) {
     const bool takes_value = !option.value_name.empty();
     if (option.letter != 0) letters += std::string{option.letter} + (takes_value ? ":" : "");
-    table.push_back({option.name, takes_value ? required_argument : no_argument, nullptr,
-                     kFirstLong + static_cast<int>(table.size())});
+    table.push_back(
+        {option.name,
+         option.may_omit_value() ? optional_argument : (takes_value ? required_argument : no_argument),
+         nullptr, kFirstLong + static_cast<int>(table.size())});
   }
   table.emplace_back();
 
@@ -83,8 +85,12 @@ std::optional<std::vector<std::string>> parse(const Command& command, std::span<
       continue;
     }
     const Option& option = identify(command, code, words[position]);
+    // getopt_long finds a value that may be omitted only after "=".
+    const bool is_value_next =
+        option.may_omit_value() && optarg == nullptr && optind < std::ssize(words) && words[optind][0] != '-';
+    if (is_value_next) optarg = words[optind++];
     try {
-      option.apply(option.value_name.empty() ? "" : optarg);
+      option.apply(option.value_name.empty() || optarg == nullptr ? "" : optarg);
     } catch (const sys::Error& error) {
       reject(format("--{}: {}", option.name, error.what()), error.help());
     }

@@ -6,8 +6,6 @@
 namespace gpuden::diagnose {
 namespace {
 
-using enum Weight;
-
 // `observe` gives the evidence against one GPU, or an empty text.
 template <typename Observe>
 Verdict for_each_gpu(const Scene& scene, Severity severity, Observe observe) {
@@ -86,101 +84,39 @@ Verdict check_mps(const Scene& scene) {
   return Sighting{Severity::warning, "", {control + " exists, and no MPS daemon can be seen"}};
 }
 
-// The size that stands just before or after `label` in an out-of-memory message.
-std::optional<double> gibibytes_at(const std::vector<std::string_view>& words, std::string_view label,
-                                   int offset) {
-  const auto wanted = sys::words(label);
-  const auto found =
-      std::search(words.begin(), words.end(), wanted.begin(), wanted.end(),
-                  [](std::string_view word, std::string_view start) { return word.starts_with(start); });
-  const auto at = found - words.begin() + offset;
-  if (found == words.end() || at < 0 || at + 1 >= std::ssize(words)) return std::nullopt;
-  const double amount = std::strtod(std::string(words[at]).c_str(), nullptr);
-  const auto power = std::string_view("bKMG").find(words[at + 1][0]);
-  return power == std::string_view::npos
-             ? std::nullopt
-             : std::optional(amount / static_cast<double>(1ULL << (10 * (3 - power))));
-}
-
-// Running out of memory is the job's own doing, unless much of the card is neither free nor the job's.
-bool others_hold_the_memory(std::string_view message) {
-  const auto words = sys::words(message);
-  const auto first_of =
-      [&](std::initializer_list<std::pair<std::string_view, int>> places) -> std::optional<double> {
-    for (const auto& [label, offset] : places) {
-      if (const auto size = gibibytes_at(words, label, offset)) return size;
-    }
-    return std::nullopt;
-  };
-  const auto total = first_of({{"total capac of", 3}, {"total capacity", -2}});
-  const auto free = first_of({{"is free", -2}, {"free", -2}});
-  const auto allocated = first_of({{"is allocated by", -2}, {"already allocated", -2}});
-  if (!total || !free) return false;
-  const auto own = first_of({{"this process has", 3}, {"reserved in total", -2}});
-  const double used =
-      own.value_or(allocated.value_or(0) + first_of({{"is reserved by", -2}, {"cached", -2}}).value_or(0));
-  return *total - *free - used > std::max(2.0, *total / 4);
-}
-
 }  // namespace
 
 std::vector<Fault> device_faults() {
   return {
-      {"gpu-busy-exclusive",
-       "the GPU admits one process, and another has it",
+      {"gpu-busy-exclusive", "the GPU admits one process, and another has it",
        "nvidia-smi shows the compute mode as E. Process or Prohibited. The other process may be another rank "
        "of the same job.",
        "Start the job with `gpuden run`, which gives it a GPU of its own; for ranks, add `--per-rank`.",
-       "Install `gpuden site hook`, end leftover processes, or run `nvidia-smi -c DEFAULT`.",
-       {{specific, "devices are busy or unavailable|is/are busy or unavailable"},
-        {specific,
-         "cudaErrorDevicesUnavailable|CUDA_ERROR_DEVICE_UNAVAILABLE|exclusive-thread device already in "
-         "use|cudaErrorDeviceAlreadyInUse"}},
-       check_exclusive},
-      {"gpu-memory-held",
-       "another process holds the GPU's memory",
+       "Install `gpuden site hook`, end leftover processes, or run `nvidia-smi -c DEFAULT`.", check_exclusive,
+       Silence::clears},
+      {"gpu-memory-held", "another process holds the GPU's memory",
        "`gpuden status` shows memory in use before the job starts. Often it is a killed job's workers.",
        "End your own leftovers by pid, or let `gpuden run` choose a free GPU.",
-       "End all of a job's processes when it ends. If none is left, reset the GPU.",
-       {{specific, "out of memory. Tried to allocate", "", "", "", others_hold_the_memory}},
-       check_memory},
-      {"mig-no-instance",
-       "a GPU is in MIG mode but has no instance",
-       "`nvidia-smi -L` lists no MIG device under it. Instances do not survive a reboot.",
-       "Use another GPU.",
+       "End all of a job's processes when it ends. If none is left, reset the GPU.", check_memory},
+      {"mig-no-instance", "a GPU is in MIG mode but has no instance",
+       "`nvidia-smi -L` lists no MIG device under it. Instances do not survive a reboot.", "Use another GPU.",
        "Make instances with `nvidia-smi mig -cgi PROFILE -C`, or leave the mode with `nvidia-smi -i N -mig "
        "0`.",
-       {{decisive, "but no MIG devices were found|No MIG devices found|No MIG-enabled devices found"}},
-       check_mig},
-      {"device-node-permission",
-       "you may not open the GPU's device files",
+       check_mig, Silence::clears},
+      {"device-node-permission", "you may not open the GPU's device files",
        "`id` does not list the group of /dev/nvidia*, /dev/kfd or /dev/dri/renderD*.",
        "If you were just added to the group, log in again. Pass its number into containers.",
-       "Add the user to that group, or set the mode by a udev rule.",
-       {{decisive,
-         "open /dev/kfd|/dev/dri/renderD128|/dev/nvidiactl|/dev/nvidia0|/dev/kfd: permission denied",
-         "permission denied"},
-        {specific, "initialize NVML: Insufficient Permissions|nvml error: insufficient permissions"},
-        {general, "Could not initialize Tensile host: No devices found", "", "", "hip-rocr-conflict"}},
-       check_permissions},
-      {"container-lost-gpu",
-       "the container has lost its access to the GPU",
+       "Add the user to that group, or set the mode by a udev rule.", check_permissions, Silence::clears},
+      {"container-lost-gpu", "the container has lost its access to the GPU",
        "Opening /dev/nvidiactl gives EPERM inside, while nvidia-smi works on the host. A reload of systemd "
        "does this.",
        "Start the container again, naming the /dev/nvidia* files with `--device`.",
-       "Use CDI, or Docker's cgroupfs driver.",
-       {{general, "initialize NVML: Unknown Error", "", "", "gpu-fell-off-bus"}},
-       check_revoked},
-      {"mps-unreachable",
-       "the MPS daemon cannot be reached",
+       "Use CDI, or Docker's cgroupfs driver.", check_revoked, Silence::clears},
+      {"mps-unreachable", "the MPS daemon cannot be reached",
        "`control` in CUDA_MPS_PIPE_DIRECTORY, by default /tmp/nvidia-mps, is stale or another user's.",
        "Give your own daemon and its clients a private CUDA_MPS_PIPE_DIRECTORY. Leave a site's setting "
        "alone.",
-       "Start and remove the daemon with each job.",
-       {{decisive,
-         "MPS client failed to connect|CUDA_ERROR_MPS_CONNECTION_FAILED|cudaErrorMpsConnectionFailed|Cannot "
-         "find MPS control daemon"}},
-       check_mps},
+       "Start and remove the daemon with each job.", check_mps},
   };
 }
 

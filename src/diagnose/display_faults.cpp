@@ -118,17 +118,12 @@ Verdict check_watchdog(const Scene& scene) {
 
 std::vector<Fault> display_faults() {
   return {
-      {"display-watchdog",
-       "a display server on the GPU limits how long kernels may run",
+      {"display-watchdog", "a display server on the GPU limits how long kernels may run",
        "X or a compositor renders on the GPU, which needs no monitor on it. A kernel that hangs by itself "
        "prints the same.",
        "Use a GPU without a display (`gpuden run --debuggable`), or keep kernels under about 5 s.",
        "Move X to another adapter; `gpuden doctor` prints the configuration. Or stop the display manager.",
-       {{Weight::specific,
-         "launch timed out and was "
-         "terminated|CUDA_ERROR_LAUNCH_TIMEOUT|cudaErrorLaunchTimeout|CUDBG_ERROR_ALL_DEVICES_WATCHDOGGED|"
-         "devices are used for display and cannot be used while debugging"}},
-       check_watchdog}};
+       check_watchdog, Silence::clears}};
 }
 
 }  // namespace gpuden::diagnose

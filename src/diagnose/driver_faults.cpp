@@ -1,11 +1,10 @@
+#include "diagnose/error_codes.hpp"
 #include "diagnose/fault.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::diagnose {
 namespace {
-
-using enum Weight;
 
 bool held_by_another_driver(const Scene& scene) {
   const auto& problem = scene.host.driver_problem;
@@ -117,6 +116,20 @@ Verdict check_lost(const Scene& scene) {
   return evidence.empty() ? Verdict() : Sighting{Severity::error, "", evidence};
 }
 
+Verdict check_hardware(const Scene& scene) {
+  if (!scene.has_nvidia()) return std::nullopt;
+  // An NVML that hangs would make the user wait a second time.
+  std::vector<std::string> evidence =
+      scene.host.usage_problem ? std::vector<std::string>() : scene.ask(host::Probe::gpu_health);
+  const Severity severity = evidence.empty() ? Severity::warning : Severity::error;
+  for (const std::string& line : scene.ask(host::Probe::kernel_xids)) {
+    const VendorError* xid = read_error_code(rules(), line, line.find("Xid"));
+    if (xid != nullptr && xid->meaning.fault == "gpu-hardware-error")
+      evidence.push_back(format("the kernel's log has {}: {}", line, xid->meaning.gloss));
+  }
+  return evidence.empty() ? Verdict() : Sighting{severity, "", evidence};
+}
+
 Verdict check_opencl_hang(const Scene& scene) {
   const Version version = scene.driver_version();
   if (version.empty() || version > Version{260, 19, 21}) return std::nullopt;
@@ -148,116 +161,68 @@ Verdict check_answers(const Scene& scene) {
 
 std::vector<Fault> driver_faults() {
   return {
-      {"driver-not-loaded",
-       "NVIDIA's kernel driver is not loaded",
+      {"driver-not-loaded", "NVIDIA's kernel driver is not loaded",
        "sysfs lists an NVIDIA display device, and /proc/driver/nvidia lists none. It mostly follows a kernel "
        "update.",
        "Use another node, or ask the admin.",
        "Install the running kernel's headers, run `dkms autoinstall`, then `modprobe nvidia`.",
-       {{general,
-         "communicate with the NVIDIA driver|NVML: Driver Not "
-         "Loaded|NVML_ERROR_DRIVER_NOT_LOADED|NVMLError_DriverNotLoaded|nvml error: driver not loaded|ROCk "
-         "module is NOT loaded",
-         "", "", "nouveau-bound|secure-boot-module-rejected"},
-        {decisive,
-         "kernel driver does not appear to be running|/proc/driver/nvidia/version does not exist|Module "
-         "nvidia not found"},
-        {specific, "could not insert 'nvidia", "", "uvm|key"}},
-       check_not_loaded},
-      {"nouveau-bound",
-       "another driver holds the NVIDIA card",
+       check_not_loaded, Silence::clears},
+      {"nouveau-bound", "another driver holds the NVIDIA card",
        "The card's `driver` link in /sys/bus/pci/devices leads to nouveau or vfio-pci.",
        "Use another node, or ask the admin.",
        "Put `blacklist nouveau` in /etc/modprobe.d, or take the card from vfio-pci; rebuild the initramfs "
        "and reboot.",
-       {{decisive,
-         "NVIDIA probe routine was not called|obtained ownership of the NVIDIA|Nouveau kernel driver is "
-         "currently in use"},
-        {decisive, "is already bound to", "nouveau|vfio"}},
-       check_other_driver},
-      {"secure-boot-module-rejected",
-       "the kernel refuses the driver's signature",
+       check_other_driver, Silence::clears},
+      {"secure-boot-module-rejected", "the kernel refuses the driver's signature",
        "The module is installed but not loaded, and Secure Boot or signature enforcement is on.",
        "Use another node, or ask the admin.",
        "Enrol the signing key with `mokutil --import` and reboot, or install the distribution's signed "
        "modules.",
-       {{decisive, "could not insert 'nvidia|could not insert 'amdgpu|could not insert module",
-         "key was rejected|required key not available", "", "",
-         [](std::string_view text) {
-           const auto line = text.substr(0, text.find('\n'));
-           return sys::contains_ignoring_case(line, "nvidia") || sys::contains_ignoring_case(line, "amdgpu");
-         }}},
-       check_signature},
-      {"nvidia-uvm-missing",
-       "CUDA's nvidia-uvm module is missing or wedged",
+       check_signature, Silence::clears},
+      {"nvidia-uvm-missing", "CUDA's nvidia-uvm module is missing or wedged",
        "nvidia-smi works, but /dev/nvidia-uvm is absent or has another major number than in /proc/devices.",
        "Run `nvidia-modprobe -u -c=0` if it is installed.",
        "Load nvidia-uvm and make its device file at boot. After a suspend, run `rmmod nvidia_uvm; modprobe "
        "nvidia_uvm`.",
-       {{specific,
-         "Module nvidia-uvm not found|Module nvidia_uvm not found|Could not load UVM kernel module"},
-        {specific, "could not insert 'nvidia", "uvm"},
-        {specific, "/dev/nvidia-uvm", "no such file|not found|input/output error"},
-        {vague,
-         "CUDA_ERROR_UNKNOWN|unknown error|cuInit failed: unknown|init failure: 999|CUDA unknown error",
-         "cuinit|cudagetdevicecount|cuda initialization|init failure|incorrectly set up", "nvml",
-         "driver-not-loaded"},
-        {vague, "cudaGetDeviceCount|failed call to cuInit|Call to cuInit",
-         "unknown error|CUDA_ERROR_UNKNOWN|returned 999", "", "driver-not-loaded"}},
        check_uvm},
-      {"fabric-manager-down",
-       "the fabric manager of an NVSwitch machine is not running",
+      {"fabric-manager-down", "the fabric manager of an NVSwitch machine is not running",
        "NVML reports a GPU outside its fabric, or the board has NVSwitches and there is no nv-fabricmanager "
        "process.",
        "Use another node, or ask the admin.",
        "Install the fabric manager of exactly the driver's version, and run `systemctl enable --now "
        "nvidia-fabricmanager`.",
-       {{decisive, "system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady"}},
-       check_fabric},
-      {"gpu-fell-off-bus",
-       "a GPU has dropped off the PCI bus",
+       check_fabric, Silence::clears},
+      {"gpu-fell-off-bus", "a GPU has dropped off the PCI bus",
        "NVML reports it lost, or its PCI configuration reads all ff; the kernel log has Xid 79.",
        "Use another GPU, and report this one's PCI address.",
        "Drain the node and cut its power. If it recurs, check the card's seating, supply and cooling.",
-       {{decisive,
-         "GPU has fallen off the bus|fallen off the bus and is not responding|GPU is "
-         "lost|NVML_ERROR_GPU_IS_LOST|NVMLError_GpuIsLost"},
-        {specific, "Unable to determine the device handle for GPU", "", "permission"}},
-       check_lost},
-      {"gpu-failed-to-start",
-       "a GPU has failed to start",
+       check_lost, Silence::clears},
+      {"gpu-failed-to-start", "a GPU has failed to start",
        "/proc/driver/nvidia lists it, and nvidia-smi does not; the kernel log has RmInitAdapter failed. "
        "Outside gpuden, later GPUs have lower numbers.",
        "Use `gpuden run`, which leaves it out, and report its PCI address.",
        "Read the NVRM lines of the kernel log, and cut the node's power. If it recurs, check the card and "
        "its supply.",
-       {},
-       check_started},
-      {"opencl-driver-hang",
-       "this driver is known to hang OpenCL programs at full load",
-       "/proc/driver/nvidia/version shows 260.19.21 or older.",
-       "Use a CPU runtime, or another node.",
-       "Upgrade the driver to 270 or later.",
-       {},
-       check_opencl_hang},
-      {"profiling-counter-permission",
-       "only admins may read the GPU's performance counters",
+       check_started, Silence::clears},
+      {"gpu-hardware-error", "a GPU's memory, link or firmware is failing",
+       "`nvidia-smi -q -d ECC,ROW_REMAPPER` shows uncorrectable errors or a failed remapping, or the "
+       "kernel's log has "
+       "an Xid such as 48, 74, 94, 95 or 119. The failures follow one GPU.",
+       "Run the job on another GPU, and report this one's PCI address.",
+       "Take it out with `gpuden drain -G`, reset it and run `dcgmi diag`. Replace it if the errors return.",
+       check_hardware},
+      {"opencl-driver-hang", "this driver is known to hang OpenCL programs at full load",
+       "/proc/driver/nvidia/version shows 260.19.21 or older.", "Use a CPU runtime, or another node.",
+       "Upgrade the driver to 270 or later.", check_opencl_hang},
+      {"profiling-counter-permission", "only admins may read the GPU's performance counters",
        "/proc/driver/nvidia/params has RmProfilingAdminOnly: 1, which is the driver's default.",
        "Trace without counters, with `nsys profile`.",
        "Set `options nvidia NVreg_RestrictProfilingToAdminUsers=0`, rebuild the initramfs and reboot. Users "
        "can then observe each other's work.",
-       {{decisive,
-         "ERR_NVGPUCTRPERM|CUPTI_ERROR_INSUFFICIENT_PRIVILEGES|does not have permission to "
-         "profile|permission to access NVIDIA GPU Performance Counters"},
-        {specific, "failed with error 35", "cupti"}},
-       check_counters},
-      {"check-skipped",
-       "a check could not run",
-       "The finding says what did not answer.",
+       check_counters, Silence::clears},
+      {"check-skipped", "a check could not run", "The finding says what did not answer.",
        "Do not read the absence of other findings as health.",
-       "If the driver hangs, look for NVRM and Xid lines in the kernel log.",
-       {},
-       check_answers},
+       "If the driver hangs, look for NVRM and Xid lines in the kernel log.", check_answers},
   };
 }
 

@@ -7,8 +7,9 @@ namespace gpuden::diagnose {
 std::span<const Fault> all_faults() {
   static const std::vector<Fault> faults = [] {
     std::vector<Fault> all;
-    for (const auto group : {driver_faults, library_faults, device_faults, display_faults, mask_faults,
-                             resource_faults, site_faults}) {
+    for (const auto group :
+         {driver_faults, library_faults, device_faults, display_faults, mask_faults, resource_faults,
+          build_faults, limit_faults, disk_faults, network_faults, site_faults}) {
       for (auto& fault : group()) all.push_back(std::move(fault));
     }
     return all;
@@ -38,6 +39,7 @@ std::size_t count(const std::vector<Finding>& findings, Severity severity) {
 std::vector<Finding> examine(const Scene& scene) {
   std::vector<Finding> findings;
   for (const auto& fault : all_faults()) {
+    if (fault.check == nullptr) continue;
     try {
       if (auto sighting = fault.check(scene)) findings.push_back(make_finding(fault, std::move(*sighting)));
     } catch (const std::exception& error) {

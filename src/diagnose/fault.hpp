@@ -8,19 +8,6 @@ namespace gpuden::diagnose {
 
 enum class Severity { error, warning, note };
 
-// How strongly a message points to its fault. A specific message outranks a general one in the same log.
-enum class Weight { vague, general, specific, decisive };
-
-// Words in a log. Only letters, digits and slashes are compared, in any letter case. Lists are split at "|".
-struct Sign {
-  Weight weight;
-  std::string_view phrases;  // each of at least 11 characters, spelt as it is printed
-  std::string_view with;     // one of these must be on the same line or the next
-  std::string_view unless;   // none of these may be on the same line
-  std::string_view rivals;   // other faults that print the same
-  bool (*confirm)(std::string_view text_from_there) = nullptr;
-};
-
 // What a check saw. Empty advice leaves the fault's own.
 struct Sighting {
   Severity severity;
@@ -31,14 +18,18 @@ struct Sighting {
 };
 using Verdict = std::optional<Sighting>;
 
+// What it means that a check finds nothing. It proves nothing of a fault that goes with the job and its
+// variables.
+enum class Silence { proves_nothing, clears };
+
 struct Fault {
   std::string_view id;
   std::string_view title;
   std::string_view proof;  // what shows it on the machine, and so tells it from its rivals
   std::string_view user;
   std::string_view admin;
-  std::vector<Sign> signs;
-  Verdict (*check)(const Scene&) = nullptr;
+  Verdict (*check)(const Scene&) = nullptr;  // none if no host can show it
+  Silence silence = Silence::proves_nothing;
 };
 
 struct Finding {
@@ -52,6 +43,10 @@ std::vector<Fault> device_faults();
 std::vector<Fault> display_faults();
 std::vector<Fault> mask_faults();
 std::vector<Fault> resource_faults();
+std::vector<Fault> build_faults();
+std::vector<Fault> limit_faults();
+std::vector<Fault> disk_faults();
+std::vector<Fault> network_faults();
 std::vector<Fault> site_faults();
 
 // The mask variable that this name is a slip of the pen for.

@@ -1,11 +1,10 @@
 #include "diagnose/fault.hpp"
+#include "diagnose/install_advice.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::diagnose {
 namespace {
-
-using enum Weight;
 
 Version version_of(const LoadedLibrary& library) {
   return find_version(sys::base_name(library.path.value_or("")));
@@ -37,14 +36,12 @@ Verdict check_too_old(const Scene& scene) {
   if (driver.empty()) return std::nullopt;
   const LoadedLibrary runtime = scene.library("libcudart.so");
   const Version cuda = version_of(runtime);
-  for (const auto& [major, oldest] : {std::pair{13, 580}, {12, 525}, {11, 450}, {10, 410}}) {
-    if (cuda < Version{major} || driver >= Version{oldest}) continue;
-    return Sighting{Severity::warning,
-                    "",
-                    {format("{} needs driver {} or later", runtime.path.value_or(""), oldest),
-                     "the loaded driver is " + to_text(driver)}};
-  }
-  return std::nullopt;
+  const int oldest = cuda.empty() ? 0 : oldest_driver_for(cuda[0]);
+  if (driver >= Version{oldest}) return std::nullopt;
+  return Sighting{Severity::warning,
+                  "",
+                  {format("{} needs driver {} or later", runtime.path.value_or(""), oldest),
+                   "the loaded driver is " + to_text(driver)}};
 }
 
 Verdict check_architecture(const Scene& scene) {
@@ -119,87 +116,39 @@ Verdict check_dangling(const Scene& scene) {
 }  // namespace
 
 std::vector<Fault> library_faults() {
-  constexpr std::string_view kNoFile = "cannot open shared object|no such file";
   return {
-      {"driver-library-mismatch",
-       "NVIDIA's libraries and the loaded driver are of different versions",
+      {"driver-library-mismatch", "NVIDIA's libraries and the loaded driver are of different versions",
        "The version in /proc/driver/nvidia/version differs from the one in the name of the file that "
        "libcuda.so.1 or libnvidia-ml.so.1 leads to.",
        "Take folders with another libcuda out of LD_LIBRARY_PATH. If there are none, use another node.",
-       "Reboot, or reload the modules, and keep the driver out of unattended upgrades.",
-       {{decisive,
-         "Driver/library version mismatch|does not match DSO version|unsupported display driver / cuda "
-         "driver combination|forward compatibility was "
-         "attempted|CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|cudaErrorSystemDriverMismatch|CUDA_ERROR_COMPAT_NOT_"
-         "SUPPORTED_ON_DEVICE|cudaErrorCompatNotSupportedOnDevice|NVML_ERROR_LIB_RM_VERSION_MISMATCH|"
-         "NVMLError_LibRmVersionMismatch|RM has detected an NVML/RM version mismatch|NVRM: API mismatch"}},
-       check_mismatch},
-      {"driver-too-old",
-       "the program's CUDA is newer than the driver supports",
+       "Reboot, or reload the modules, and keep the driver out of unattended upgrades.", check_mismatch,
+       Silence::clears},
+      {"driver-too-old", "the program's CUDA is newer than the driver supports",
        "The driver is below 450 for CUDA 11, 525 for CUDA 12, or 580 for CUDA 13. PTX needs the matching "
        "minor version too.",
-       "Install a build of the program for an older CUDA.",
-       "Upgrade the driver.",
-       {{general, "driver version is insufficient|cudaErrorInsufficientDriver|CUDA_ERROR_INSUFFICIENT_DRIVER",
-         "", "", "libcuda-missing"},
-        {decisive,
-         "NVIDIA driver on your system is too old|compiled with an unsupported "
-         "toolchain|CUDA_ERROR_UNSUPPORTED_PTX_VERSION|cudaErrorUnsupportedPtxVersion|Unsupported "
-         ".version|unsatisfied condition: cuda|API call is not supported in the installed CUDA "
-         "driver|cudaErrorCallRequiresNewerDriver"}},
-       check_too_old},
-      {"no-kernel-image",
-       "the program has no code for this GPU's architecture",
+       "Install a build of the program for an older CUDA.", "Upgrade the driver.", check_too_old},
+      {"no-kernel-image", "the program has no code for this GPU's architecture",
        "`cuobjdump --list-elf` on the program does not list the GPU's compute capability.",
        "Rebuild for this GPU, or choose another with `gpuden run --model`.",
-       "Label nodes by GPU model, so that jobs can ask for one.",
-       {{specific,
-         "no kernel image is available|invalid device "
-         "function|cudaErrorNoKernelImageForDevice|cudaErrorInvalidDeviceFunction|CUDA_ERROR_NO_BINARY_FOR_"
-         "GPU|hipErrorNoBinaryForGpu|hipErrorInvalidDeviceFunction|Unable to find code object for all "
-         "current devices|is not compatible with the current PyTorch installation"}},
-       check_architecture},
-      {"libcuda-missing",
-       "the driver's libcuda.so.1 cannot be found",
+       "Label nodes by GPU model, so that jobs can ask for one.", check_architecture},
+      {"libcuda-missing", "the driver's libcuda.so.1 cannot be found",
        "It is neither in the loader's cache nor in LD_LIBRARY_PATH. It comes with the driver, not with the "
        "toolkit.",
        "Run on a GPU node. Start a container with `--nv` or `--gpus`.",
-       "Install the driver's compute libraries, and run `ldconfig`.",
-       {{specific,
-         "libcuda.so.1: cannot open|libcuda.so: cannot open|libcuda.so cannot found|unable to find "
-         "libcuda.so|CUDA driver library cannot be found"},
-        {general, "Found no NVIDIA driver", "", "", "driver-not-loaded"}},
-       check_missing},
-      {"stub-libcuda",
-       "the toolkit's placeholder is loaded in place of libcuda",
+       "Install the driver's compute libraries, and run `ldconfig`.", check_missing, Silence::clears},
+      {"stub-libcuda", "the toolkit's placeholder is loaded in place of libcuda",
        "libcuda.so.1 or libcuda.so leads to the link-time stub, mostly in a folder named stubs.",
        "Take that folder out of LD_LIBRARY_PATH and the program's RPATH. It belongs in LIBRARY_PATH only.",
-       "Take it out of module files and ld.so.conf.",
-       {{decisive,
-         "driver is a stub library|CUDA_ERROR_STUB_LIBRARY|cudaErrorStubLibrary|CudaAPIError: [34]"},
-        {general, "stub libcuda.so", "", "", "driver-too-old"}},
-       check_stub},
-      {"opencl-no-platform",
-       "OpenCL has no platform",
+       "Take it out of module files and ld.so.conf.", check_stub, Silence::clears},
+      {"opencl-no-platform", "OpenCL has no platform",
        "The loader's folder (OCL_ICD_VENDORS, OPENCL_VENDOR_PATH or /etc/OpenCL/vendors) has no .icd file.",
        "Without root: `micromamba create -p ~/cl -c conda-forge pocl-cpu`, then `gpuden run -g 0 --opencl "
        "~/cl -- PROGRAM`.",
-       "Install the GPU vendor's OpenCL package, or pocl-opencl-icd.",
-       {{general, "PLATFORM_NOT_FOUND_KHR|No OpenCL platforms found|No OpenCL platform found", "", "hwloc",
-         "opencl-dangling-icd"},
-        {general, "clGetPlatformIDs", "1001", "hwloc", "opencl-dangling-icd"},
-        {general, "Number of platforms", "platforms 0", "", "opencl-dangling-icd"}},
-       check_no_platform},
-      {"opencl-dangling-icd",
-       "an OpenCL vendor file names a library that cannot be loaded",
+       "Install the GPU vendor's OpenCL package, or pocl-opencl-icd.", check_no_platform, Silence::clears},
+      {"opencl-dangling-icd", "an OpenCL vendor file names a library that cannot be loaded",
        "The one line of an .icd file does not lead to a loadable library.",
        "Start the program with `gpuden run --opencl DIR`, naming the runtime's folder or library.",
-       "Correct or delete the file.",
-       {{specific,
-         "libamdocl64.so|libnvidia-opencl.so|libintelocl.so|libigdrcl.so|libMesaOpenCL.so|libpocl.so.2|"
-         "libRusticlOpenCL.so",
-         kNoFile}},
-       check_dangling},
+       "Correct or delete the file.", check_dangling, Silence::clears},
   };
 }
 

@@ -1,164 +1,206 @@
 #include "diagnose/log_scan.hpp"
 
-#include <unistd.h>
+#include <algorithm>
+#include <array>
 
-#include <bitset>
-#include <cstring>
-#include <memory>
-#include <unordered_map>
-
-#include "diagnose/log_match.hpp"
-#include "sys/error.hpp"
+#include "diagnose/error_codes.hpp"
+#include "diagnose/log_lines.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::diagnose {
 namespace {
 
-// Matching is slow, so it is tried only where a phrase's start or its end stands unbroken. A line break or a
-// colour code spoils only one of these anchors, unless the phrase is so short that they overlap. An anchor's
-// first 11 bytes hold an 8-byte word at a multiple of 4, so only those words are looked up.
-constexpr std::size_t kShortestAnchor = 11;
-constexpr std::size_t kLongestAnchor = 20;
-constexpr std::size_t kStride = 4;
-constexpr std::size_t kContext = 1024;
+// In compared characters. A message is shorter than this, though a line may hold many.
+constexpr int kWidestMessage = 400;
+// Between a rule's first phrase and one on the next line that counts as on the same, wrapped line.
+constexpr std::size_t kWidestWrap = 16;
+// How many lines before and after count as nearby.
+constexpr std::size_t kNearby = 4;
 
-std::uint64_t folded_word(const char* bytes) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  return word | 0x2020202020202020;
-}
-
-// Returns the new size. Without its zero bytes, UTF-16 in either order is the ASCII that we look for.
-// No-break spaces, which a log copied from a web page has, become spaces.
-std::size_t tidy(std::span<char> bytes) {
-  const std::string_view text(bytes.data(), bytes.size());
-  if (text.find('\0') == std::string_view::npos && text.find("\xc2\xa0") == std::string_view::npos)
-    return bytes.size();
-  std::size_t kept = 0;
-  for (const char byte : bytes) {
-    if (byte == '\xa0' && kept > 0 && bytes[kept - 1] == '\xc2') {
-      bytes[kept - 1] = ' ';
-    } else if (byte != '\0') {
-      bytes[kept++] = byte;
-    }
-  }
-  return kept;
-}
-
-struct Clue {
-  const Fault* fault;
-  const Sign* sign;
-  std::string_view phrase;
-  std::optional<std::string> line;  // where it was first seen
-  std::size_t order = 0;
-};
-
-class Scanner {
+// The last lines, around the one that is being judged.
+class Window {
  public:
-  Scanner() {
-    for (const auto& fault : all_faults()) {
-      for (const auto& sign : fault.signs) {
-        for (const auto phrase : sys::split(sign.phrases, '|')) add({&fault, &sign, phrase});
-      }
-    }
+  [[nodiscard]] const Line& at(int offset) const { return lines_[index(offset)]; }
+
+  void push(const PhraseIndex& phrases, std::string_view text, std::size_t number) {
+    ++middle_;
+    Line& newest = lines_[index(kNearby + 1)];
+    newest.assign(text, number);
+    phrases.search(lines_[index(kNearby)], newest);
   }
 
-  // Looks at the words that start from `from` and before `to`.
-  void scan(std::string_view text, std::size_t from, std::size_t to) {
-    for (std::size_t at = from; at < to; at += kStride) {
-      const std::uint64_t word = folded_word(text.data() + at);
-      if (filter_[slot(word)]) inspect(text, at, word);
+  [[nodiscard]] bool has_on_line(const PhraseSet& phrases, const Hit& first) const {
+    const auto hits = at(0).hits();
+    auto hit = std::ranges::lower_bound(hits, first.start - kWidestMessage, {},
+                                        [](const Hit& each) { return int{each.start}; });
+    for (; hit != hits.end() && hit->start <= first.end + kWidestMessage; ++hit) {
+      if (phrases[hit->phrase]) return true;
     }
+    return false;
   }
 
-  std::vector<Finding> findings() {
-    std::erase_if(clues_, [](const Clue& clue) { return !clue.line; });
-    std::sort(clues_.begin(), clues_.end(), [](const Clue& left, const Clue& right) {
-      return std::pair(right.sign->weight, left.order) < std::pair(left.sign->weight, right.order);
-    });
-    std::vector<Finding> findings;
-    for (const auto& clue : clues_) {
-      if (std::any_of(findings.begin(), findings.end(),
-                      [&](const Finding& other) { return other.id == clue.fault->id; }))
-        continue;
-      Sighting sighting{findings.empty() ? Severity::error : Severity::warning, "", {clue.line.value_or("")}};
-      if (!clue.sign->rivals.empty()) {
-        sighting.evidence.push_back(format(
-            "This message can also mean {}. `gpuden doctor` in the same job tells which; for this one: {}",
-            sys::replace_all(clue.sign->rivals, "|", " or "), clue.fault->proof));
-      }
-      findings.push_back(make_finding(*clue.fault, std::move(sighting)));
+  [[nodiscard]] bool has_after_wrap(const PhraseSet& phrases, const Hit& first) const {
+    for (const Hit& hit : at(1).hits()) {
+      if (hit.start < at(1).resumption()) continue;
+      if (at(0).size() + hit.start - at(1).resumption() > first.end + kWidestWrap) break;
+      if (phrases[hit.phrase]) return true;
     }
-    return findings;
+    return false;
+  }
+
+  [[nodiscard]] bool has_nearby(const PhraseSet& phrases) const {
+    constexpr int kReach = kNearby;
+    for (int offset = -kReach; offset <= kReach; ++offset) {
+      if (std::ranges::any_of(at(offset).hits(), [&](const Hit& hit) { return phrases[hit.phrase]; }))
+        return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool meets(const Condition& condition, const Hit& first) const {
+    const PhraseSet& phrases = *condition.phrases;
+    switch (condition.kind) {
+      case Condition::Kind::on_line:
+        return has_on_line(phrases, first) || has_after_wrap(phrases, first);
+      case Condition::Kind::nearby:
+        return has_nearby(phrases);
+      case Condition::Kind::not_on_line:
+        return !has_on_line(phrases, first);
+      case Condition::Kind::not_nearby:
+        break;
+    }
+    return !has_nearby(phrases);
   }
 
  private:
-  struct Anchor {
-    std::size_t clue;
-    std::string_view text;
-    std::size_t offset;  // of the word within it
+  [[nodiscard]] std::size_t index(int offset) const { return (middle_ + offset) % lines_.size(); }
+
+  std::array<Line, 2 * kNearby + 2> lines_;
+  std::size_t middle_ = lines_.size();
+};
+
+bool is_fault(const Meaning& meaning) { return meaning.kind == Meaning::Kind::fault; }
+bool is_surely_own_bug(const Meaning& meaning) {
+  return meaning.kind == Meaning::Kind::own_bug && meaning.weight >= Weight::specific;
+}
+
+// Of two things that one line says. A hint gives way to any bug or error that the line reports.
+bool outranks(const Meaning& left, const Meaning& right) {
+  const auto rank = [](const Meaning& each) {
+    return std::tuple(each.weight != Weight::hint, each.kind, each.weight);
   };
-  static constexpr int kFilterBits = 18;
+  return rank(left) > rank(right);
+}
 
-  static std::size_t slot(std::uint64_t word) { return word * 0x9e3779b97f4a7c15 >> (64 - kFilterBits); }
+// Enough of a long line to show the message at `at`.
+std::string quote(std::string_view line, std::size_t at) {
+  constexpr std::size_t kBefore = 240;
+  constexpr std::size_t kLongest = 600;
+  const std::size_t start = at - std::min(at, kBefore);
+  return sys::printable(sys::trim(sys::replace_all(line.substr(start, kLongest), "\t", " ")));
+}
 
-  void add(Clue clue) {
-    const std::size_t length = std::clamp(clue.phrase.size() / 2, kShortestAnchor, kLongestAnchor);
-    for (const auto anchor :
-         {clue.phrase.substr(0, length), clue.phrase.substr(clue.phrase.size() - length)}) {
-      for (std::size_t offset = 0; offset < kStride; ++offset) {
-        const std::uint64_t word = folded_word(anchor.data() + offset);
-        filter_.set(slot(word));
-        anchors_.emplace(word, Anchor{clues_.size(), anchor, offset});
+class Scanner {
+ public:
+  void take(std::string_view text, std::size_t number) {
+    window_.push(rules_.index, text, number);
+    if (const auto best = judge_line()) note(*best);
+  }
+
+  LogReading finish() && {
+    for (std::size_t i = 0; i <= kNearby; ++i) take("", 0);
+    // A job that has run into its own bug has got past the warnings, and its other ranks fail in its wake.
+    for (Message& each : faults_) {
+      if (has_own_bug_ && each.meaning.weight <= Weight::general) each.meaning.weight = Weight::hint;
+    }
+    std::ranges::stable_sort(faults_, std::greater(),
+                             [](const Message& each) { return each.meaning.weight; });
+    return {std::move(faults_), std::move(first_error_)};
+  }
+
+ private:
+  struct Match {
+    Meaning meaning;
+    Hit hit;
+    const VendorError* by_number = nullptr;
+  };
+
+  [[nodiscard]] bool applies(const Rule& rule, const Hit& hit) const {
+    if (!std::ranges::all_of(rule.conditions,
+                             [&](const Condition& each) { return window_.meets(each, hit); }))
+      return false;
+    constexpr std::size_t kTested = 600;
+    return rule.test == nullptr || rule.test(window_.at(0).text().substr(hit.start_in_text, kTested),
+                                             window_.at(1).text().substr(0, kTested));
+  }
+
+  // A line says one thing: its weightiest, and of those its first, since programs append guesses.
+  [[nodiscard]] std::optional<Match> judge_line() const {
+    const Line& line = window_.at(0);
+    std::optional<Match> best;
+    const auto would_win = [&](const Meaning& meaning) { return !best || outranks(meaning, best->meaning); };
+    const auto offer = [&](const Match& match) {
+      if (match.meaning.weight == Weight::decisive || !window_.has_on_line(harmless_, match.hit))
+        best = match;
+    };
+    for (const Hit& hit : line.hits()) {
+      for (const std::size_t index : rules_.rules_by_phrase[hit.phrase]) {
+        const Rule& rule = rules_.rules[index];
+        if (would_win(rule.meaning) && applies(rule, hit)) offer({rule.meaning, hit});
       }
+      const auto* error =
+          before_codes_[hit.phrase] ? read_error_code(rules_, line.text(), hit.start_in_text) : nullptr;
+      if (error != nullptr && would_win(error->meaning)) offer({error->meaning, hit, error});
     }
-    clues_.push_back(std::move(clue));
+    return best;
   }
 
-  void inspect(std::string_view text, std::size_t at, std::uint64_t word) {
-    const auto [first, last] = anchors_.equal_range(word);
-    for (auto entry = first; entry != last; ++entry) {
-      const Anchor& anchor = entry->second;
-      Clue& clue = clues_[anchor.clue];
-      const std::size_t start = at - anchor.offset;
-      if (clue.line || at < anchor.offset || start + anchor.text.size() > text.size() ||
-          strncasecmp(&text[start], anchor.text.data(), anchor.text.size()) != 0)
-        continue;
-      clue.line = match_near(*clue.sign, clue.phrase, text, start);
-      clue.order = ++matches_;
+  [[nodiscard]] Message to_message(const Match& match) const {
+    const Line& line = window_.at(0);
+    Message message{match.meaning, quote(line.text(), match.hit.start_in_text), line.number()};
+    if (match.hit.end > line.size()) message.line += " " + quote(window_.at(1).text(), 0);
+    if (const VendorError* error = match.by_number) {
+      const std::string name = error->name == "-" ? "" : format(", {},", error->name);
+      message.gloss = format("{} {}{} means: {}", error->api, error->code, name, error->meaning.gloss);
     }
+    return message;
   }
 
-  std::bitset<1 << kFilterBits> filter_;
-  std::unordered_multimap<std::uint64_t, Anchor> anchors_;
-  std::vector<Clue> clues_;
-  std::size_t matches_ = 0;
+  void note(const Match& match) {
+    if (is_fault(match.meaning)) return note_fault(match);
+    if (window_.has_on_line(not_fatal_, match.hit)) return;
+    has_own_bug_ = has_own_bug_ || is_surely_own_bug(match.meaning);
+    // A line that merely has "failed" in it stands in until there is a real error.
+    const auto is_real = [](const Meaning& meaning) { return meaning.weight > Weight::vague; };
+    if (!first_error_ || (is_real(match.meaning) && !is_real(first_error_->meaning)))
+      first_error_ = to_message(match);
+  }
+
+  void note_fault(const Match& match) {
+    const auto known = std::ranges::find(faults_, match.meaning.fault,
+                                         [](const Message& each) { return each.meaning.fault; });
+    if (known != faults_.end() && known->meaning.weight >= match.meaning.weight) return;
+    if (known != faults_.end()) faults_.erase(known);
+    faults_.push_back(to_message(match));
+  }
+
+  const Rules& rules_ = rules();
+  const PhraseSet& harmless_ = rules_.list("$harmless");
+  const PhraseSet& not_fatal_ = rules_.list("$not-fatal");
+  const PhraseSet& before_codes_ = rules_.list("$before-codes");
+  Window window_;
+  std::vector<Message> faults_;  // in the log's order
+  std::optional<Message> first_error_;
+  bool has_own_bug_ = false;
 };
 
 }  // namespace
 
-std::vector<Finding> explain_log(int fd) {
-  constexpr std::size_t kChunk = 128 << 10;
-  const auto scanner = std::make_unique<Scanner>();
-  std::vector<char> buffer(kChunk + 4 * kContext);
-  std::size_t size = 0;
-  std::size_t scanned = 0;
-  for (bool ended = false; !ended;) {
-    char* const fresh = buffer.data() + size;
-    const auto count = sys::checked(TEMP_FAILURE_RETRY(read(fd, fresh, kChunk)), "read the log");
-    ended = count == 0;
-    size += tidy({fresh, static_cast<std::size_t>(count)});
-    const std::size_t held_back = ended ? sizeof(std::uint64_t) - 1 : kContext;
-    if (size <= scanned + held_back) continue;
-    scanner->scan({buffer.data(), size}, scanned, size - held_back);
-    scanned += (size - held_back - scanned + kStride - 1) / kStride * kStride;
-    const std::size_t dropped = scanned - std::min(scanned, kContext);
-    std::memmove(buffer.data(), buffer.data() + dropped, size - dropped);
-    size -= dropped;
-    scanned -= dropped;
-  }
-  return scanner->findings();
+LogReading read_log(int fd) {
+  Scanner scanner;
+  read_log_lines(fd, [&](std::string_view line, std::size_t number) { scanner.take(line, number); });
+  return std::move(scanner).finish();
 }
 
 }  // namespace gpuden::diagnose

@@ -6,8 +6,6 @@
 namespace gpuden::diagnose {
 namespace {
 
-using enum Weight;
-
 std::string temp_folder(const Scene& scene) { return scene.variable("TMPDIR").value_or("/tmp"); }
 
 Verdict check_threads(const Scene& scene) {
@@ -67,73 +65,33 @@ Verdict check_shm(const Scene& scene) {
 
 std::vector<Fault> resource_faults() {
   return {
-      {"thread-oversubscription",
-       "programs start more threads than the job has CPUs",
+      {"thread-oversubscription", "programs start more threads than the job has CPUs",
        "The thread variables are unset or too high, and the affinity mask, quota or grant is smaller than "
        "the machine. A low `ulimit -u` or `-v` then makes it fatal.",
        "Start the program with `gpuden run`, which sets them. ONNX Runtime needs its own option.",
-       "Install `gpuden site hook`, and use cpusets.",
-       {{specific,
-         "blas_thread_init: pthread_create|libgomp: Thread creation failed|pthread_setaffinity_np "
-         "failed|OMP: Error #34|blas_thread_init: RLIMIT_NPROC|tried to allocate too many memory regions"},
-        {general, "ThreadPoolBuildError|pthread_create() failed|pthread_create failed",
-         "resource temporarily unavailable|wouldblock"}},
-       check_threads},
-      {"shared-tmp-ownership",
-       "a fixed name in /tmp belongs to another user",
+       "Install `gpuden site hook`, and use cpusets.", check_threads},
+      {"shared-tmp-ownership", "a fixed name in /tmp belongs to another user",
        "`ls -ld` on the path shows another owner: whoever ran the tool first.",
        "Start the program with `gpuden run`, which gives it a TMPDIR of its own. If it ignores TMPDIR, add "
        "`--private-tmp`.",
-       "Give each job a /tmp of its own.",
-       {{specific,
-         "Permission denied: '/tmp/|Permission denied: \"/tmp/|Operation not permitted: "
-         "'/tmp/|InterprocessLockFailed|Failed to open/create lock file|Insufficient permissions for "
-         "injection data|Failed to create directory \"/tmp/nvidia",
-         "", "", "restrictive-umask"},
-        {general, "Permission denied",
-         "/tmp/ray|/tmp/nvidia|/tmp/triton|/tmp/torch|/tmp/cuda|/tmp/nsight|/tmp/tvm|/tmp/tfhub", "",
-         "restrictive-umask"}},
-       check_ownership},
-      {"restrictive-umask",
-       "a strict umask keeps others out of files that tools share",
+       "Give each job a /tmp of its own.", check_ownership},
+      {"restrictive-umask", "a strict umask keeps others out of files that tools share",
        "The path's mode lacks bits that its next user needs, and `umask` shows why.",
        "Use folders of your own. For a cache that is meant to be shared, set umask 002 before its files are "
        "made.",
-       "Give shared caches a setgid folder with a default ACL.",
-       {{general, "Permission denied", "", "/tmp/", "shared-tmp-ownership",
-         [](std::string_view text) {
-           const auto line = text.substr(0, text.find('\n'));
-           return line.find(".lock") != std::string_view::npos;
-         }}},
-       check_umask},
-      {"tmp-noexec",
-       "code that is compiled at run time cannot be run from the temp folder",
+       "Give shared caches a setgid folder with a default ACL.", check_umask},
+      {"tmp-noexec", "code that is compiled at run time cannot be run from the temp folder",
        "`findmnt -T` on the folder shows noexec. A low `ulimit -v` prints the same message.",
        "Start the program with `gpuden run`, or point TMPDIR and compiler caches at another mount.",
-       "Provide scratch space that allows execution.",
-       {{general, "failed to map segment from shared object", "", "cannot allocate memory"}},
-       check_noexec},
-      {"socket-path-too-long",
-       "TMPDIR is too long for the sockets that programs put there",
+       "Provide scratch space that allows execution.", check_noexec},
+      {"socket-path-too-long", "TMPDIR is too long for the sockets that programs put there",
        "A socket's path may have 107 bytes, of which Ray adds 68.",
        "Start the program with `gpuden run`, or set a TMPDIR under 40 bytes.",
-       "Keep jobs' temp paths under 40 bytes.",
-       {{decisive,
-         "AF_UNIX path too long|AF_UNIX path length cannot exceed|is longer than 107 characters|too long for "
-         "Unix domain socket"}},
-       check_length},
-      {"shm-too-small",
-       "/dev/shm is too small",
+       "Keep jobs' temp paths under 40 bytes.", check_length},
+      {"shm-too-small", "/dev/shm is too small",
        "`df /dev/shm` shows a container's default of 64 MiB, or that it is full.",
        "Start the container with `--shm-size`, use fewer workers, or delete your stale files there.",
-       "Enlarge it, and clean it between jobs.",
-       {{specific,
-         "Error while creating shared memory segment|failed to extend /dev/shm|insufficient shared "
-         "memory|workers are out of shared memory|unable to write to file </torch_|unable to allocate shared "
-         "memory(shm)",
-         "", "in the kernel"},
-        {specific, "Call to posix_fallocate failed", "no space left"}},
-       check_shm},
+       "Enlarge it, and clean it between jobs.", check_shm},
   };
 }
 

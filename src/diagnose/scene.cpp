@@ -30,6 +30,12 @@ std::optional<host::FileFacts> Scene::facts(const std::string& path) const {
   return host::parse_file_facts(machine.ask(host::Probe::file, path).value_or(""));
 }
 
+std::vector<std::string> Scene::ask(host::Probe probe, const std::string& argument) const {
+  const std::string answer = machine.ask(probe, argument).value_or("");
+  const auto lines = sys::split(sys::trim(answer), '\n');
+  return {lines.begin(), lines.end()};
+}
+
 LoadedLibrary Scene::library(const std::string& name) const {
   const auto answer = machine.ask(host::Probe::library, name);
   if (!answer) throw sys::Error(format("loading {} crashed or hung", name));

@@ -30,6 +30,7 @@ struct Scene {
   std::optional<std::string> fence_refusal;
   std::vector<host::GpuIndex> leased;
   std::vector<std::string> unanswered;  // files that the driver did not give in time
+  std::string clue;                     // the line of a log that has raised the suspicion, if one has
 
   [[nodiscard]] std::optional<std::string> variable(std::string_view name) const {
     return sys::lookup_filled(environment, name);
@@ -38,6 +39,8 @@ struct Scene {
     return machine.access(path) != host::Access::absent;
   }
   [[nodiscard]] std::string text(const std::string& path) const { return machine.read(path).value_or(""); }
+  // The lines of a probe's answer. None if it gives none, as in a snapshot of an earlier release.
+  [[nodiscard]] std::vector<std::string> ask(host::Probe probe, const std::string& argument = "") const;
   [[nodiscard]] std::optional<host::FileFacts> facts(const std::string& path) const;
   // Throws if loading it crashes or hangs.
   [[nodiscard]] LoadedLibrary library(const std::string& name) const;

@@ -18,14 +18,12 @@ Verdict check_pbs_log(const Scene& scene) {
 }  // namespace
 
 std::vector<Fault> site_faults() {
-  return {{"pbs-logs-environment",
-           "PBS writes jobs' variables to a log that every user can read",
+  return {{"pbs-logs-environment", "PBS writes jobs' variables to a log that every user can read",
            "A file in mom_logs has `env orig:` lines. PBS writes them whenever a launch hook changes a "
            "variable, as the hook of gpuden 0.2 does.",
            "Replace any token or password that you have passed to a job.",
            "Import the hook that `gpuden site hook pbs` writes now. For other hooks, add `$logevent 0x2ff` "
            "to mom_priv/config and send pbs_mom SIGHUP. Then `chmod 600` the logs that exist.",
-           {},
            check_pbs_log}};
 }
 

@@ -1,11 +1,14 @@
 #include "host/machine.hpp"
 
+#include <gnu/libc-version.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 
 #include "host/file_probe.hpp"
+#include "host/health_probe.hpp"
+#include "host/job_probe.hpp"
 #include "host/library_probe.hpp"
 #include "host/nvml_probe.hpp"
 #include "host/program_probe.hpp"
@@ -89,6 +92,15 @@ std::optional<std::string> LiveMachine::ask(Probe probe, const std::string& argu
   if (probe == Probe::file) return in_child(probe_file, 5s);
   if (probe == Probe::file_start) return in_child(probe_file_start, 5s);
   if (probe == Probe::pbs_log) return in_child(probe_pbs_log, 10s);
+  if (probe == Probe::storage) return in_child(probe_storage, 5s);
+  if (probe == Probe::cuda_libraries) return sys::ask_child(probe_cuda_libraries, 5s, chore_);
+  if (probe == Probe::on_path) return in_child(probe_on_path, 5s);
+  if (probe == Probe::gpu_health) return ask_driver(probe_gpu_health);
+  if (probe == Probe::kernel_xids) return probe_kernel_xids();
+  if (probe == Probe::limits) return probe_limits();
+  if (probe == Probe::listeners) return probe_listeners(argument);
+  if (probe == Probe::route) return probe_route();
+  if (probe == Probe::libc) return gnu_get_libc_version();
   if (probe == Probe::processes) return probe_processes(argument);
   if (probe == Probe::xorg_log) return probe_xorg_log(argument);
   if (probe == Probe::kernel_module) return probe_kernel_module(argument);

@@ -15,7 +15,7 @@ enum class Probe {
   nvml,        // argument: PCI addresses, or none for all GPUs
   cuda_order,  // the PCI addresses in CUDA's default order
   program,     // argument: a command, one word a line
-  library,     // the rest are described in library_probe.hpp and file_probe.hpp
+  library,     // the rest are described in the *_probe.hpp files
   file,
   file_start,
   processes,
@@ -24,6 +24,15 @@ enum class Probe {
   kernel_option,
   umask,
   pbs_log,
+  gpu_health,
+  kernel_xids,
+  cuda_libraries,
+  on_path,
+  limits,
+  storage,
+  listeners,
+  route,
+  libc,
 };
 
 // Everything that gpuden learns about a host comes through here.

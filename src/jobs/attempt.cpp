@@ -31,6 +31,8 @@ Status to_status(const Exit& exit) {
       return {State::timed_out, status.exit_code, "its time limit of " + exit.circumstance};
     case launch::End::idle:
       return {State::timed_out, status.exit_code, exit.circumstance};
+    case launch::End::out_of_memory:
+      return {State::failed, status.exit_code, exit.circumstance + " [host-memory-limit]"};
     case launch::End::cancelled:
       return {State::cancelled, status.exit_code,
               exit.circumstance.empty() ? "by a signal" : exit.circumstance};
@@ -44,11 +46,12 @@ Status to_status(const Exit& exit) {
   return status.exit_code == 0 ? Status{State::succeeded, 0} : status;
 }
 
-[[noreturn]] void run_in_child(const AttemptSetup& setup, Runner& runner, const Channel& reports) {
+[[noreturn]] void run_in_child(const AttemptSetup& setup, Runner& runner, const Channel& reports,
+                               const JobLog& log) {
   const auto report = [&](const Status& status) {
     const bool has_reached_runner =
         reports.send_last({.kind = launch::Message::Kind::notice, .text = store::encode(status)});
-    if (!has_reached_runner && setup.store_without_runner) setup.store_without_runner(status);
+    if (!has_reached_runner && setup.store_without_runner) setup.store_without_runner(log.with_cause(status));
   };
   const auto hear = [&](const Event& event) {
     runner.voice().listener.tell(event);
@@ -84,7 +87,7 @@ Status to_status(const Exit& exit) {
 Attempt::Attempt(const AttemptSetup& setup, Runner& runner) : Attempt(setup, runner, Channel::make_pair()) {}
 
 Attempt::Attempt(const AttemptSetup& setup, Runner& runner, std::pair<Channel, Channel> ends)
-    : id_(setup.spec.id.value_or("")), reports_(std::move(ends.first)) {
+    : id_(setup.spec.id.value_or("")), reports_(std::move(ends.first)), log_(setup.log) {
   const sys::Fd nothing(sys::checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
   const pid_t parent = getpid();
   child_ = sys::checked(fork(), "start a command");
@@ -99,7 +102,7 @@ Attempt::Attempt(const AttemptSetup& setup, Runner& runner, std::pair<Channel, C
   dup2(nothing.get(), STDIN_FILENO);
   dup2(setup.log, STDOUT_FILENO);
   dup2(setup.log, STDERR_FILENO);
-  run_in_child(setup, runner, ends.second);
+  run_in_child(setup, runner, ends.second, log_);
 }
 
 int Attempt::fd() const { return orphan_ ? orphan_->connection.get() : reports_.fd(); }
@@ -142,7 +145,7 @@ Status Attempt::result(const std::optional<std::string>& cancellation) const {
   if (result.state == State::cancelled && result.exit_code == 0) result.exit_code.reset();
   result.started = started_;
   result.ended = sys::seconds_since_1970();
-  return result;
+  return log_.with_cause(result);
 }
 
 // What gpuden itself has refused would be refused again. An id cannot be in the ledger twice, and stays there

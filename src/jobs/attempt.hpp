@@ -1,5 +1,6 @@
 #pragma once
 
+#include "jobs/job_log.hpp"
 #include "jobs/runner.hpp"
 #include "jobs/spec.hpp"
 #include "launch/channel.hpp"
@@ -45,6 +46,7 @@ class Attempt {
 
   std::string id_;
   launch::Channel reports_;
+  JobLog log_;
   pid_t child_ = 0;
   std::optional<int> wait_status_;
   std::optional<store::Status> reported_;

@@ -68,6 +68,7 @@ std::optional<std::string> explain(const launch::Outcome& outcome, const std::st
   if (outcome.end == launch::End::timed_out)
     return format("job {} was ended at its time limit of {}", id, outcome.circumstance);
   if (outcome.end == launch::End::idle) return format("job {} was ended: {}", id, outcome.circumstance);
+  if (outcome.end == launch::End::out_of_memory) return format("job {} was {}", id, outcome.circumstance);
   if (outcome.end == launch::End::cancelled && !outcome.circumstance.empty())
     return format("job {} was cancelled {}", id, outcome.circumstance);
   return std::nullopt;

@@ -115,6 +115,7 @@ void Sweep::note_end(const Started& ended) {
   const CommandResult result{.line = command.line,
                              .is_success = status.state == State::succeeded,
                              .text = name_result(status, ended.attempt.wait_status()),
+                             .cause = status.cause,
                              .log = history::log_path(log_.folder(), command)};
   // In the foreground, the log of a success ends with its own last line, which scripts may look at.
   if (!result.is_success || hooks_.progress != nullptr)

@@ -26,6 +26,7 @@ struct CommandResult {
   std::size_t line = 0;
   bool is_success = false;
   std::string text;  // as the sweep's results file has it
+  std::string cause;
   std::string log;
 };
 

@@ -10,7 +10,7 @@
 
 namespace gpuden::launch {
 
-enum class End { natural, timed_out, cancelled, leftovers_ended, idle };
+enum class End { natural, timed_out, cancelled, leftovers_ended, idle, out_of_memory };
 
 struct Outcome {
   int wait_status = 0;

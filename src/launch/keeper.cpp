@@ -7,6 +7,7 @@
 
 #include "launch/cancel.hpp"
 #include "launch/group_signals.hpp"
+#include "launch/memory_watch.hpp"
 #include "launch/start.hpp"
 #include "launch/supervisor.hpp"
 #include "launch/temp_folder.hpp"
@@ -34,13 +35,14 @@ class Keeper {
     const Workspace& workspace = job_.workspace;
     if (workspace.own_folder) temp_.emplace(*workspace.own_folder);
     if (workspace.opencl) write_opencl_folder(*workspace.opencl, workspace.opencl_folder());
+    const MemoryWatch memory;
     Supervisor supervisor(job_, {.pid = start()},
                           {.on_stop = [this](int signal) { stop_front(signal); },
                            .on_continue = [this] { continue_front(); },
                            .notify = [this](const std::string& text) { notify(text); },
                            .on_extension = [this](sys::Duration limit) { tell_extension(limit); }});
     supervise(supervisor);
-    if (!early_outcome_) return supervisor.conclude();
+    if (!early_outcome_) return memory.explain(supervisor.conclude());
     early_outcome_->idle_time = supervisor.idle_time();
     return *early_outcome_;
   }

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "diagnose/rules.hpp"
 #include "render/colour.hpp"
 #include "render/json.hpp"
 #include "sys/format.hpp"
@@ -18,7 +19,20 @@ const char* name_of(Severity severity) {
   return std::array{"error", "warning", "note"}.at(static_cast<std::size_t>(severity));
 }
 
-// Breaks at spaces to fit 80 columns. Lines that start with a space are code, and stay as they are.
+std::string describe_host(const state::Checkup& checkup) {
+  const host::Host& host = checkup.seen.host;
+  std::string text = "No usable GPU";
+  if (!host.gpus.empty())
+    text = format("{}, of which you can open {}", sys::counted(host.gpus.size(), "GPU"),
+                  host.reachable().size());
+  if (const auto driver = checkup.driver_version(); !driver.empty())
+    text += "; driver " + diagnose::to_text(driver);
+  if (!checkup.seen.grant.source.empty()) text += "; inside " + checkup.seen.grant.source;
+  return wrap("", text + ".");
+}
+
+}  // namespace
+
 std::string wrap(std::string_view label, std::string_view text) {
   constexpr std::size_t kWidth = 80;
   const std::string indent(label.size(), ' ');
@@ -41,20 +55,6 @@ std::string wrap(std::string_view label, std::string_view text) {
   return wrapped;
 }
 
-std::string describe_host(const state::Checkup& checkup) {
-  const host::Host& host = checkup.seen.host;
-  std::string text = "No usable GPU";
-  if (!host.gpus.empty())
-    text = format("{}, of which you can open {}", sys::counted(host.gpus.size(), "GPU"),
-                  host.reachable().size());
-  if (const auto driver = checkup.driver_version(); !driver.empty())
-    text += "; driver " + diagnose::to_text(driver);
-  if (!checkup.seen.grant.source.empty()) text += "; inside " + checkup.seen.grant.source;
-  return wrap("", text + ".");
-}
-
-}  // namespace
-
 std::string findings_text(const std::vector<diagnose::Finding>& findings, Notes notes) {
   std::string text;
   for (const auto& [id, sighting] : findings) {
@@ -70,7 +70,7 @@ std::string findings_text(const std::vector<diagnose::Finding>& findings, Notes 
   return text;
 }
 
-std::string findings_json(const std::vector<diagnose::Finding>& findings) {
+Json findings_list(const std::vector<diagnose::Finding>& findings) {
   Json list = Json::array();
   for (const auto& [id, sighting] : findings) {
     list.push_back({{"id", id},
@@ -79,7 +79,11 @@ std::string findings_json(const std::vector<diagnose::Finding>& findings) {
                     {"evidence", sighting.evidence},
                     {"fix", {{"user", sighting.user}, {"admin", sighting.admin}}}});
   }
-  return to_text({{"schema", kSchema}, {"findings", list}});
+  return list;
+}
+
+std::string findings_json(const std::vector<diagnose::Finding>& findings) {
+  return to_text({{"schema", kSchema}, {"findings", findings_list(findings)}});
 }
 
 std::string doctor_text(const state::Checkup& checkup, const std::vector<diagnose::Finding>& findings) {
@@ -113,10 +117,12 @@ std::string fault_page(const diagnose::Fault& fault) {
   page += wrap("- Proof: ", fault.proof);
   page += wrap("- You: ", fault.user);
   page += wrap("- Admin: ", fault.admin);
+  constexpr std::size_t kMostExamples = 3;
   std::vector<std::string> phrases;
-  for (const auto& sign : fault.signs) {
-    std::string& phrase = phrases.emplace_back(format("`{}`", sys::split(sign.phrases, '|')[0]));
-    if (!sign.with.empty()) phrase += format(" with `{}`", sys::split(sign.with, '|')[0]);
+  for (const auto& rule : diagnose::rules().rules) {
+    const bool is_shown = rule.meaning.fault == fault.id && !rule.example.empty() &&
+                          rule.meaning.weight != diagnose::Weight::hint;
+    if (is_shown && phrases.size() < kMostExamples) phrases.push_back(format("`{}`", rule.example));
   }
   if (!phrases.empty()) page += wrap("- Logs: ", sys::join(phrases, ", ") + ", and the like.");
   return page;

@@ -18,8 +18,15 @@ std::optional<sys::Duration> estimate_rest(const jobs::Tally& tally) {
 
 std::string list_failures(const jobs::SweepResult& result) {
   std::string text;
-  for (const auto& failure : result.first_failures)
+  for (const auto& failure : result.first_failures) {
     text += format("  line {}, {}: {}\n", failure.line, failure.text, sys::printable(failure.log));
+    // The code has just been told.
+    const bool starts_with_code = failure.cause.starts_with("exit ") || failure.cause.starts_with("signal ");
+    const auto colon = failure.cause.find(": ");
+    if (starts_with_code && colon == std::string::npos) continue;
+    text += format("    {}\n",
+                   sys::printable(starts_with_code ? failure.cause.substr(colon + 2) : failure.cause));
+  }
   if (result.tally.failed > result.first_failures.size())
     text += format("  and {} more\n", result.tally.failed - result.first_failures.size());
   if (result.ended_by_line)

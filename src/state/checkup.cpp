@@ -61,19 +61,23 @@ Checkup check_recorded(Observation replay) {
       .seen = with_usage(std::move(replay)), .grant_problem = grant_problem, .fence_refusal = fence_refusal};
 }
 
-std::vector<diagnose::Finding> examine(const Checkup& checkup) {
-  const Observation& seen = checkup.seen;
+diagnose::Scene Checkup::scene() const {
   diagnose::Scene scene{.machine = seen.machine,
                         .host = seen.host,
                         .environment = seen.environment,
                         .grant = seen.grant,
-                        .grant_problem = checkup.grant_problem,
-                        .fence_refusal = checkup.fence_refusal,
+                        .grant_problem = grant_problem,
+                        .fence_refusal = fence_refusal,
                         .unanswered = seen.machine.get().unanswered()};
   for (const auto& holder : read_contents(seen).holders) {
     for (const auto index : from_ledger_keys(seen.host, holder.job.gpus)) scene.leased.push_back(index);
   }
-  auto findings = diagnose::examine(scene);
+  return scene;
+}
+
+std::vector<diagnose::Finding> examine(const Checkup& checkup) {
+  const Observation& seen = checkup.seen;
+  auto findings = diagnose::examine(checkup.scene());
   if (checkup.settings_problem)
     findings.insert(findings.begin(), report_unreadable_settings(*checkup.settings_problem));
   if (!seen.settings.warnings.empty()) findings.push_back(report_ignored_settings(seen.settings.warnings));

@@ -13,6 +13,7 @@ struct Checkup {
   std::optional<std::string> fence_refusal;
 
   [[nodiscard]] diagnose::Version driver_version() const;
+  [[nodiscard]] diagnose::Scene scene() const;
 };
 
 Checkup check_this_host(host::Machine& machine);

@@ -7,7 +7,7 @@
 
 #include "config/calendar.hpp"
 #include "config/command_list.hpp"
-#include "diagnose/log_scan.hpp"
+#include "diagnose/explanation.hpp"
 #include "diagnose/xorg_conf.hpp"
 #include "grant/rank.hpp"
 #include "history/summary.hpp"
@@ -204,7 +204,7 @@ void snapshots(std::string_view input) {
 
 // A job's, and the history.
 void logs(std::string_view input) {
-  diagnose::explain_log(in_memory(input).get());
+  diagnose::summarise(diagnose::read_log(in_memory(input).get()));
   history::Summariser summariser({{"", 0, 86400}, {"", 86400, 172800}});
   for (const auto line : sys::split(input, '\n')) {
     const auto entry = history::parse_line(line);

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <bitset>
+#include <map>
+#include <optional>
+
+#include "diagnose/line_tests.hpp"
+#include "diagnose/phrases.hpp"
+
+namespace gpuden::diagnose {
+
+// How strongly a message points to its subject. A heavier one outranks a lighter one in the same log.
+enum class Weight {
+  hint,  // healthy jobs print it too
+  vague,
+  general,
+  specific,
+  decisive,
+};
+
+// What a message says.
+struct Meaning {
+  enum class Kind {
+    error,  // and no more is known
+    own_bug,
+    fault,
+  };
+  Kind kind = Kind::error;
+  std::string_view fault;
+  Weight weight = Weight::vague;
+  std::string_view gloss;  // of a vendor's error
+};
+
+constexpr std::size_t kMostPhrases = 4096;
+using PhraseSet = std::bitset<kMostPhrases>;
+
+struct Condition {
+  enum class Kind { on_line, nearby, not_on_line, not_nearby };
+  Kind kind;
+  const PhraseSet* phrases;
+};
+
+// One line of a table. It is tried wherever one of its first phrases stands.
+struct Rule {
+  Meaning meaning;
+  std::string_view example;  // its first phrase, if that says it all
+  std::vector<Condition> conditions;
+  LineTest test = nullptr;
+};
+
+struct VendorError {
+  std::string_view api;
+  long code;
+  std::string_view name;
+  Meaning meaning;
+};
+
+// The tables of wordings.hpp, ready for use.
+struct Rules {
+  PhraseIndex index;
+  std::vector<Rule> rules;
+  std::vector<std::vector<std::size_t>> rules_by_phrase;
+  std::map<std::string, PhraseSet, std::less<>> lists;  // by their text
+  std::multimap<long, VendorError> errors_by_code;
+  std::map<std::string_view, std::vector<std::string_view>>
+      rivals;  // the faults that print a fault's lighter messages
+
+  [[nodiscard]] const PhraseSet& list(std::string_view name) const;
+};
+
+// Made on first use.
+const Rules& rules();
+
+}  // namespace gpuden::diagnose
