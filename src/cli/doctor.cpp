@@ -69,7 +69,7 @@ Command doctor_command() {
       .details = "It changes nothing. Exit code: 1 if it finds an error.",
       .options = {flag(0, "json", "Print JSON", options->json),
                   flag(0, "probe", "Also run a kernel on each free GPU, fenced and masked", options->probe),
-                  {0, "python", "[PYTHON]", "Also check this interpreter's PyTorch, JAX and TensorFlow",
+                  {0, "python", "[PYTHON]", "Also check its PyTorch, JAX and TensorFlow",
                    [options](const std::string& path) { options->python = path; }},
                   host_option(options->snapshot)},
       .run = [options](const auto& /*operands*/) { return doctor(*options); }};

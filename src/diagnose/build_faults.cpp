@@ -51,7 +51,7 @@ Verdict check_compilers(const Scene& scene) {
     return scene.machine.ask(host::Probe::on_path, std::string(program)) == "0";
   };
   const auto home = scene.variable("CUDA_HOME");
-  if (home && !scene.exists(*home + "/bin/nvcc"))
+  if (home && !scene.facts(*home + "/bin/nvcc"))
     return Sighting{Severity::warning, "", {format("CUDA_HOME is {}, which has no bin/nvcc", *home)}};
   if (!home && scene.clue.find("CUDA_HOME") != std::string::npos && lacks("nvcc"))
     return Sighting{Severity::error, "", {"CUDA_HOME is not set, and PATH has no nvcc"}};

@@ -1,5 +1,5 @@
-#include "diagnose/error_codes.hpp"
 #include "diagnose/fault.hpp"
+#include "diagnose/rules.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -123,7 +123,8 @@ Verdict check_hardware(const Scene& scene) {
       scene.host.usage_problem ? std::vector<std::string>() : scene.ask(host::Probe::gpu_health);
   const Severity severity = evidence.empty() ? Severity::warning : Severity::error;
   for (const std::string& line : scene.ask(host::Probe::kernel_xids)) {
-    const VendorError* xid = read_error_code(rules(), line, line.find("Xid"));
+    const auto code = read_error_code(line, 0);
+    const VendorError* xid = code ? rules().find(*code) : nullptr;
     if (xid != nullptr && xid->meaning.fault == "gpu-hardware-error")
       evidence.push_back(format("the kernel's log has {}: {}", line, xid->meaning.gloss));
   }

@@ -117,13 +117,11 @@ std::optional<std::string_view> find_api(std::string_view line, std::size_t at) 
 
 }  // namespace
 
-const VendorError* read_error_code(const Rules& rules, std::string_view line, std::size_t at) {
-  const auto code = number_after_word(line.substr(at));
-  if (!code || !rules.errors_by_code.contains(*code)) return nullptr;
-  const auto api = find_api(line, at);
-  const auto [first, last] = rules.errors_by_code.equal_range(*code);
-  const auto found = std::find_if(first, last, [&](const auto& each) { return each.second.api == api; });
-  return found == last ? nullptr : &found->second;
+std::optional<ErrorCode> read_error_code(std::string_view line, std::size_t at) {
+  const auto number = number_after_word(line.substr(at));
+  const auto api = number ? find_api(line, at) : std::nullopt;
+  if (!number || !api) return std::nullopt;
+  return ErrorCode{*api, *number};
 }
 
 }  // namespace gpuden::diagnose

@@ -5,90 +5,25 @@
 
 #include "diagnose/error_codes.hpp"
 #include "diagnose/log_lines.hpp"
+#include "diagnose/log_window.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::diagnose {
 namespace {
 
-// In compared characters. A message is shorter than this, though a line may hold many.
-constexpr int kWidestMessage = 400;
-// Between a rule's first phrase and one on the next line that counts as on the same, wrapped line.
-constexpr std::size_t kWidestWrap = 16;
-// How many lines before and after count as nearby.
-constexpr std::size_t kNearby = 4;
-
-// The last lines, around the one that is being judged.
-class Window {
- public:
-  [[nodiscard]] const Line& at(int offset) const { return lines_[index(offset)]; }
-
-  void push(const PhraseIndex& phrases, std::string_view text, std::size_t number) {
-    ++middle_;
-    Line& newest = lines_[index(kNearby + 1)];
-    newest.assign(text, number);
-    phrases.search(lines_[index(kNearby)], newest);
-  }
-
-  [[nodiscard]] bool has_on_line(const PhraseSet& phrases, const Hit& first) const {
-    const auto hits = at(0).hits();
-    auto hit = std::ranges::lower_bound(hits, first.start - kWidestMessage, {},
-                                        [](const Hit& each) { return int{each.start}; });
-    for (; hit != hits.end() && hit->start <= first.end + kWidestMessage; ++hit) {
-      if (phrases[hit->phrase]) return true;
-    }
-    return false;
-  }
-
-  [[nodiscard]] bool has_after_wrap(const PhraseSet& phrases, const Hit& first) const {
-    for (const Hit& hit : at(1).hits()) {
-      if (hit.start < at(1).resumption()) continue;
-      if (at(0).size() + hit.start - at(1).resumption() > first.end + kWidestWrap) break;
-      if (phrases[hit.phrase]) return true;
-    }
-    return false;
-  }
-
-  [[nodiscard]] bool has_nearby(const PhraseSet& phrases) const {
-    constexpr int kReach = kNearby;
-    for (int offset = -kReach; offset <= kReach; ++offset) {
-      if (std::ranges::any_of(at(offset).hits(), [&](const Hit& hit) { return phrases[hit.phrase]; }))
-        return true;
-    }
-    return false;
-  }
-
-  [[nodiscard]] bool meets(const Condition& condition, const Hit& first) const {
-    const PhraseSet& phrases = *condition.phrases;
-    switch (condition.kind) {
-      case Condition::Kind::on_line:
-        return has_on_line(phrases, first) || has_after_wrap(phrases, first);
-      case Condition::Kind::nearby:
-        return has_nearby(phrases);
-      case Condition::Kind::not_on_line:
-        return !has_on_line(phrases, first);
-      case Condition::Kind::not_nearby:
-        break;
-    }
-    return !has_nearby(phrases);
-  }
-
- private:
-  [[nodiscard]] std::size_t index(int offset) const { return (middle_ + offset) % lines_.size(); }
-
-  std::array<Line, 2 * kNearby + 2> lines_;
-  std::size_t middle_ = lines_.size();
-};
-
 bool is_fault(const Meaning& meaning) { return meaning.kind == Meaning::Kind::fault; }
+// A line that merely has "failed" in it stands in until there is a real error.
+bool is_real_error(const Meaning& meaning) { return meaning.weight > Weight::vague; }
 bool is_surely_own_bug(const Meaning& meaning) {
   return meaning.kind == Meaning::Kind::own_bug && meaning.weight >= Weight::specific;
 }
 
-// Of two things that one line says. A hint gives way to any bug or error that the line reports.
+// Of two things that one line says. A hint gives way to a bug, but not to a mere word of failure.
 bool outranks(const Meaning& left, const Meaning& right) {
   const auto rank = [](const Meaning& each) {
-    return std::tuple(each.weight != Weight::hint, each.kind, each.weight);
+    return std::tuple(each.weight != Weight::hint && each.kind != Meaning::Kind::error, each.kind,
+                      each.weight);
   };
   return rank(left) > rank(right);
 }
@@ -101,15 +36,22 @@ std::string quote(std::string_view line, std::size_t at) {
   return sys::printable(sys::trim(sys::replace_all(line.substr(start, kLongest), "\t", " ")));
 }
 
+// A long log is a few lines over and over, with other numbers in them. So a line is skipped if one of its
+// shape has been judged. That is safe because judging a line twice changes nothing, and a shape is remembered
+// only if neither the digits nor the lines further off had a say.
 class Scanner {
  public:
   void take(std::string_view text, std::size_t number) {
-    window_.push(rules_.index, text, number);
+    window_.push(text, number);
+    std::uint64_t& known = known_shapes_[window_.shape() % kMostShapes];
+    if (known == window_.shape()) return;
+    has_read_digits_ = false;
     if (const auto best = judge_line()) note(*best);
+    if (!has_read_digits_ && !window_.hinges_on_details()) known = window_.shape();
   }
 
   LogReading finish() && {
-    for (std::size_t i = 0; i <= kNearby; ++i) take("", 0);
+    for (int i = 0; i <= Window::kNearby; ++i) take("", 0);
     // A job that has run into its own bug has got past the warnings, and its other ranks fail in its wake.
     for (Message& each : faults_) {
       if (has_own_bug_ && each.meaning.weight <= Weight::general) each.meaning.weight = Weight::hint;
@@ -126,31 +68,48 @@ class Scanner {
     const VendorError* by_number = nullptr;
   };
 
-  [[nodiscard]] bool applies(const Rule& rule, const Hit& hit) const {
+  bool applies(const Rule& rule, const Hit& hit) {
     if (!std::ranges::all_of(rule.conditions,
                              [&](const Condition& each) { return window_.meets(each, hit); }))
       return false;
+    if (rule.test == nullptr) return true;
     constexpr std::size_t kTested = 600;
-    return rule.test == nullptr || rule.test(window_.at(0).text().substr(hit.start_in_text, kTested),
-                                             window_.at(1).text().substr(0, kTested));
+    const auto rest_of_line = window_.at(0).text().substr(hit.start_in_text, kTested);
+    if (!reads_digits(rule.test)) return rule.test(rest_of_line);
+    has_read_digits_ = true;
+    std::string message(rest_of_line);
+    for (int offset = 1; offset <= Window::kNearby; ++offset)
+      message += format(" {}", window_.at(offset).text().substr(0, kTested));
+    return rule.test(message.substr(0, kTested));
+  }
+
+  [[nodiscard]] bool could_be_news(const Meaning& meaning) const {
+    if (meaning.kind != Meaning::Kind::error || !first_error_) return true;
+    return is_real_error(meaning) && !is_real_error(first_error_->meaning);
   }
 
   // A line says one thing: its weightiest, and of those its first, since programs append guesses.
-  [[nodiscard]] std::optional<Match> judge_line() const {
+  std::optional<Match> judge_line() {
     const Line& line = window_.at(0);
+    const bool is_scripts_comment = line.text().starts_with("# ") || line.text().starts_with("#SBATCH");
+    if (is_scripts_comment) return std::nullopt;
     std::optional<Match> best;
-    const auto would_win = [&](const Meaning& meaning) { return !best || outranks(meaning, best->meaning); };
+    const auto would_win = [&](const Meaning& meaning) {
+      return could_be_news(meaning) && (!best || outranks(meaning, best->meaning));
+    };
     const auto offer = [&](const Match& match) {
-      if (match.meaning.weight == Weight::decisive || !window_.has_on_line(harmless_, match.hit))
+      if (match.meaning.weight == Weight::decisive || !window_.has_on_line(rules_.harmless, match.hit))
         best = match;
     };
-    for (const Hit& hit : line.hits()) {
-      for (const std::size_t index : rules_.rules_by_phrase[hit.phrase]) {
+    for (const Hit& hit : window_.find_firsts()) {
+      for (const std::size_t index : rules_.rules_by_first[hit.phrase]) {
         const Rule& rule = rules_.rules[index];
         if (would_win(rule.meaning) && applies(rule, hit)) offer({rule.meaning, hit});
       }
-      const auto* error =
-          before_codes_[hit.phrase] ? read_error_code(rules_, line.text(), hit.start_in_text) : nullptr;
+      const auto code =
+          rules_.before_codes[hit.phrase] ? read_error_code(line.text(), hit.start_in_text) : std::nullopt;
+      has_read_digits_ = has_read_digits_ || code.has_value();
+      const VendorError* error = code ? rules_.find(*code) : nullptr;
       if (error != nullptr && would_win(error->meaning)) offer({error->meaning, hit, error});
     }
     return best;
@@ -169,11 +128,9 @@ class Scanner {
 
   void note(const Match& match) {
     if (is_fault(match.meaning)) return note_fault(match);
-    if (window_.has_on_line(not_fatal_, match.hit)) return;
+    if (window_.has_on_line(rules_.not_fatal, match.hit)) return;
     has_own_bug_ = has_own_bug_ || is_surely_own_bug(match.meaning);
-    // A line that merely has "failed" in it stands in until there is a real error.
-    const auto is_real = [](const Meaning& meaning) { return meaning.weight > Weight::vague; };
-    if (!first_error_ || (is_real(match.meaning) && !is_real(first_error_->meaning)))
+    if (!first_error_ || (is_real_error(match.meaning) && !is_real_error(first_error_->meaning)))
       first_error_ = to_message(match);
   }
 
@@ -186,13 +143,13 @@ class Scanner {
   }
 
   const Rules& rules_ = rules();
-  const PhraseSet& harmless_ = rules_.list("$harmless");
-  const PhraseSet& not_fatal_ = rules_.list("$not-fatal");
-  const PhraseSet& before_codes_ = rules_.list("$before-codes");
-  Window window_;
+  Window window_{rules_};
   std::vector<Message> faults_;  // in the log's order
   std::optional<Message> first_error_;
   bool has_own_bug_ = false;
+  static constexpr std::size_t kMostShapes = 1 << 15;
+  std::vector<std::uint64_t> known_shapes_ = std::vector<std::uint64_t>(kMostShapes);
+  bool has_read_digits_ = false;
 };
 
 }  // namespace

@@ -52,15 +52,18 @@ std::string_view heading_of(std::string_view row) { return row.substr(1, row.fin
 
 class Compiler {
  public:
-  explicit Compiler(Rules& made) : made_(made) { made_.rules_by_phrase.resize(kMostPhrases); }
+  explicit Compiler(Rules& made) : made_(made) { made_.rules_by_first.resize(kMostPhrases); }
 
   // "$name = a | b". A name may have several rows.
   void read_vocabulary(std::string_view table) {
     for (auto row : rows_of(table)) {
-      const std::string name(take_word(row));
+      const std::string_view name = take_word(row);
       take_word(row);
-      made_.lists[name] |= list_for(row);
+      for (const auto phrase : expand(row)) vocabulary_[name].push_back(phrase);
     }
+    for (const auto phrase : expand("$before-codes")) made_.before_codes.set(made_.firsts.add(phrase));
+    made_.harmless = set_of("$harmless");
+    made_.not_fatal = set_of("$not-fatal");
   }
 
   // "[fault] rival rival", and under it rows of "weight phrases & phrases ! phrases".
@@ -78,7 +81,7 @@ class Compiler {
       const bool says_it_all = row.find_first_of("&+@") == std::string_view::npos;
       if (says_it_all && phrase.find_first_of("$*\"") == std::string_view::npos) rule.example = phrase;
       while (!row.empty()) add_condition(rule, row);
-      add_rule(std::move(rule), list_for(first));
+      add_rule(std::move(rule), first);
     }
   }
 
@@ -96,10 +99,8 @@ class Compiler {
       Meaning meaning = parse_meaning(subject, take_word(row));
       const bool is_vendors_text = row.ends_with('"');
       meaning.gloss = is_vendors_text ? row.substr(row.find('"') + 1, row.size() - row.find('"') - 2) : row;
-      made_.errors_by_code.emplace(code, VendorError{api, code, name, meaning});
-      if (name != "-")
-        add_rule({.meaning = meaning, .example = name},
-                 PhraseSet().set(made_.index.add(name, PhraseIndex::Form::identifier)));
+      made_.errors.push_back({api, code, name, meaning});
+      if (name != "-") add_rule({.meaning = meaning, .example = name}, name, PhraseIndex::Form::identifier);
       if (is_vendors_text) add_text(api, meaning, row.starts_with('~'));
     }
   }
@@ -108,8 +109,8 @@ class Compiler {
   // A text such as "unknown error" says nothing without its API.
   void add_text(std::string_view api, const Meaning& meaning, bool needs_api) {
     Rule rule{.meaning = meaning};
-    if (needs_api) rule.conditions.push_back({Condition::Kind::on_line, &made_.list("$" + std::string(api))});
-    add_rule(std::move(rule), list_for(meaning.gloss));
+    if (needs_api) rule.conditions.push_back({Condition::Kind::on_line, set_of("$" + std::string(api))});
+    add_rule(std::move(rule), meaning.gloss);
   }
 
   void add_condition(Rule& rule, std::string_view& row) {
@@ -121,42 +122,48 @@ class Compiler {
       return;
     }
     const auto kind = static_cast<Condition::Kind>(std::string_view("&+!-").find(sign));
-    rule.conditions.push_back({kind, &list_for(operand)});
+    rule.conditions.push_back({kind, set_of(operand)});
   }
 
-  const PhraseSet& list_for(std::string_view text) {
-    if (const auto known = made_.lists.find(text); known != made_.lists.end()) return known->second;
-    PhraseSet phrases;
-    for (const auto part : sys::split(text, '|')) {
+  [[nodiscard]] std::vector<std::string_view> expand(std::string_view list) const {
+    std::vector<std::string_view> phrases;
+    for (const auto part : sys::split(list, '|')) {
       const std::string_view phrase = sys::trim(part);
-      if (phrase.starts_with('$')) {
-        phrases |= made_.list(phrase);
-      } else {
-        phrases.set(made_.index.add(phrase));
+      const auto named = vocabulary_.find(phrase);
+      if (named != vocabulary_.end()) {
+        phrases.insert(phrases.end(), named->second.begin(), named->second.end());
+        continue;
       }
+      if (phrase.starts_with('$')) reject(phrase);
+      phrases.push_back(phrase);
     }
-    return made_.lists.emplace(text, phrases).first->second;
+    return phrases;
   }
 
-  void add_rule(Rule rule, const PhraseSet& first) {
-    for (std::size_t phrase = 0; phrase < made_.index.size(); ++phrase) {
-      if (first[phrase]) made_.rules_by_phrase[phrase].push_back(made_.rules.size());
-    }
+  PhraseSet set_of(std::string_view list) {
+    PhraseSet phrases;
+    for (const auto phrase : expand(list)) phrases.set(made_.others.add(phrase));
+    return phrases;
+  }
+
+  void add_rule(Rule rule, std::string_view firsts, PhraseIndex::Form form = PhraseIndex::Form::words) {
+    for (const auto phrase : expand(firsts))
+      made_.rules_by_first.at(made_.firsts.add(phrase, form)).push_back(made_.rules.size());
     made_.rules.push_back(std::move(rule));
   }
 
+  std::map<std::string_view, std::vector<std::string_view>> vocabulary_;
   Rules& made_;
 };
 
 }  // namespace
 
-const PhraseSet& Rules::list(std::string_view name) const {
-  const auto found = lists.find(name);
-  if (found == lists.end()) reject(name);
-  return found->second;
+const VendorError* Rules::find(ErrorCode code) const {
+  const auto found = std::ranges::find_if(
+      errors, [&](const VendorError& each) { return each.code == code.number && each.api == code.api; });
+  return found == errors.end() ? nullptr : &*found;
 }
 
-// Moving a map keeps its entries in place, so the conditions' pointers stay good.
 const Rules& rules() {
   static const Rules kRules = [] {
     Rules made;

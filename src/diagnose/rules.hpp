@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "diagnose/error_codes.hpp"
 #include "diagnose/line_tests.hpp"
 #include "diagnose/phrases.hpp"
 
@@ -31,13 +32,13 @@ struct Meaning {
   std::string_view gloss;  // of a vendor's error
 };
 
-constexpr std::size_t kMostPhrases = 4096;
+constexpr std::size_t kMostPhrases = 2048;
 using PhraseSet = std::bitset<kMostPhrases>;
 
 struct Condition {
   enum class Kind { on_line, nearby, not_on_line, not_nearby };
   Kind kind;
-  const PhraseSet* phrases;
+  PhraseSet phrases;
 };
 
 // One line of a table. It is tried wherever one of its first phrases stands.
@@ -57,15 +58,20 @@ struct VendorError {
 
 // The tables of wordings.hpp, ready for use.
 struct Rules {
-  PhraseIndex index;
+  // Every line is searched for the rules' first phrases, and only those around a hit for the conditions'
+  // ones.
+  PhraseIndex firsts;
+  PhraseIndex others;
   std::vector<Rule> rules;
-  std::vector<std::vector<std::size_t>> rules_by_phrase;
-  std::map<std::string, PhraseSet, std::less<>> lists;  // by their text
-  std::multimap<long, VendorError> errors_by_code;
+  std::vector<std::vector<std::size_t>> rules_by_first;
+  PhraseSet before_codes;  // of the firsts
+  PhraseSet harmless;
+  PhraseSet not_fatal;
+  std::vector<VendorError> errors;
   std::map<std::string_view, std::vector<std::string_view>>
       rivals;  // the faults that print a fault's lighter messages
 
-  [[nodiscard]] const PhraseSet& list(std::string_view name) const;
+  [[nodiscard]] const VendorError* find(ErrorCode code) const;
 };
 
 // Made on first use.

@@ -12,6 +12,8 @@ general   /dev/kfd & no such file | does not exist
 specific  kernel driver does not appear to be running | /proc/driver/nvidia/version does not exist
 specific  Module nvidia not found | Module nvidia-current not found | Module amdgpu not found
 specific  could not insert 'nvidia* ! uvm
+general   nvidia kernel module | nvidia.ko & $unloadable ! $warning
+general   /dev/nvidiactl & no such file | no such device
 
 [nouveau-bound]
 decisive  NVIDIA probe routine was not called | obtained ownership of the NVIDIA
@@ -30,7 +32,8 @@ specific  Module nvidia-uvm not found | Could not load UVM kernel module
 specific  nvidia-uvm* & $unloadable | input/output error | not loaded
 general   could not insert 'nvidia* & uvm
 vague     CUDA unknown error | cuInit failed: unknown
-vague     unknown error | CUDA_ERROR_UNKNOWN | cudaErrorUnknown | 999 & $start-up ! $nvml
+vague     unknown error | CUDA_ERROR_UNKNOWN | cudaErrorUnknown & $start-up ! $nvml
+vague     cuInit | init failure | cudaGetDeviceCount & 999 ! $nvml
 vague     cudaGetDeviceCount returned 30
 
 [fabric-manager-down]
@@ -117,6 +120,11 @@ vague     gpu is not available | gpu not available | cuda device is not availabl
 vague     ProcessGroupNCCL is only supported with GPUs | invalid CUDA 'device=0' requested
 vague     CUDA driver initialization failed | failed to infer device type | 0 active drivers | no nvenc capable devices
 vague     no available node types can fulfill & gpu
+vague     CUDAAccelerator | GPUAccelerator & can not run on your system
+vague     should be True but is False | not able to use GPU | gpu is required but | requires a gpu but
+vague     could not find a gpu | unable to find a gpu | cannot find a gpu | couldn't find a gpu | did not find a gpu ! $warning
+vague     gpu device not found | cuda device not found | gpu not found | gpu not detected ! $warning | $falls-back
+vague     found 0 gpu* | 0 gpus available | 0 gpus found | 0 cuda devices | detected 0 cuda & $failure
 hint      no compatible gpus were discovered | no usable GPU found
 
 [wrong-gpu-order]

@@ -18,17 +18,21 @@ specific  h_vmem | mem_free | memory usage & exceeded | exceeds ! $gpu | $warnin
 general   DataLoader worker & killed by signal: Killed
 general   DefaultCPUAllocator & can't allocate memory | not enough memory
 general   os.fork() | fork failed | fork: + cannot allocate memory
+specific  exceeded memory allocation | exceeded its memory | exceeded requested memory | exceeded the requested memory ! $gpu
+specific  on hold | job was held | job removed & memory usage | memory exceeded | request_memory
+general   memory budget & worker exceeded
 hint      signal 9 | SIGKILL | exitcode: -9 | exit code 137 | return code = -9 & received | died | killed | exit* | failed
 
 [time-limit]
 specific  DUE TO TIME LIMIT | TERM_RUNLIMIT | TERM_CPULIMIT | was ended at its time limit
 specific  timed out: its time limit
 specific  job killed: walltime | job killed: cput | CPU time limit exceeded | exceeded hard wallclock time
-specific  walltime | wall time | wallclock | wall clock | h_rt | run time limit | run limit & exceeded | exceeds | reached | expired ! $scheduler | $warning | maximum | approach*
+specific  walltime | wall time | wallclock | wall clock | h_rt | run time limit | run limit & exceeded | exceeds | reached | expired ! $scheduler | warning | maximum | approach* | will be
 specific  job | step | allocation & exceeded its time limit | time limit exhausted | reached its time limit | timelimit reached
 specific  type=timeout & resource allocation expired
 specific  exceeded allowed job duration | exceeded allowed execute duration | active longer than specified deadline
 specific  "TIMEOUT" & state | exitcode & slurm* | job
+specific  qmaster enforced h_rt | "State: TIMEOUT"
 
 [request-refused]
 decisive  batch job submission failed | unable to allocate resources | job submit/allocate failed ! socket timed out | unable to contact | disk quota | i/o error
@@ -50,6 +54,8 @@ specific  ibv_reg_mr* | ibv_create_cq | ibv_create_qp | ibv_create_srq | ibv_reg
 specific  RLIMIT_MEMLOCK | max locked memory | locked memory limit | memlock limit* & too low | increas* | failed | error | will severely limit | please set
 specific  failed to mlock | failed to register memory | unable to register memory | unable to lock memory & $no-memory
 general   ibv_reg_mr* | ibv_create_cq | ibv_create_qp & failed ! bad address | invalid argument
+specific  allocate some locked memory | registration of memory failed | too low a limit on locked memory
+general   unable to open shared memory object & read-write mode ! no such file | no space | permission
 
 [thread-oversubscription]
 specific  blas_thread_init | libgomp: Thread creation failed | pthread_setaffinity_np failed | OMP: Error #34
@@ -63,7 +69,7 @@ general   std::system_error + "what():  Resource temporarily unavailable"
 [shared-tmp-ownership] restrictive-umask
 specific  InterprocessLockFailed | Failed to open/create lock file | Insufficient permissions for injection data
 specific  failed to create directory "/tmp/nvidia
-specific  "/tmp/" & $denied ! execute | exec | "bash:" | $home
+specific  $denied & "/tmp/" ! execute | exec | "bash:" | $home
 general   "/dev/shm/" & permission denied
 
 [restrictive-umask] shared-tmp-ownership
@@ -102,12 +108,13 @@ general   nfs0* & device or resource busy
 general   database is locked | disk I/O error & sqlite* + nfs | lustre | "/.cache" | miopen*
 
 [home-not-writable]
-specific  $home & $unwritable ! $warning | "lock'" | docker.sock
-specific  $home & $unwritable & "/.cache" ! $warning
+specific  $home & $unwritable ! $warning | created a temporary | "lock'" | docker.sock
+specific  $home & $unwritable & "/.cache" ! $warning | created a temporary
 specific  no locator available for file | no writeable cache directories | could not determine home directory
 specific  home directory | "HOME " & $unwritable | is not set | is not defined | does not exist ! $warning | cuda* | java* | rocm*
 general   "mkdir /home" | "mkdir /root" | "denied: '/root'" | "denied: '/home'" | "system: '/home" & $unwritable
 general   getpwuid(): uid not found | NoWritablePkgsDirError | NoWritableEnvsDirError
+general   $unwritable @ in-a-homes-dot-folder
 hint      $home | cache folder | cache directory & $unwritable | problem when trying to write
 
 [port-in-use]
@@ -124,7 +131,9 @@ specific  is neither AF_INET | IBV_WC_RETRY_EXC_ERR | transport retry count* | f
 specific  ibv_modify_qp | ibv_open_device | ibv_query_gid | ibv_create_ah | ibv_query_port & failed ! $no-memory
 specific  nccl warn | socketStartConnect | socketPollConnect | ncclSocket* & network is unreachable | no route to host | connection timed out
 specific  nccl warn & net/ofi | network ib not found | async fatal event | net/ucx ! $no-memory | initialization failed
-general   socketStartConnect | socketPollConnect | nccl warn & connect* & failed | exceeded ! closed by remote | reset by peer
+general   socketStartConnect | socketPollConnect | nccl warn & connect to | call to connect & failed | exceeded ! reset by peer
+general   got async event & port error
+general   connectFullMesh failed
 general   gloo | connectFullMesh & $unreachable | unable to find address for | unable to find interface | connection refused ! waiting
 general   client socket has timed out | client socket has failed to connect to any network address
 general   c10d | TCPStore & no route to host | network is unreachable ! $warning
@@ -139,6 +148,7 @@ specific  cannot connect to proxy | unable to connect to proxy | tunnel connecti
 specific  failed to connect to | could not connect to | cannot connect to host | unable to access & $public-host ! 403 | 404 | 401 | certificate
 general   failed to establish a new connection & $download | $unresolved | network is unreachable ! $local-host
 general   $unresolved | network is unreachable + $download - $local-host
+vague     $unresolved & gaierror - $local-host | gethostbyname* | getfqdn
 general   check your internet connection | no internet connection | make sure your internet connection | ConnectionError, retrying
 general   wandb & network error | timed out & ConnectionError | ConnectTimeout | initializ*
 )";

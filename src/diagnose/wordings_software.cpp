@@ -21,6 +21,8 @@ specific  requires a newer | requires an updated | need a newer & driver & $gpu
 specific  graphics driver | nvidia driver & only supports up to | only supports cuda | is not recent enough | older than
 general   driver version is insufficient | insufficient cuda driver | insufficient driver version
 general   driver version & is lower than | is less than | is older than | too low | too old | below the minimum & $gpu ! $warning
+specific  was built for NVIDIA Driver Release | OPTIX_ERROR_UNSUPPORTED_ABI_VERSION
+specific  nvidia driver | cuda driver | graphics driver & or higher | or newer | or later | at least & $failure ! nvenc | $warning
 hint      minimum required Nvidia driver for nvenc | is older than the ptxas CUDA version
 
 [no-kernel-image] gpu-too-old
@@ -34,9 +36,10 @@ specific  does not include support for the CUDA architecture | has no device cod
 specific  no compatible code objects found | no kernel image | binary kernel for this graphics card
 specific  amdgpu is not supported | no rocblas support for gpu | unsupported gfx* | unsupported amdgpu version
 general   was not built with CUDA kernel binaries compatible | invalid device symbol
+specific  not compiled for this accelerator
 
 [gpu-too-old] no-kernel-image
-specific  $capability & $unsupported ! $warning | $falls-back
+specific  $capability & $unsupported ! $warning | $falls-back | current PyTorch installation
 specific  $generation & only support* | or newer | or higher | or above | or later | or greater | and above | and newer ! $warning
 specific  $generation & requires | require | required | at least | only available & $gpu | $failure ! $warning | $falls-back
 specific  requires .target | is too old to be supported | is not supported for the current GPU
@@ -44,7 +47,7 @@ specific  no longer supports this GPU because it is too old | minimum required C
 specific  gpu is too old | gpu too old | gpu is no longer supported | card is too old | too old & your gpu | cuda gpu
 specific  bfloat16 | bf16 | fp8* | float16 | tf32 & not support* | doesn't support | unsupported & device | gpu* | architecture ! $warning | implemented | cpu
 specific  your setup doesn't support bf16/gpu | no GPUs compatible with RELION | expected is_sm80*
-general   $capability & $unsupported & too old | ignoring | not be used ! $falls-back
+general   $capability & $unsupported & too old | ignoring visible | not be used | not be supported ! $falls-back
 
 [libcuda-missing] driver-not-loaded
 specific  $driver-library & $unloadable | file too short ! stub* | undefined symbol | symbol lookup | version mismatch | init failure
@@ -69,6 +72,8 @@ general   cudnn | cublas | cusparse | cufft | cusolver | cupti & unable to load 
 general   cuda runtime not found | could not find an appropriate CUDA runtime | could not find the cuda runtime library
 general   failed to create CUDAExecutionProvider | third-party dynamic library & cuda* | cudnn*
 vague     there is no registered Platform called "CUDA"
+general   DNN library is not found | cuda libraries could not be found | missing cuda libraries
+vague     DNN library initialization failed | CUDA Setup failed despite GPU being available
 hint      $toolkit-library & $unloadable
 
 [cuda-library-clash]
@@ -84,7 +89,7 @@ general   undefined symbol & libtorch_cuda* | libc10_cuda*
 [jit-toolchain]
 specific  CUDA_HOME | CUDA_PATH | CUDA_ROOT | ROCM_HOME | CUDA_TOOLKIT_ROOT_DIR & $absent | not set | not defined ! $warning | no cuda runtime
 specific  libdevice* | libnvvm* & $unloadable
-specific  $compiler & $absent | not on path | not in path | failed to execute | cannot execute | couldn't invoke ! $warning | cannot open shared object
+specific  $compiler & $absent | not on path | not in path | failed to execute | cannot execute | couldn't invoke ! $warning @ whole-name
 specific  g++: command not found | g++: not found | c++: command not found | c++: not found | no such file or directory: 'c++'
 specific  no such file or directory: 'g++' | no such file or directory: 'cc' | cc: command not found | cc: not found
 specific  Ninja is required | No CMAKE_CUDA_COMPILER could be found | no working C++ compiler | InvalidCxxCompiler
@@ -99,7 +104,9 @@ specific  cannot find -lcuda* | cannot find -lcublas* | cannot find -lcurand | f
 specific  cuda toolkit | cuda installation | cuda root | cuda path & $absent | failed to auto-detect ! $warning | $falls-back
 specific  no PTX compilation provider is available | failed to launch ptxas | which: no nvcc
 general   command '['which', 'c++']' returned | unrecognized command line option & std=c++* | which
-hint      $compiler | libdevice* & $absent
+specific  nvcc fatal & is not defined for option | unknown option | failed to preprocess host compiler
+general   nvcc | cuda toolkit & or higher | or above | or later | or newer | and above & $failure ! $warning
+hint      $compiler | libdevice & $absent @ whole-name
 
 [cpu-only-build] no-device-visible
 specific  not compiled with CUDA | not compiled with GPU | not built with CUDA | not built with GPU ! $warning
@@ -119,6 +126,8 @@ general   compiled without GPU support | not compiled with GPU offload support |
 vague     one possible reason is that & compiled without GPU support
 general   CUDAExecutionProvider & is not in available provider names
 vague     no platforms that are instances of gpu are present | unknown backend cuda | backend 'cuda' is not in the list
+general   gpu is not enabled | cuda is not enabled | cuda is disabled & $failure ! $warning
+general   implementation for device cuda* & not found
 hint      CUDA-enabled jaxlib is not installed | no GPU/TPU found, falling back to CPU
 
 [glibc-too-old]

@@ -22,6 +22,7 @@ class Card:
     instances: int = 0  # of MIG; place() appends them to the list
     capability: str = ""  # "86" for 8.6
     lost: int = 0
+    ecc_errors: int = 0  # uncorrectable ones
     fails_to_start: int = 0
     start_ms: int = 0
     fabric: int = 0  # NVML's state: 1 not started, 3 completed

@@ -26,6 +26,16 @@ def library(name, target):
     return f"mkdir -p $(dirname {target}); cp {LIBRARY} {target}; ln -sf {target} /mnt/bin/{name};"
 
 
+def cudnn(folder, version):
+    return put(f"/mnt/{folder}/libcudnn.so.{version}") + f"ln -s libcudnn.so.{version} /mnt/{folder}/libcudnn.so.9;"
+
+
+def count_kills(count):
+    """For either version of cgroups, since the pretend host shows this machine's /proc/self/cgroup."""
+    files = ("memory.events", "memory/memory.oom_control")
+    return "".join(put(f"/sys/fs/cgroup/{name}", f"oom 9\\noom_kill {count}\\n", 0o666) for name in files)
+
+
 MODULE = "mkdir /mnt/up /mnt/work; mount -t overlay -o lowerdir=/usr/lib,upperdir=/mnt/up,workdir=/mnt/work x /usr/lib;"
 MODULE += put("/lib/modules/$(uname -r)/modules.dep", "updates/dkms/nvidia.ko.xz: x")
 CUDA_13 = library("libcudart.so", "/mnt/cuda/libcudart.so.13.0.88")
@@ -35,6 +45,7 @@ TASK = SLURM | {"SLURM_STEP_GPUS": "1", CVD: "1", "SLURM_GPUS_ON_NODE": "2", "SL
 PBS_CONF = put("/etc/pbs.conf", "PBS_HOME=/mnt/pbs")
 MOM_LOG = "/mnt/pbs/mom_logs/20260102"
 LEAK = "01/02/2026 10:00:00;0100;pbs_python;Hook;pbs_python;env orig: TOKEN=secret"
+LISTENER = "import socket, sys; s = socket.create_server(('', int(sys.argv[1]))); print(flush=True); sys.stdin.read()"
 TMPFS = "mount -t tmpfs -o"
 
 # A scene has `cards`, PretendHost's options, a `prepare` script for root, `env`, `umask` and a `daemon`.
@@ -116,7 +127,37 @@ CASES = {
     ),
     "socket-path-too-long": tuple({"env": {"TMPDIR": "/" + "x" * n}} for n in (39, 38)),
     "shm-too-small": tuple({"prepare": f"{TMPFS} size={size} x /dev/shm"} for size in ("64m", "1g")),
+    "gpu-hardware-error": tuple({"cards": [{"ecc_errors": n}]} for n in (2, 0)),
+    "cuda-library-missing": tuple({"env": {"LD_LIBRARY_PATH": f"/mnt/bin:{d}"}} for d in ("/opt/x/cuda-9/lib", "/opt/x")),
+    "cuda-library-clash": tuple(
+        {"prepare": cudnn("a", "9.1.0") + cudnn("b", v), "env": {"LD_LIBRARY_PATH": "/mnt/bin:/mnt/a:/mnt/b"}}
+        for v in ("9.5.1", "9.1.0")
+    ),
+    "jit-toolchain": tuple(
+        {"prepare": put(f"/mnt/cuda/bin/{name}", mode=0o755), "env": {"CUDA_HOME": "/mnt/cuda"}} for name in ("x", "nvcc")
+    ),
+    "gpu-too-old": tuple({"cards": [{"capability": c}]} for c in ("61", "70")),
+    "container-toolkit-missing": (
+        {"prepare": put("/mnt/bin/podman", mode=0o755)},
+        {"prepare": put("/mnt/bin/podman", mode=0o755) + put("/etc/cdi/nvidia.yaml")},
+    ),
+    "host-memory-limit": tuple({"prepare": count_kills(n)} for n in (1, 0)),
+    "ulimit-too-low": tuple({"prefix": f"prlimit --nofile={n}"} for n in (512, 1024)),
+    "home-not-writable": tuple({"env": {"HOME": home}} for home in ("/", "/tmp")),
+    "port-in-use": tuple({"listens": 4000, "env": {"MASTER_PORT": port}} for port in ("4000", "4001")),
+    "nccl-network": tuple(
+        {"prepare": put("/sys/class/net/eno1/x"), "env": {"NCCL_SOCKET_IFNAME": name}} for name in ("eth0", "eth0,en")
+    ),
+    "no-internet": tuple({"env": SLURM | {CVD: "-1"} | proxy} for proxy in ({}, {"https_proxy": "http://127.0.0.1:1"})),
 }
+# A test cannot bring these about, so each is written into a snapshot: the probe's answer with the fault, and without.
+RECORDED = {
+    "disk-quota": ("storage /home/.cache", "122\n0\nlocal", "0\n0\nlocal"),
+    "cache-on-network-disk": ("storage /home/.cache", "0\n37\nnetwork", "0\n0\nlocal"),
+    "glibc-too-old": ("libc", "2.17", "2.28"),
+    "gpu-hardware-error": ("kernel_xids", "Xid (PCI:0000:1a:00): 48", "Xid (PCI:0000:1a:00): 31"),
+}
+ONLY_IN_LOGS = {"time-limit", "request-refused", "cpu-only-build"}  # the last is in test_python_doctor.py
 
 
 def start_daemon(host, name):
@@ -134,12 +175,16 @@ def findings(host, options="", prefix="", **how):
     return found
 
 
-def examine(make_host, cards=({}, {}), prepare="", daemon=None, env=None, umask=0o022, prefix="", cpus=CPUS, **options):
+def examine(
+    make_host, cards=({}, {}), prepare="", daemon=None, listens=None, env=None, umask=0o022, prefix="", cpus=CPUS, **options
+):
     """The findings, which a snapshot of the host must give as well."""
     host = make_host([Card(**card) for card in cards], cpus=cpus, **options)
     prepared = host.sh("set -e;" + prepare, user=ROOT)
     assert prepared.returncode == 0, prepared.err
     running = start_daemon(host, daemon) if daemon else None
+    if listens:
+        host.start(["python3", "-c", LISTENER, listens]).line()
     found = findings(host, prefix=prefix, env=env, umask=umask)
     if options.get("nvml") != "hangs":
         host.write("/mnt/saved", host.run(f"{prefix} gpuden snapshot", env=env, umask=umask).out)
@@ -167,9 +212,28 @@ def test_a_revoked_container_from_a_snapshot(host):
     assert "container-lost-gpu" in findings(host, "--host /mnt/saved")
 
 
+@pytest.mark.parametrize("fault", RECORDED)
+def test_a_fault_from_a_snapshot(host, fault):
+    probe, *answers = RECORDED[fault]
+    saved = host.run("gpuden snapshot").json
+    assert probe in saved["probes"]
+    for answer, is_faulty in zip(answers, (True, False), strict=True):
+        saved["probes"][probe] = answer
+        host.write("/mnt/saved", json.dumps(saved))
+        assert (fault in findings(host, "--host /mnt/saved")) == is_faulty
+
+
+@pytest.mark.root
+def test_of_the_kernels_log_a_snapshot_keeps_only_the_xids(host):
+    host.write("/dev/kmsg", "4,1,1,-;NVRM: Xid (PCI:0000:1a:00): 94, pid=7, name=secret, Contained\n6,2,2,-;secret\n")
+    assert "94" in findings(host)["gpu-hardware-error"]["evidence"][0]
+    assert "secret" not in host.run("gpuden snapshot").out
+
+
 def test_every_fault_has_a_case_and_the_manual_is_current(anywhere):
     manual = anywhere.run("gpuden explain --all").out
-    assert {line[3:] for line in manual.splitlines() if line.startswith("## ")} == {*CASES, "container-lost-gpu"}
+    tested = {*CASES, *RECORDED, *ONLY_IN_LOGS, "container-lost-gpu"}
+    assert {line[3:] for line in manual.splitlines() if line.startswith("## ")} == tested
     assert manual == (Path(__file__).parents[2] / "docs/faults.md").read_text(), (
         "run: gpuden explain --all >docs/faults.md"
     )

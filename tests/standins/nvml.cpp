@@ -120,6 +120,11 @@ int nvmlDeviceGetMinorNumber(void* device, unsigned* minor) { return give_number
 int nvmlDeviceGetDisplayActive(void* device, unsigned* active) {
   return give_number(device, "display", active);
 }
+int nvmlDeviceGetTotalEccErrors(void* device, int is_uncorrected, int /*counter*/,
+                                unsigned long long* count) {
+  *count = is_uncorrected == 1 ? static_cast<Card*>(device)->number("ecc_errors") : 0;
+  return 0;
+}
 int nvmlDeviceGetComputeMode(void* device, unsigned* mode) {
   return give_number(device, "compute_mode", mode);
 }
