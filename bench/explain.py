@@ -25,7 +25,9 @@ LOGS = {
         "WARNING step {}: validation error 0.{} on cuda:0, sample {} not found, retry {} failed\n",
         "I dso_loader.cc:{}] Successfully opened dynamic library libcudart.so.{} for GPU {} of job {}\n",
     ),
-    "no two lines alike": ("2026-01-02 03:{}:{} INFO sample {word} of /data/train/{word}.jpg took {} ms, score 0.{}\n",),
+    "no two lines alike": (
+        "2026-01-02 03:{}:{} INFO sample {word} of /data/train/{word}.jpg took {} ms, score 0.{}\n",
+    ),
 }
 
 

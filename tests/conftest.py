@@ -10,6 +10,7 @@ def pytest_addoption(parser):
     parser.addoption("--race-jobs", type=int, default=240, help="how many jobs the race test runs")
     parser.addoption("--nsys", help="a folder that holds a real nsys, to test beside the stand-in")
     parser.addoption("--python2", help="a folder that holds bin/python2.7, to run the PBS hook under as well")
+    parser.addoption("--wheels", help="a folder of virtual environments with PyTorch, JAX or TensorFlow")
     parser.addoption("--slow-builds", action="store_true", help="also build the portable binary, and from a git URL")
     parser.addoption("--released", help="the binary that scripts/build-released makes, to test beside this one")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
@@ -32,7 +33,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_ignore_collect(collection_path, config):
-    return True if collection_path.name == "test_released.py" and not config.getoption("--released") else None
+    needed = {"test_released.py": "--released", "test_wheels.py": "--wheels"}.get(collection_path.name)
+    return True if needed and not config.getoption(needed) else None
 
 
 def pytest_runtest_setup(item):

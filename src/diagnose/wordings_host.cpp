@@ -132,6 +132,7 @@ specific  ibv_modify_qp | ibv_open_device | ibv_query_gid | ibv_create_ah | ibv_
 specific  nccl warn | socketStartConnect | socketPollConnect | ncclSocket* & network is unreachable | no route to host | connection timed out
 specific  nccl warn & net/ofi | network ib not found | async fatal event | net/ucx ! $no-memory | initialization failed
 general   socketStartConnect | socketPollConnect | nccl warn & connect to | call to connect & failed | exceeded ! reset by peer
+specific  nccl warn & network & not found
 general   got async event & port error
 general   connectFullMesh failed
 general   gloo | connectFullMesh & $unreachable | unable to find address for | unable to find interface | connection refused ! waiting

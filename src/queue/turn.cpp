@@ -167,8 +167,10 @@ class Turn {
   Look look_at_ledger() {
     publication_.set_answer(Answer::deciding);
     carry_out_order();
-    if (std::exchange(has_looked_, true)) follow_settings();
     ledger::Contents contents = read_ledger();
+    // Afterwards, so that a GPU that was excluded before it came free is never taken.
+    while (has_looked_ && follow_settings()) contents = read_ledger();
+    has_looked_ = true;
     const bool has_figure = publication_.own().use.has_value();
     if (has_figure) update_use(contents.holders);
     Look look(std::move(contents), publication_, applicant_.rules());

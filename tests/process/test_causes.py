@@ -6,7 +6,9 @@ from test_doctor import count_kills
 
 STUB = "echo 'cuInit: CUDA driver is a stub library' >&2; exit 3"
 BUG = "echo 'KeyError: 7 apples' >&2; exit 1"
-COUNT_A_KILL = "sed -i --follow-symlinks 's/oom_kill 0/oom_kill 1/' /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/*l"
+COUNT_A_KILL = (
+    "sed -i --follow-symlinks 's/oom_kill 0/oom_kill 1/' /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/*l"
+)
 
 
 def submitted(host, script, options=""):

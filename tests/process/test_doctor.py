@@ -128,13 +128,16 @@ CASES = {
     "socket-path-too-long": tuple({"env": {"TMPDIR": "/" + "x" * n}} for n in (39, 38)),
     "shm-too-small": tuple({"prepare": f"{TMPFS} size={size} x /dev/shm"} for size in ("64m", "1g")),
     "gpu-hardware-error": tuple({"cards": [{"ecc_errors": n}]} for n in (2, 0)),
-    "cuda-library-missing": tuple({"env": {"LD_LIBRARY_PATH": f"/mnt/bin:{d}"}} for d in ("/opt/x/cuda-9/lib", "/opt/x")),
+    "cuda-library-missing": tuple(
+        {"env": {"LD_LIBRARY_PATH": f"/mnt/bin:{d}"}} for d in ("/opt/x/cuda-9/lib", "/opt/x")
+    ),
     "cuda-library-clash": tuple(
         {"prepare": cudnn("a", "9.1.0") + cudnn("b", v), "env": {"LD_LIBRARY_PATH": "/mnt/bin:/mnt/a:/mnt/b"}}
         for v in ("9.5.1", "9.1.0")
     ),
     "jit-toolchain": tuple(
-        {"prepare": put(f"/mnt/cuda/bin/{name}", mode=0o755), "env": {"CUDA_HOME": "/mnt/cuda"}} for name in ("x", "nvcc")
+        {"prepare": put(f"/mnt/cuda/bin/{name}", mode=0o755), "env": {"CUDA_HOME": "/mnt/cuda"}}
+        for name in ("x", "nvcc")
     ),
     "gpu-too-old": tuple({"cards": [{"capability": c}]} for c in ("61", "70")),
     "container-toolkit-missing": (
@@ -176,7 +179,16 @@ def findings(host, options="", prefix="", **how):
 
 
 def examine(
-    make_host, cards=({}, {}), prepare="", daemon=None, listens=None, env=None, umask=0o022, prefix="", cpus=CPUS, **options
+    make_host,
+    cards=({}, {}),
+    prepare="",
+    daemon=None,
+    listens=None,
+    env=None,
+    umask=0o022,
+    prefix="",
+    cpus=CPUS,
+    **options,
 ):
     """The findings, which a snapshot of the host must give as well."""
     host = make_host([Card(**card) for card in cards], cpus=cpus, **options)

@@ -137,7 +137,9 @@ def test_what_real_programs_printed(make_host):
     for line in (SAMPLES / "recorded.jsonl").read_text().splitlines():
         case = json.loads(line)
         needs_host = case["fault"] == "libcuda-missing" and case["program"] in ("cupy", "openmm")
-        if explain(without_libcuda, case["log"], "" if needs_host else "--log-only")["first"] != (case["fault"] or "none"):
+        if explain(without_libcuda, case["log"], "" if needs_host else "--log-only")["first"] != (
+            case["fault"] or "none"
+        ):
             wrong.append(case)
     assert wrong == []
 

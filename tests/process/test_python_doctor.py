@@ -90,7 +90,10 @@ def test_a_build_that_cannot_work_gets_one_finding_and_the_command(make_host, fi
         (torch("12.4", code=OLDER), {"cards": ("89", "61"), "version": "525.1.01"}),
         (torch("12.4", code=OLDER + " compute_90"), {"cards": ("120",)}),
         (torch(), {"cards": ()}),
-        (jax("cuda12") | libraries(12) | {"jax_plugins/xla_cuda12/__init__.py": "_load_nvidia_libraries"}, {"env": MODULE}),
+        (
+            jax("cuda12") | libraries(12) | {"jax_plugins/xla_cuda12/__init__.py": "_load_nvidia_libraries"},
+            {"env": MODULE},
+        ),
         (tensorflow() | libraries(12), {}),
     ],
 )
