@@ -10,10 +10,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-# The packaged CMake target links a shared library, and the binary must need libc alone.
-find_path(TOMLPLUSPLUS_INCLUDE toml++/toml.h REQUIRED)
+include(cmake/headers.cmake)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
@@ -25,13 +22,17 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/src/cli/main\\.cpp$")
 add_library(gpuden_core STATIC ${core_sources})
 target_include_directories(gpuden_core PUBLIC src)
-target_include_directories(gpuden_core SYSTEM PUBLIC ${TOMLPLUSPLUS_INCLUDE}
-                           $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(gpuden_core PUBLIC nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} rt)
+target_include_directories(gpuden_core SYSTEM PUBLIC ${FMT_INCLUDE} ${JSON_INCLUDE} ${TOMLPLUSPLUS_INCLUDE})
+target_link_libraries(gpuden_core PUBLIC ${CMAKE_DL_LIBS} rt)
 target_precompile_headers(gpuden_core PRIVATE <algorithm> <array> <chrono> <functional> <map> <memory> <optional>
                           <set> <span> <string> <variant> <vector> <fmt/core.h>)
 set_source_files_properties(src/sys/format.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(src/cli/parse.cpp PROPERTIES COMPILE_DEFINITIONS GPUDEN_VERSION="${PROJECT_VERSION}")
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/site/relay.py)
+file(READ src/site/relay.py relay)
+file(CONFIGURE OUTPUT embedded/relay.py.inc CONTENT [[R"relay(@relay@)relay"]] @ONLY)
+target_include_directories(gpuden_core PRIVATE ${CMAKE_BINARY_DIR}/embedded)
 
 add_executable(gpuden src/cli/main.cpp)
 target_link_libraries(gpuden PRIVATE gpuden_core)
@@ -45,6 +46,10 @@ else()
   target_link_options(gpuden PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed,-z,now)
 endif()
 
+if(SKBUILD)
+  set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+  set(CMAKE_INSTALL_DATAROOTDIR ${SKBUILD_DATA_DIR}/share)
+endif()
 include(GNUInstallDirs)
 install(TARGETS gpuden)
 
@@ -58,7 +63,7 @@ install(FILES ${made}/gpuden.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${made}/gpuden.bash DESTINATION ${share}/bash-completion/completions RENAME gpuden)
 install(FILES ${made}/_gpuden DESTINATION ${share}/zsh/site-functions)
 install(FILES ${made}/gpuden.fish DESTINATION ${share}/fish/vendor_completions.d)
-install(FILES packaging/apparmor DESTINATION ${share}/gpuden)
+install(FILES packaging/apparmor packaging/grafana.json DESTINATION ${share}/gpuden)
 install(FILES README.md LICENSE packaging/NOTICE packaging/gpuden.toml TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

@@ -6,7 +6,6 @@
 It fails if the binary needs any library but glibc's, or a newer glibc than the one given.
 """
 
-import base64
 import email.utils
 import gzip
 import hashlib
@@ -18,12 +17,11 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import zipfile
+import venv
 from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-SUMMARY = "gives each job on a shared machine its own GPUs, CPU threads and temp folder"
 DESCRIPTION = """Jobs of different users get different GPUs, or a place in a fair queue. Under
 a batch scheduler, each job is kept to what it was given. When a GPU job
 cannot run, gpuden says why. It is one binary, without a daemon."""
@@ -67,33 +65,21 @@ def make_tarball(release: Release, output: Path) -> None:
 
 
 def make_wheel(release: Release, output: Path) -> None:
-    name = f"gpuden-{release.version}"
+    """By the back end that `pip install` uses, which is given the installed files in place of a second build."""
     platforms = [f"manylinux_{release.glibc[0]}_{release.glibc[1]}"]
     if release.glibc <= (2, 17):
         platforms = ["manylinux_2_17", "manylinux2014"]  # pip before 20.3 knows only the second
-    tags = [f"{tag}_{platform.machine()}" for tag in platforms]
-    members = {f"{name}.data/scripts/gpuden": (release.prefix / "bin/gpuden").read_bytes()}
-    for path in files_in(release.prefix / "share"):
-        members[f"{name}.data/data/{path.relative_to(release.prefix)}"] = path.read_bytes()
-    members[f"{name}.dist-info/METADATA"] = (
-        f"Metadata-Version: 2.1\nName: gpuden\nVersion: {release.version}\nSummary: gpuden {SUMMARY}\n"
-        f"License: MIT\n\n{DESCRIPTION}\n"
-    ).encode()
-    members[f"{name}.dist-info/WHEEL"] = (
-        "Wheel-Version: 1.0\nGenerator: gpuden\nRoot-Is-Purelib: false\n"
-        + "".join(f"Tag: py3-none-{tag}\n" for tag in tags)
-    ).encode()
-    record = f"{name}.dist-info/RECORD"
-    rows = []
-    for member, content in members.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
-        rows.append(f"{member},sha256={digest},{len(content)}\n")
-    members[record] = ("".join(rows) + f"{record},,\n").encode()
-    with zipfile.ZipFile(output / f"{name}-py3-none-{'.'.join(tags)}.whl", "w") as wheel:
-        for member, content in members.items():
-            entry = zipfile.ZipInfo(member)
-            entry.external_attr = (0o100755 if "/scripts/" in member else 0o100644) << 16
-            wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    places = {"bin/gpuden": "${SKBUILD_SCRIPTS_DIR}/gpuden", "share": "${SKBUILD_DATA_DIR}/share"}
+    settings = {
+        "SKBUILD_WHEEL_CMAKE": "false",
+        "SKBUILD_WHEEL_PLATLIB": "true",
+        "SKBUILD_WHEEL_TAGS": ";".join(f"py3-none-{each}_{platform.machine()}" for each in platforms),
+        "SKBUILD_WHEEL_FORCE_INCLUDE": ";".join(f"{release.prefix / path}={place}" for path, place in places.items()),
+    }
+    with tempfile.TemporaryDirectory() as tools:
+        venv.create(tools, with_pip=True)
+        command = [f"{tools}/bin/pip", "wheel", "--quiet", "--disable-pip-version-check", "--wheel-dir", str(output)]
+        subprocess.run([*command, HERE.parent], env=os.environ | settings, check=True)
 
 
 def compress(path: Path) -> None:

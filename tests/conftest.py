@@ -11,6 +11,7 @@ def pytest_addoption(parser):
     parser.addoption("--nsys", help="a folder that holds a real nsys, to test beside the stand-in")
     parser.addoption("--python2", help="a folder that holds bin/python2.7, to run the PBS hook under as well")
     parser.addoption("--wheels", help="a folder of virtual environments with PyTorch, JAX or TensorFlow")
+    parser.addoption("--pictures", help="a folder for screenshots of the web pages")
     parser.addoption("--slow-builds", action="store_true", help="also build the portable binary, and from a git URL")
     parser.addoption("--released", help="the binary that scripts/build-released makes, to test beside this one")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")

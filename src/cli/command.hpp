@@ -37,7 +37,8 @@ struct Command {
   // It ends in another program's command line, and has that program's exit codes.
   bool wraps_program = false;
   std::function<int(std::vector<std::string> operands)> run;
-  std::function<void(std::string_view reason)> on_failure;
+  // Prints what a program that reads stdout is to learn of a failure.
+  std::function<void(const std::exception&)> on_failure;
 };
 
 // In the order of the help. A command is described only when it is looked at, so `run` comes first.
@@ -65,6 +66,7 @@ Command explain_command();
 Command snapshot_command();
 Command site_command();
 Command demo_command();
+Command kernel_command();
 // It is in no list, since no person calls it.
 Command runner_command();
 

@@ -38,7 +38,7 @@ Command env_command() {
                       threads_option(options->threads),
                       flag(0, "json", "Print JSON", options->json)},
           .run = [options](const auto& /*operands*/) { return print_env(*options); },
-          .on_failure = [options](std::string_view reason) { print_refusal(*options, reason); }};
+          .on_failure = [options](const std::exception& error) { print_refusal(*options, error.what()); }};
 }
 
 }  // namespace gpuden::cli

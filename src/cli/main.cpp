@@ -13,7 +13,7 @@ int perform(const cli::Command& command, std::span<char*> words) {
     return operands ? command.run(*operands) : 0;
   } catch (const std::exception& error) {
     const int code = cli::report_failure(error, command.wraps_program);
-    if (command.on_failure) command.on_failure(error.what());
+    if (command.on_failure) command.on_failure(error);
     return code;
   }
 }

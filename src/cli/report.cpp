@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "config/calendar.hpp"
+#include "render/report_page.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -15,14 +16,17 @@ struct ReportOptions {
   int days = 30;
   bool json = false;
   bool csv = false;
+  bool html = false;
 };
 
 int report(const ReportOptions& options, const std::vector<std::string>& files) {
-  if (options.json && options.csv)
-    throw sys::Error("--json and --csv do not combine", "", sys::Error::Kind::usage);
+  if ((options.json && options.csv) || (options.html && (options.json || options.csv)))
+    throw sys::Error("--json, --csv and --html do not combine", "", sys::Error::Kind::usage);
   const state::Report report = state::make_report(files, options.days);
   if (options.csv) {
     print(render::report_csv(report));
+  } else if (options.html) {
+    print(render::report_page(report));
   } else {
     print(options.json ? render::report_json(report) : render::report_text(report));
   }
@@ -55,7 +59,8 @@ Command report_command() {
                          options->days = config::parse_days_ago(text, time(nullptr)) + 1;
                        }},
                       flag(0, "json", "Print JSON", options->json),
-                      flag(0, "csv", "Print CSV", options->csv)},
+                      flag(0, "csv", "Print CSV", options->csv),
+                      flag(0, "html", "Print a web page with charts", options->html)},
           .run = [options](const auto& files) { return report(*options, files); }};
 }
 

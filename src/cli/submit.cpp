@@ -17,10 +17,10 @@ struct SubmitOptions {
 
 int submit(SubmitOptions options, std::vector<std::string> command) {
   options.run.spec.command = std::move(command);
-  if (options.run.dry_run || options.run.json) return run(options.run);
+  if (options.run.dry_run) return run(options.run);
   const jobs::Listener listener = make_listener(options.run.quiet);
   options.submission.spec = options.run.spec;
-  print_submitted(jobs::submit(options.submission, listener), listener);
+  print_submitted(jobs::submit(options.submission, listener), listener, options.run.json);
   return 0;
 }
 
@@ -58,18 +58,20 @@ int be_runner(const std::vector<std::string>& operands) {
 Command submit_command() {
   const auto options = std::make_shared<SubmitOptions>();
   std::vector<Option> own = declare_run_options(options->run);
-  std::erase_if(own,
-                [](const Option& option) { return sys::contains(sys::words("per-rank host"), option.name); });
+  std::erase_if(
+      own, [](const Option& option) { return sys::contains(sys::words("per-rank host json"), option.name); });
+
   record_use(own, options->submission.options);
+  own.push_back(flag(0, "json", "Print JSON", options->run.json));
   for (Option& extra : declare_extras(options->submission.extras)) own.push_back(std::move(extra));
-  return {
-      .name = "submit",
-      .summary = "Queue a command that outlives the terminal, and print its id",
-      .operands = "[--] COMMAND...",
-      .details = "It runs in this folder and environment. `gpuden jobs`, `logs` and `wait` follow it.",
-      .options = std::move(own),
-      .wraps_program = true,
-      .run = [options](std::vector<std::string> command) { return submit(*options, std::move(command)); }};
+  return {.name = "submit",
+          .summary = "Queue a command that outlives the terminal, and print its id",
+          .operands = "[--] COMMAND...",
+          .details = "It runs in this folder and environment. `gpuden jobs`, `logs` and `wait` follow it.",
+          .options = std::move(own),
+          .wraps_program = true,
+          .run = [options](std::vector<std::string> command) { return submit(*options, std::move(command)); },
+          .on_failure = print_failure_if(options->run.json)};
 }
 
 Command rerun_command() {

@@ -1,6 +1,7 @@
 #include "cli/submit_options.hpp"
 
 #include "cli/output.hpp"
+#include "render/answers.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -70,11 +71,11 @@ jobs::JobSpec parse_recorded_options(const std::vector<std::string>& used) {
   return parsed.spec;
 }
 
-void print_submitted(const jobs::Submitted& job, const jobs::Listener& listener) {
+void print_submitted(const jobs::Submitted& job, const jobs::Listener& listener, bool json) {
   const std::string limit = job.time_limit ? ", time limit " + config::format_duration(*job.time_limit) : "";
   listener.notice(
       format("job {0}: {1}{2}; `gpuden logs -f {0}` follows it", job.id, store::name_of(job.state), limit));
-  print(job.id + "\n");
+  print(json ? render::submitted_json(job.id) : job.id + "\n");
 }
 
 }  // namespace gpuden::cli

@@ -13,6 +13,6 @@ void record_use(std::vector<Option>& options, std::vector<std::string>& used);
 jobs::JobSpec parse_recorded_options(const std::vector<std::string>& used);
 
 // The id on stdout, and the rest on stderr.
-void print_submitted(const jobs::Submitted& job, const jobs::Listener& listener);
+void print_submitted(const jobs::Submitted& job, const jobs::Listener& listener, bool json = false);
 
 }  // namespace gpuden::cli

@@ -2,6 +2,7 @@
 
 #include <toml++/toml.h>
 
+#include "config/host_names.hpp"
 #include "config/units.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -63,6 +64,20 @@ class Reader {
       names.emplace_back(name);
     }
     return names;
+  }
+
+  [[nodiscard]] std::vector<std::string> host_names(const toml::node& node) const {
+    const char* example = R"(write it like hosts = ["gpu1", "gpu2"])";
+    const toml::array* list = node.as_array();
+    if (list == nullptr || !(list->empty() || list->is_homogeneous<std::string>()))
+      fail(node.source(), "'hosts' must be a list of names", example);
+    std::string names;
+    for (const auto& item : *list) names += item.value_or(std::string()) + ",";
+    try {
+      return parse_host_names(names);
+    } catch (const sys::Error& error) {
+      fail(node.source(), error.what(), example);
+    }
   }
 
   [[nodiscard]] UncountedGpus uncounted_gpus(const toml::node& node) const {
@@ -197,7 +212,7 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   const toml::table root = reader.parse(text);
   reader.allow_only(
       root, {"exclude", "max_gpus_per_user", "order", "ignore_programs", "uncounted_gpus", "queue", "condor",
-             "hook", "drain", "max_time", "default_time", "max_reservation", "idle_limit"});
+             "hook", "drain", "max_time", "default_time", "max_reservation", "idle_limit", "hosts"});
   add_time_rules(settings, reader, root);
   if (const auto* exclude = root.get("exclude")) {
     for (auto& selector : reader.selectors(*exclude, "exclude"))
@@ -208,6 +223,7 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   }
   if (const auto* uncounted = reader.sites_own(root, "uncounted_gpus"))
     settings.uncounted_gpus = reader.uncounted_gpus(*uncounted);
+  if (const auto* hosts = root.get("hosts")) settings.hosts = reader.host_names(*hosts);
   if (const auto* order = reader.sites_own(root, "order")) settings.order = reader.order(*order);
   if (const auto* limit = reader.sites_own(root, "max_gpus_per_user")) {
     const auto count = limit->value_exact<std::int64_t>().value_or(0);

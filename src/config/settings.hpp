@@ -52,6 +52,7 @@ struct Settings {
   std::optional<sys::Duration> max_reservation;
   std::optional<sys::Duration> idle_limit;
   std::vector<std::string> ignore_programs;
+  std::vector<std::string> hosts;  // that `status` shows
   UncountedGpus uncounted_gpus = UncountedGpus::automatic;
   bool slot_is_gpu = false;
   bool hook_fence = false;

@@ -10,7 +10,7 @@ std::span<const Fault> all_faults() {
     for (const auto group :
          {driver_faults, library_faults, device_faults, display_faults, mask_faults, resource_faults,
           build_faults, limit_faults, disk_faults, network_faults, site_faults}) {
-      for (auto& fault : group()) all.push_back(std::move(fault));
+      for (auto& fault : group()) all.push_back(fault);
     }
     return all;
   }();

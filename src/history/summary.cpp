@@ -46,14 +46,13 @@ void charge_until(double time, const Holding& holding, Totals& user, Summary& su
   constexpr double kRoundingError = 1e-9;
   if (holding.part < kRoundingError) return;
   const std::vector<Day>& days = summary.period;
-  const std::size_t days_in_a_run = (days.size() + kLongestTimeline - 1) / kLongestTimeline;
-  const std::size_t runs = (days.size() + days_in_a_run - 1) / days_in_a_run;
+  const std::size_t runs = summary.run_of(days.size() - 1) + 1;
   user.timeline.resize(runs);
   holding.gpu->timeline.resize(runs);
   for (std::size_t day = day_at(days, holding.since); day < days.size() && days[day].start < time; ++day) {
     const double seconds = std::min(holding.part, 1.0) *
                            (std::min(time, days[day].end) - std::max(holding.since, days[day].start));
-    const std::size_t run = runs - 1 - (days.size() - 1 - day) / days_in_a_run;
+    const std::size_t run = summary.run_of(day);
     summary.days[day].gpu_seconds += seconds;
     for (Totals* totals : {&user, holding.gpu}) {
       totals->gpu_seconds += seconds;
@@ -81,6 +80,26 @@ std::vector<Day> last_days(int count, time_t now) {
     days.push_back({date, start, midnight(ago - 1).second});
   }
   return days;
+}
+
+std::size_t Summary::days_in_a_run() const {
+  return (period.size() + kLongestTimeline - 1) / kLongestTimeline;
+}
+
+std::size_t Summary::run_of(std::size_t day) const {
+  const std::size_t today = period.size() - 1;
+  return today / days_in_a_run() - (today - day) / days_in_a_run();
+}
+
+void Totals::operator+=(const Totals& more) {
+  jobs += more.jobs;
+  failed += more.failed;
+  running += more.running;
+  gpu_seconds += more.gpu_seconds;
+  waited += more.waited;
+  longest_wait = std::max(longest_wait, more.longest_wait);
+  watched_gpu_seconds += more.watched_gpu_seconds;
+  idle_gpu_seconds += more.idle_gpu_seconds;
 }
 
 std::optional<double> Totals::idle_share() const {

@@ -22,6 +22,9 @@ struct Totals {
 
   // Of the leased time whose load is known.
   [[nodiscard]] std::optional<double> idle_share() const;
+  [[nodiscard]] double mean_wait() const { return jobs > 0 ? waited / static_cast<double>(jobs) : 0; }
+  // All but the timeline.
+  void operator+=(const Totals& more);
 };
 
 struct Day {
@@ -35,6 +38,10 @@ struct Summary {
   std::map<uid_t, Totals> users;
   std::map<std::pair<std::string, int>, Totals> gpus;  // by host and index
   std::vector<Totals> days;
+
+  [[nodiscard]] std::size_t days_in_a_run() const;
+  // The place of that day in a timeline.
+  [[nodiscard]] std::size_t run_of(std::size_t day) const;
 };
 
 // The last `count` days in local time, today included.

@@ -28,7 +28,8 @@ Allotter::Allotter(state::Observation seen, plan::Request request, const Identit
             .program = identity.program,
             .note = identity.note,
             .grace = identity.grace,
-            .sweep = identity.sweep} {
+            .sweep = identity.sweep,
+            .follows = identity.follows} {
   if (request_.min_memory || request_.share) ask_driver(seen_.host.reachable(), {});
   need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
   settle_time_limit();
@@ -128,8 +129,8 @@ void Allotter::ask_driver(const std::vector<GpuIndex>& gpus, const sys::Chore& m
 
 std::vector<GpuIndex> Allotter::in_own_use(std::vector<GpuIndex> gpus) const {
   if (!reserves_by_name()) return {};
-  const auto is_own = [](const host::GpuProcess& process) {
-    return sys::process_owner(process.pid) == geteuid();
+  const auto is_own = [&](const host::GpuProcess& process) {
+    return sys::process_owner(process.pid) == geteuid() && (!info_.follows || process.pid == info_.follows);
   };
   std::erase_if(gpus, [&](GpuIndex index) {
     const auto& processes = seen_.host.at(index).usage.computing;

@@ -17,6 +17,7 @@ struct Identity {
   std::string note;
   std::optional<sys::Duration> grace;
   std::optional<ledger::SweepPart> sweep;
+  std::optional<pid_t> follows;
   sys::Deadline booked_until;       // for a booking whose time has come
   bool is_common_to_ranks = false;  // each of which has a time limit of its own
 };
@@ -60,7 +61,9 @@ class Allotter final : public queue::Applicant {
  private:
   // As a user, and not as a scheduler's job or inside another run.
   [[nodiscard]] bool takes_from_host() const;
-  [[nodiscard]] bool reserves_by_name() const { return info_.is_reservation && !request_.gpu_ids.empty(); }
+  [[nodiscard]] bool reserves_by_name() const {
+    return (info_.is_reservation || info_.follows) && !request_.gpu_ids.empty();
+  }
   [[nodiscard]] std::vector<host::GpuIndex> in_own_use(std::vector<host::GpuIndex> gpus) const;
   [[nodiscard]] int model_of(const host::Gpu& gpu) const;
   void settle_time_limit();

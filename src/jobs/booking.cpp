@@ -206,8 +206,11 @@ void book(state::Observation host, JobSpec spec, time_t start, const ReserveHook
   booking.record.clear();
   queue::tell_all_of_change();
   const auto gpus = state::from_ledger_keys(job.seen.host, booking.job.gpus);
-  tell_or_give_back({id, gpus, job.spec.time_limit.value_or(sys::Duration{}), start,
-                     find_overruns(job.seen, gpus, booking.job.start)},
+  tell_or_give_back({.id = id,
+                     .gpus = gpus,
+                     .length = job.spec.time_limit,
+                     .start = start,
+                     .overruns = find_overruns(job.seen, gpus, booking.job.start)},
                     hooks);
 }
 

@@ -65,10 +65,12 @@ std::vector<CancelTarget> list_targets(const std::vector<Members>& jobs, const s
   return targets;
 }
 
+bool is_from_reserve(const ledger::JobInfo& info) { return info.is_reservation || info.follows; }
+
 bool is_reservation(const Members& job) {
   if (job.booking != nullptr) return true;
-  if (!job.holders.empty()) return job.holders[0]->job.info.is_reservation;
-  return !job.waiters.empty() && job.waiters[0]->job.info.is_reservation;
+  if (!job.holders.empty()) return is_from_reserve(job.holders[0]->job.info);
+  return !job.waiters.empty() && is_from_reserve(job.waiters[0]->job.info);
 }
 
 }  // namespace
@@ -89,6 +91,8 @@ std::vector<Cancellable> find_own_reservations(const std::vector<std::string>& t
                        "`gpuden cancel` ends a job");
   }
   if (!typed.empty()) return found;
+  // Of the leases that follow a process, only the caller's own: another may be in the midst of its work.
+  if (const auto around = ledger::find_lease_of_ancestor()) found.push_back({{around->info.id}, true});
   // Whoever is done for today still wants Friday's booking.
   const ledger::Contents contents = ledger::read_ledger({}).contents;
   for (const auto* holders : {&contents.holders, &contents.bookings}) {
@@ -113,7 +117,7 @@ std::vector<Cancellable> find_all_own_jobs() {
   };
   // A scheduler's jobs are ended through the scheduler.
   const auto add_job = [&](const ledger::JobInfo& info, const ledger::Owner& owner) {
-    if (!info.is_reservation && info.batch_key.empty()) add(info.sweep ? info.sweep->id : info.id, owner);
+    if (!is_from_reserve(info) && info.batch_key.empty()) add(info.sweep ? info.sweep->id : info.id, owner);
   };
   for (const auto& runner : contents.runners) add(runner.id, runner.owner);
   for (const auto& holder : contents.holders) add_job(holder.job.info, holder.owner);

@@ -56,9 +56,12 @@ Exports export_grant(const state::Observation& seen, const plan::Workload& workl
 }
 
 Exports export_own_grant(state::Observation host, plan::ThreadChoice threads) {
-  const state::Observation seen =
-      state::within_mask(within_reservations(state::within_own_grant(std::move(host))));
+  host = state::within_own_grant(std::move(host));
+  const auto lease = ledger::find_lease_of_ancestor();
+  if (lease) host.grant = state::grant_of_lease(host.host, *lease, host.grant);
+  const state::Observation seen = state::within_mask(within_reservations(std::move(host)));
   Exports exports = export_grant(seen, {}, threads);
+  if (lease) exports.variables["GPUDEN_JOB"] = lease->info.id;
   exports.notices.insert(exports.notices.begin(), seen.settings.warnings.begin(),
                          seen.settings.warnings.end());
   return exports;

@@ -1,15 +1,21 @@
 #include "jobs/reserve.hpp"
 
+#include <csignal>
+
 #include "jobs/accounting.hpp"
 #include "jobs/leasing.hpp"
 #include "jobs/load_probe.hpp"
 #include "jobs/preparation.hpp"
 #include "launch/caller_state.hpp"
 #include "launch/cancel.hpp"
+#include "launch/port.hpp"
 #include "launch/reservation.hpp"
 #include "ledger/find.hpp"
 #include "queue/attempts.hpp"
+#include "sys/exit_watch.hpp"
 #include "sys/format.hpp"
+#include "sys/signals.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::jobs {
 namespace {
@@ -40,16 +46,59 @@ std::optional<ledger::Lease> take_gpus_in_own_use(Allotter& allotter) {
   return std::move(*lease);
 }
 
+PreparedJob prepare_lease(state::Observation host, JobSpec spec) {
+  if (spec.request.gpu_count == 0) throw sys::Error("-g 0 reserves nothing", "", sys::Error::Kind::usage);
+  if (spec.request.gpu_ids.empty()) spec.request.gpu_count = spec.request.gpu_count.value_or(1);
+  spec.request.fence = plan::FenceMode::off;
+  launch::CallerState::take_over();
+  return prepare_request(std::move(host), std::move(spec));
+}
+
+ledger::Lease take_or_wait(Allotter& allotter, const JobSpec& spec, const Listener& listener) {
+  auto lease = take_gpus_in_own_use(allotter);
+  return lease ? std::move(*lease) : wait_for_lease(allotter, {spec.longest_wait, listener});
+}
+
+Reservation describe(const Allotter& allotter, plan::Plan plan) {
+  const ledger::JobInfo& info = allotter.allotted().job.info;
+  plan.variables.merge(plan.masks.variables);
+  Reservation reservation{.id = info.id,
+                          .gpus = plan.allotment.gpus,
+                          .length = info.time_limit,
+                          .exports = {plan.variables, plan.unset_beside(plan.variables), plan.notices}};
+  for (const auto uuid : sys::split(plan.variables["GPUDEN_UUIDS"], ','))
+    reservation.uuids.emplace_back(uuid);
+  if (plan.masks.notice) reservation.exports.notices.push_back(*plan.masks.notice);
+  return reservation;
+}
+
+sys::Process find_own_process(pid_t pid) {
+  const auto process = sys::find_process(pid);
+  if (!process || process->zombie) throw sys::Error(format("there is no process {}", pid));
+  if (geteuid() != 0 && sys::process_owner(pid) != geteuid())
+    throw sys::Error(format("process {} is another user's", pid));
+  return *process;
+}
+
+// The queue does not know the followed process, so a child of ours ends the wait if that one dies.
+ledger::Lease wait_while(const sys::Process& followed, Allotter& allotter, const JobSpec& spec,
+                         const Listener& listener) {
+  const sys::AskedChild watcher([&, waiter = getpid()] {
+    sys::ExitWatch(followed).await();
+    kill(waiter, SIGKILL);
+    return std::string();
+  });
+  return take_or_wait(allotter, spec, listener);
+}
+
 }  // namespace
 
 PreparedJob prepare_reservation(state::Observation host, JobSpec spec) {
   if (!spec.time_limit)
     throw sys::Error("a reservation needs an end", "give one with -t, such as -t 2h",
                      sys::Error::Kind::usage);
-  if (spec.request.gpu_count == 0) throw sys::Error("-g 0 reserves nothing", "", sys::Error::Kind::usage);
-  if (spec.request.gpu_ids.empty()) spec.request.gpu_count = spec.request.gpu_count.value_or(1);
-  launch::CallerState::take_over();
-  PreparedJob job = prepare_request(std::move(host), std::move(spec));
+  if (spec.request.share) throw sys::Error("--share needs --while", "", sys::Error::Kind::usage);
+  PreparedJob job = prepare_lease(std::move(host), std::move(spec));
   if (const std::string& source = job.seen.grant.source; !source.empty())
     throw sys::Error(format("cannot reserve inside {}, which has its own GPUs", source),
                      "reserve from a shell outside any job");
@@ -67,14 +116,15 @@ void tell_or_give_back(const Reservation& reservation, const ReserveHooks& hooks
 }
 
 void keep_reservation(ledger::Lease& lease, const Allotter& allotter, sys::Time arrival,
-                      const ReserveHooks& hooks, const sys::Settled& settled) {
+                      const ReserveHooks& hooks, const sys::Settled& settled, launch::ReservationHooks more) {
   const ledger::RunningJob& running = allotter.allotted().job;
   // By its end, nobody is there to read a notice.
-  const auto record = [&](policy::IdleTime idle_time) {
+  more.record_end = [&](policy::IdleTime idle_time) {
     record_end(allotter.seen(), running, arrival, {}, idle_time);
   };
-  launch::keep_reservation(lease, running,
-                           {make_load_probe(allotter.seen(), running), hooks.warn_later, record}, settled);
+  more.probe = make_load_probe(allotter.seen(), running);
+  more.warn = hooks.warn_later;
+  launch::keep_reservation(lease, running, more, settled);
 }
 
 void reserve(state::Observation host, JobSpec spec, const ReserveHooks& hooks) {
@@ -85,17 +135,52 @@ void reserve(state::Observation host, JobSpec spec, const ReserveHooks& hooks) {
                      .time_limit = job.spec.time_limit,
                      .program = "reserve",
                      .note = job.spec.note});
-  auto lease = take_gpus_in_own_use(allotter);
-  if (!lease) lease = wait_for_lease(allotter, {job.spec.longest_wait, hooks.listener});
-
-  const ledger::JobInfo& info = allotter.allotted().job.info;
-  sys::detach(ledger::keeper_title(info.id), lease->descriptors(), [&](const sys::Settled& settled) {
-    keep_reservation(*lease, allotter, arrival, hooks, settled);
-  });
-  lease.reset();
+  ledger::Lease lease = take_or_wait(allotter, job.spec, hooks.listener);
+  sys::detach(
+      ledger::keeper_title(allotter.allotted().job.info.id), lease.descriptors(),
+      [&](const sys::Settled& settled) { keep_reservation(lease, allotter, arrival, hooks, settled); });
+  lease.release();
+  lease.job_started();
   // Only now, since a terminal that is on hold would keep us from ending it on time.
-  tell_or_give_back(
-      {info.id, allotter.allotted().plan.allotment.gpus, info.time_limit.value_or(sys::Duration{})}, hooks);
+  tell_or_give_back(describe(allotter, allotter.allotted().plan), hooks);
+}
+
+// The keeper holds the lease, and copies of it wait in a deposit that the followed process may have open too.
+// The keeper empties that before it lets go, so neither a stopped process nor its forked children prolong the
+// lease. If the keeper is killed, the copies last until that process closes the deposit or dies.
+void reserve_while(pid_t followed, state::Observation host, JobSpec spec, const ReserveHooks& hooks) {
+  const sys::Time arrival = sys::Clock::now();
+  const sys::Process process = find_own_process(followed);
+  const PreparedJob job = prepare_lease(std::move(host), std::move(spec));
+  Allotter allotter(job.seen, job.spec.request,
+                    {.time_limit = job.spec.time_limit,
+                     .program = process.name,
+                     .note = job.spec.note,
+                     .follows = followed});
+  ledger::Lease lease = wait_while(process, allotter, job.spec, hooks.listener);
+  // A caller that gives up from now on still learns of the lease, and can release it.
+  sys::block_all_signals();
+
+  plan::Plan plan = allotter.allotted().plan;
+  const std::string& id = allotter.allotted().job.info.id;
+  plan.variables["GPUDEN_JOB"] = id;
+  std::vector<sys::Fd> companions;
+  if (sys::Fd port = launch::plan_port(plan, find_peers(job), job.seen.environment))
+    companions.push_back(std::move(port));
+  lease.attach(std::move(companions));
+
+  launch::Deposit deposit;
+  std::vector<int> kept = lease.descriptors();
+  deposit.put(kept);
+  kept.push_back(deposit.fd());
+  sys::detach(ledger::keeper_title(id), kept, [&](const sys::Settled& settled) {
+    keep_reservation(lease, allotter, arrival, hooks, settled, {.followed = process, .deposit = &deposit});
+  });
+  lease.release();
+  lease.job_started();
+  Reservation reservation = describe(allotter, std::move(plan));
+  reservation.safeguard = deposit.fd();
+  tell_or_give_back(reservation, hooks);
 }
 
 }  // namespace gpuden::jobs

@@ -2,8 +2,10 @@
 
 #include "jobs/allotter.hpp"
 #include "jobs/events.hpp"
+#include "jobs/exports.hpp"
 #include "jobs/preparation.hpp"
 #include "jobs/spec.hpp"
+#include "launch/reservation.hpp"
 #include "ledger/lease.hpp"
 #include "state/observation.hpp"
 
@@ -12,8 +14,12 @@ namespace gpuden::jobs {
 struct Reservation {
   std::string id;
   std::vector<host::GpuIndex> gpus;
-  sys::Duration length{};
-  std::optional<time_t> start;       // of a booking
+  std::optional<sys::Duration> length;
+  std::optional<time_t> start;  // of a booking
+  std::vector<std::string> uuids;
+  Exports exports;  // with which a process keeps to its GPUs
+  // For a followed process. While it has this open, the lease survives the killing of gpuden.
+  int safeguard = -1;
   std::vector<state::Job> overruns;  // the running jobs that may still have its GPUs then
 };
 
@@ -28,10 +34,15 @@ struct ReserveHooks {
 // Queues, and leaves the lease with a process of its own.
 void reserve(state::Observation host, JobSpec spec, const ReserveHooks& hooks);
 
+// The same for as long as another process lives. That lease is a job's: it is lent to nobody, and it may
+// divide an outer job's.
+void reserve_while(pid_t followed, state::Observation host, JobSpec spec, const ReserveHooks& hooks);
+
 // What a booking has in common with that.
 PreparedJob prepare_reservation(state::Observation host, JobSpec spec);
 void tell_or_give_back(const Reservation& reservation, const ReserveHooks& hooks);
 void keep_reservation(ledger::Lease& lease, const Allotter& allotter, sys::Time arrival,
-                      const ReserveHooks& hooks, const sys::Settled& settled);
+                      const ReserveHooks& hooks, const sys::Settled& settled,
+                      launch::ReservationHooks more = {});
 
 }  // namespace gpuden::jobs

@@ -91,7 +91,8 @@ plan::Threading find_threading(const Sources& sources) {
     const auto name = sys::base_name(word);
     return sys::contains(sys::words(kInterpreters), name.substr(0, name.find_first_of("-0123456789")));
   };
-  if (std::any_of(words.begin(), words.end(), divides) || mentions(sources.python, "n_jobs delayed("))
+  if (std::any_of(words.begin(), words.end(), divides) ||
+      mentions(sources.python, "n_jobs delayed( ray.init( ray.remote"))
     return plan::Threading::divided;
   const bool is_interpreted = sources.is_script || std::any_of(words.begin(), words.end(), interprets);
   return is_interpreted ? plan::Threading::perhaps_divided : plan::Threading::undivided;

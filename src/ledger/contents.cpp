@@ -215,4 +215,14 @@ std::vector<RunningJob> own_reservations() {
   return found;
 }
 
+std::optional<RunningJob> find_lease_of_ancestor() {
+  const Contents contents = read_ledger({}).contents;
+  for (const sys::Process& process : sys::ancestors()) {
+    for (const Holder& holder : contents.holders) {
+      if (holder.job.info.follows == process.pid && holder.owner.uid == geteuid()) return holder.job;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace gpuden::ledger

@@ -68,5 +68,7 @@ Reading read_ledger(const Query& query);
 
 // This user's that have begun.
 std::vector<RunningJob> own_reservations();
+// The lease that follows the nearest of the processes above this one.
+std::optional<RunningJob> find_lease_of_ancestor();
 
 }  // namespace gpuden::ledger

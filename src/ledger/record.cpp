@@ -36,6 +36,7 @@ std::string end_record(FieldWriter fields, const JobInfo& info) {
   if (info.user) fields.add('u', std::to_string(*info.user));
   if (info.grace) fields.add_span('W', *info.grace);
   if (info.sweep) fields.add('S', info.sweep->label());
+  if (info.follows) fields.add('P', std::to_string(*info.follows));
   fields.add('j', info.batch_key);
   fields.add('p', info.program.substr(0, kLongestProgram));
   fields.add('n', info.note.substr(0, kLongestNote));
@@ -61,6 +62,7 @@ JobInfo read_info(std::string id, const FieldReader& fields) {
   if (fields.has('m')) info.share = from_mib(fields.text('m')).value_or(0);
   if (const auto grace = fields.span('W')) info.grace = std::min(*grace, kLongestGrace);
   info.sweep = read_sweep_part(fields.text('S'));
+  info.follows = fields.number<pid_t>('P');
   return info;
 }
 

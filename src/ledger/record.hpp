@@ -55,6 +55,7 @@ struct JobInfo {
   std::string note;
   std::optional<sys::Duration> grace;
   std::optional<SweepPart> sweep;
+  std::optional<pid_t> follows;  // the process that it lasts as long as, if it has no command of its own
 
   // The time limit, and what its grace has beyond the usual one. Others plan by this.
   [[nodiscard]] std::optional<sys::Duration> longest_stay() const;

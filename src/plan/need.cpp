@@ -11,6 +11,10 @@ namespace {
 using host::Gpu;
 using host::Host;
 
+sys::Error impossible(const std::string& message, std::string help = {}) {
+  return sys::Error(message, std::move(help), sys::Error::Kind::impossible);
+}
+
 std::string list_gpus(const Host& host, const std::map<GpuIndex, std::string>& ruled_out) {
   std::string list = "this host has:";
   for (const auto& gpu : host.gpus) {
@@ -29,9 +33,9 @@ std::vector<GpuIndex> resolve_ids(const std::vector<config::Selector>& selectors
     for (const auto& gpu : host.gpus) {
       if (gpu.matches(selector)) matches.push_back(gpu.index);
     }
-    if (matches.empty()) throw sys::Error(format("there is no GPU '{}'", selector.text), list_gpus(host, {}));
+    if (matches.empty()) throw impossible(format("there is no GPU '{}'", selector.text), list_gpus(host, {}));
     if (matches.size() > 1) {
-      throw sys::Error(format("'{}' starts the UUIDs of GPUs {}", selector.text, host::list_indices(matches)),
+      throw impossible(format("'{}' starts the UUIDs of GPUs {}", selector.text, host::list_indices(matches)),
                        "give more of the UUID; `gpuden status --json` has them in full");
     }
     if (!sys::contains(named, matches[0])) named.push_back(matches[0]);
@@ -140,24 +144,24 @@ std::vector<GpuIndex> find_preference(const Request& request, const std::vector<
 
 void check_cpus(const Need& need, const Host& host, const grant::Grant& grant) {
   if (need.cpu_count > std::ssize(host.cpus.allowed)) {
-    throw sys::Error(format("asked for {} CPUs, but this job may use {} (CPUs {})", need.cpu_count,
+    throw impossible(format("asked for {} CPUs, but this job may use {} (CPUs {})", need.cpu_count,
                             host.cpus.allowed.size(), sys::format_ranges(host.cpus.allowed)));
   }
   if (grant.cpus && need.cpu_count > *grant.cpus) {
-    throw sys::Error(
+    throw impossible(
         format("asked for {} CPUs, but {} was given {}", need.cpu_count, grant.source, *grant.cpus));
   }
 }
 
 void check_gpuless_host(const Request& request, const Host& host, const grant::Grant& grant) {
   if (host.driver_problem) {
-    throw sys::Error(host.driver_problem->text,
+    throw impossible(host.driver_problem->text,
                      "an admin must load NVIDIA's driver; -g 0 runs the job without a GPU");
   }
   if (grant.gpu_count > 0)
-    throw sys::Error(format("{} was given GPUs, but this machine has no GPU", grant.source));
+    throw impossible(format("{} was given GPUs, but this machine has no GPU", grant.source));
   if (asks_for_gpus(request)) {
-    throw sys::Error(host.unlisted_hardware.value_or("this machine has no GPU"),
+    throw impossible(host.unlisted_hardware.value_or("this machine has no GPU"),
                      "leave out the GPU options to run on CPUs alone");
   }
 }
@@ -232,17 +236,17 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
   const int by_default = std::max(1, std::min(grant.gpu_count.value_or(1), suitable));
   need.gpu_count = request.gpu_count.value_or(named.empty() ? by_default : static_cast<int>(named.size()));
   if (grant.gpu_count && need.gpu_count > *grant.gpu_count) {
-    throw sys::Error(format("asked for {}, but {} was given {}", sys::counted(need.gpu_count, "GPU"),
+    throw impossible(format("asked for {}, but {} was given {}", sys::counted(need.gpu_count, "GPU"),
                             grant.source, grant.gpu_count == 0 ? "none" : std::to_string(*grant.gpu_count)),
                      grant.doubt.value_or(list_gpus(host, need.ruled_out)));
   }
   if (const auto limit = users_limit(grant, settings); limit && need.gpu_count > *limit) {
-    throw sys::Error(format("asked for {}, but this host allows each user {}",
+    throw impossible(format("asked for {}, but this host allows each user {}",
                             sys::counted(need.gpu_count, "GPU"), *limit),
                      "that is max_gpus_per_user in /etc/gpuden.toml");
   }
   if (suitable < need.gpu_count) {
-    throw sys::Error(format("asked for {}, but {} can be had", sys::counted(need.gpu_count, "GPU"),
+    throw impossible(format("asked for {}, but {} can be had", sys::counted(need.gpu_count, "GPU"),
                             suitable == 0 ? "none" : format("only {}", suitable)),
                      list_gpus(host, need.ruled_out));
   }

@@ -11,7 +11,8 @@ void check_length(sys::Duration length, Leaseholder holder, const config::Settin
   const auto longest = has_own_rule ? settings.max_reservation : settings.max_time;
   if (!longest || length <= *longest) return;
   throw sys::Error(format("{} is longer than this host's {} of {}", config::format_duration(length),
-                          has_own_rule ? "max_reservation" : "max_time", config::format_duration(*longest)));
+                          has_own_rule ? "max_reservation" : "max_time", config::format_duration(*longest)),
+                   "", sys::Error::Kind::impossible);
 }
 
 std::optional<sys::Duration> settle_time_limit(std::optional<sys::Duration> asked, Leaseholder holder,

@@ -99,7 +99,7 @@ void Picture::add_waiter(const ledger::Waiter& waiter) {
                         .share = job.info.share,
                         .cpu_count = job.cpu_count,
                         .time_limit = job.info.longest_stay(),
-                        .is_reservation = job.info.is_reservation,
+                        .is_reservation = job.info.is_reservation || job.info.follows,
                         .is_booked = job.is_booked,
                         .may_use_reservations = job.may_use_reservations,
                         .is_under_limit = job.is_under_limit};

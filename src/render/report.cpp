@@ -34,9 +34,8 @@ Row describe(const std::string& name, const Totals& totals, const std::string& c
   const auto wait = [&](double seconds) { return totals.jobs == 0 ? "-" : format_seconds(seconds); };
   return {{name, format("{:.1f}", hours(totals)),
            std::to_string(totals.jobs) + (totals.running > 0 ? format("+{}", totals.running) : ""),
-           std::to_string(totals.failed),
-           wait(totals.waited / static_cast<double>(std::max<std::size_t>(totals.jobs, 1))),
-           wait(totals.longest_wait), idle ? format("{:.0f}%", *idle * 100) : "-", chart}};
+           std::to_string(totals.failed), wait(totals.mean_wait()), wait(totals.longest_wait),
+           idle ? format("{:.0f}%", *idle * 100) : "-", chart}};
 }
 
 std::string render_section(const char* first, const char* last, std::vector<Row> rows) {

@@ -25,22 +25,6 @@ std::string draw_memory(const host::Gpu& gpu, std::size_t width) {
   return format("{} {:>4}", draw_bar(filled, width), config::format_size(*gpu.usage.memory));
 }
 
-// Each line is erased first: erasing after one that fills the screen would take its last character.
-std::string fill_screen(std::string_view text, sys::TerminalSize size) {
-  const auto lines = sys::split(sys::trim(text), '\n');
-  std::string frame = "\x1b[H";
-  for (std::size_t row = 0; row < size.rows; ++row) {
-    frame += row > 0 ? "\n\x1b[K" : "\x1b[K";
-    const bool is_cut = row + 1 == size.rows && lines.size() > size.rows;
-    if (is_cut) {
-      frame += fit(format("... and {} more lines", lines.size() - row), size.columns);
-    } else if (row < lines.size()) {
-      frame += lines[row];
-    }
-  }
-  return frame;
-}
-
 }  // namespace
 
 void WatchScreen::add_sample(const host::Host& host) {
@@ -84,6 +68,21 @@ std::string WatchScreen::draw(const state::HostState& state, const std::vector<s
   for (const auto& line : unknowns) text += paint(fit(line, width), Colour::dim) + "\n";
   text += remarks(state, width, recently_busy) + "\n" + job_table(state, width);
   return fill_screen(text, size);
+}
+
+std::string fill_screen(std::string_view text, sys::TerminalSize size) {
+  const auto lines = sys::split(sys::trim(text), '\n');
+  std::string frame = "\x1b[H";
+  for (std::size_t row = 0; row < size.rows; ++row) {
+    frame += row > 0 ? "\n\x1b[K" : "\x1b[K";
+    const bool is_cut = row + 1 == size.rows && lines.size() > size.rows;
+    if (is_cut) {
+      frame += fit(format("... and {} more lines", lines.size() - row), size.columns);
+    } else if (row < lines.size()) {
+      frame += lines[row];
+    }
+  }
+  return frame;
 }
 
 }  // namespace gpuden::render

@@ -23,4 +23,7 @@ class WatchScreen {
   std::map<std::string, std::deque<std::optional<double>>> loads_;
 };
 
+// Each line is erased first: erasing after one that fills the screen would take its last character.
+std::string fill_screen(std::string_view text, sys::TerminalSize size);
+
 }  // namespace gpuden::render

@@ -40,7 +40,7 @@ std::vector<Job> list_running(const Observation& seen, const ledger::Contents& c
     const ledger::RunningJob& job = holder->job;
     jobs.push_back({.info = job.info,
                     .user = find_user(holder->owner.uid, seen),
-                    .pid = holder->owner.pid,
+                    .pid = job.info.follows ? job.info.follows : holder->owner.pid,
                     .gpus = from_ledger_keys(seen.host, job.gpus),
                     .cpus = job.cpus,
                     .time_left = seconds_until(job.end(), contents.now)});

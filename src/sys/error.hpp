@@ -12,7 +12,7 @@ namespace gpuden::sys {
 // What went wrong and, where there is one, the way out. Each command maps the kind to its exit code.
 class Error : public std::runtime_error {
  public:
-  enum class Kind { failure, usage, busy, not_runnable, not_found, not_allowed, locked_gpu };
+  enum class Kind { failure, usage, busy, not_runnable, not_found, not_allowed, locked_gpu, impossible };
 
   explicit Error(const std::string& message, std::string help = {}, Kind kind = Kind::failure)
       : std::runtime_error(message), help_(std::move(help)), kind_(kind) {}

@@ -14,7 +14,7 @@ struct Envelope {
   Envelope(const Envelope&) = delete;
   Envelope& operator=(const Envelope&) = delete;
 
-  char byte = 'L';
+  char byte = 0;
   iovec data{&byte, 1};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostDescriptorsAtOnce * sizeof(int))> control{};
   msghdr message{
@@ -23,9 +23,10 @@ struct Envelope {
 
 }  // namespace
 
-bool send_descriptors(int socket, std::span<const int> descriptors) {
+bool send_descriptors(int socket, std::span<const int> descriptors, char beside) {
   if (descriptors.size() > kMostDescriptorsAtOnce) return false;
   Envelope envelope;
+  envelope.byte = beside;
   cmsghdr* header = CMSG_FIRSTHDR(&envelope.message);
   header->cmsg_len = CMSG_LEN(descriptors.size_bytes());
   header->cmsg_level = SOL_SOCKET;

@@ -10,7 +10,7 @@ namespace gpuden::sys {
 
 constexpr std::size_t kMostDescriptorsAtOnce = 253;  // the kernel's limit
 
-bool send_descriptors(int socket, std::span<const int> descriptors);
+bool send_descriptors(int socket, std::span<const int> descriptors, char beside = 'L');
 // Those of the next message, if there is one.
 std::vector<Fd> receive_descriptors(int socket);
 

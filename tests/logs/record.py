@@ -2,7 +2,8 @@
 
     PYTHONPATH=tests python3 tests/logs/record.py FOLDER [PROGRAM...]
 
-FOLDER holds the virtual environments that PYTHONS names, each made on /usr/bin/python3. The other programs are Debian's.
+FOLDER holds the virtual environments that PYTHONS names, each made on /usr/bin/python3.
+The other programs are Debian's.
 """
 
 import json
@@ -26,7 +27,8 @@ LOADER = """import resource, torch; resource.setrlimit(resource.RLIMIT_NOFILE, (
 list(torch.utils.data.DataLoader(torch.zeros(200, 99999), num_workers=1, timeout=20))"""
 EXTENSION = "from torch.utils.cpp_extension import load_inline; load_inline('x', '', '//')"
 GROMACS = """cd /tmp; touch run.mdp
-printf '#include "oplsaa.ff/forcefield.itp"\\n#include "oplsaa.ff/spc.itp"\\n[ system ]\\nx\\n[ molecules ]\\n' >topol.top
+printf '#include "oplsaa.ff/forcefield.itp"\\n#include "oplsaa.ff/spc.itp"\\n[ system ]\\nx\\n[ molecules ]\\n' \
+  >topol.top
 (gmx solvate -cs -box 3 -p -o conf.gro && gmx grompp -f run.mdp) >/dev/null 2>&1; gmx -quiet mdrun -nb gpu"""
 
 # Each is an environment and a script.

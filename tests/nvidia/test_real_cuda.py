@@ -7,6 +7,7 @@ from pretend import BOB, ROOT, Card, nvidia
 from test_doctor import findings
 from test_grants import CONDOR, CVD, FLUX, LSF, PBS, SGE, SLURM, TORQUE, in_every_way
 from test_pbs_hook import pbs_launch
+from test_python import check_started_cuda_is_refused
 
 pytestmark = pytest.mark.root
 BOTH_WAYS = pytest.mark.parametrize("fence", ["require", "off"])
@@ -109,3 +110,7 @@ def test_the_probe_finds_each_card_and_owns_up_that_no_kernel_ran(make_real_host
     report = findings(host, "--probe")["self-test"]
     for card in host.cards:
         assert sum(f"sees exactly {card.uuid}" in line and "no kernel ran" in line for line in report["evidence"]) == 3
+
+
+def test_a_python_lease_is_refused_once_the_real_library_has_started(host):
+    check_started_cuda_is_refused(host)

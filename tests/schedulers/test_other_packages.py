@@ -1,5 +1,6 @@
 """gpuden beside the real programs that it speaks of or to. They are unpacked with the schedulers."""
 
+import json
 import re
 from pathlib import Path
 
@@ -61,3 +62,13 @@ def test_promtool_accepts_the_metrics(make_host):
     checked = host.run("promtool check metrics", given=text)
     assert (checked.returncode, checked.out, checked.err) == (0, "", "")
     assert host.run("promtool check metrics", given=text.replace('\\"', '"')).returncode != 0
+
+
+def test_the_grafana_dashboard_asks_valid_questions_of_metrics_that_exist(make_host):
+    host = make_host(4, overlay=Cluster.overlay)
+    panels = json.loads((Path(__file__).parents[2] / "packaging/grafana.json").read_text())["panels"]
+    queries = [target["expr"].replace("$host", ".*") for panel in panels for target in panel["targets"]]
+    assert set(re.findall(r"gpuden_\w+", " ".join(queries))) <= set(re.findall(r"gpuden_\w+", busy_metrics(host)))
+    rules = [{"record": f"panel{number}", "expr": query} for number, query in enumerate(queries)]
+    host.write("/tmp/rules.yml", json.dumps({"groups": [{"name": "all", "rules": rules}]}))
+    assert f"SUCCESS: {len(panels)} rules" in host.run("promtool check rules /tmp/rules.yml").out

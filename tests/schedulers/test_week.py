@@ -31,6 +31,16 @@ class Lab(Cluster):
         self.daemon("/usr/sbin/sshd -D -e -f /mnt/state/sshd_config")
         self.wait(lambda: self.ssh("true").finish().returncode == 0)
 
+    def configure_ssh(self):
+        """Names for this host: "old" has release 0.2 first on its PATH, "bare" no gpuden, "down" no sshd."""
+        names = ["Host down", "Port 9", "Host old", "Port 23", "Host bare", "Port 24", "Host *", "HostName 127.0.0.1"]
+        trust = [f"IdentityFile /mnt/work/key{ALICE}", "StrictHostKeyChecking no", "UserKnownHostsFile /dev/null"]
+        self.host.write("/home/.ssh/config", "\n".join(names + trust))
+        for port, path in ((23, "/mnt/released:"), (24, "")):
+            self.host.write(f"/mnt/state/{port}", SSHD.replace("PATH=/mnt/bin:", f"PATH={path}"))
+            self.daemon(f"/usr/sbin/sshd -D -e -p {port} -f /mnt/state/{port}")
+            self.await_output("ss -ltn", f":{port} ")
+
     def ssh(self, script, user=ALICE, *options):
         trusting = ["-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "LogLevel=ERROR"]
         command = [
@@ -111,3 +121,16 @@ def test_a_week(make_host):
     assert "new driver" in lab.do("gpuden jobs") and set(lab.states("again")) == {"waiting"}
     host.run("gpuden drain --undo", user=ROOT)
     lab.do("gpuden wait again")
+
+
+def test_status_of_several_hosts(make_host, request):
+    host = make_host(2, overlay=Lab.overlay)
+    Lab(host).configure_ssh()
+    has_old = bool(request.config.getoption("--released"))
+    if has_old:
+        host.install_released(request.getfixturevalue("released"))
+    host.running("-G 1 -n mine")
+    new, old, bare, down = host.run("gpuden status --json --hosts new,old,bare,down").json["hosts"]
+    for answer in [new, old] if has_old else [new]:
+        assert [gpu["state"] for gpu in answer["gpus"]] == ["free", "leased"] and answer["jobs"][0]["note"] == "mine"
+    assert "not on the PATH" in bare["error"] and "Connection refused" in down["error"]

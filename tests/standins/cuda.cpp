@@ -15,6 +15,8 @@
 namespace {
 
 std::vector<Card> visible;
+bool has_started = false;
+constexpr int kNotInitialized = 3;
 
 constexpr int kNoDevice = 100;
 constexpr int kInvalidDevice = 101;
@@ -64,6 +66,7 @@ int cuInit(unsigned /*flags*/) {
   const char* chosen_order = std::getenv("CUDA_DEVICE_ORDER");
   const std::string order = chosen_order != nullptr ? chosen_order : "FASTEST_FIRST";
   if (order != "FASTEST_FIRST" && order != "PCI_BUS_ID") return kInvalidDevice;
+  has_started = true;
   visible = open_cards();
   std::erase_if(visible, [](Card card) { return card.fact("lost") == "1"; });
   if (order == "FASTEST_FIRST") {
@@ -87,6 +90,7 @@ int cuInit(unsigned /*flags*/) {
 }
 
 int cuDeviceGetCount(int* count) {
+  if (!has_started) return kNotInitialized;
   *count = static_cast<int>(visible.size());
   return 0;
 }

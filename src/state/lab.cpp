@@ -1,0 +1,85 @@
+#include "state/lab.hpp"
+
+#include "config/units.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::state {
+namespace {
+
+constexpr sys::Duration kPatience = std::chrono::seconds(10);
+constexpr std::size_t kLongestAnswer = 8 << 20;
+
+// It reads the same in every login shell. Without a terminal, most leave ~/.local/bin out of PATH.
+constexpr const char* kQuestion = R"(sh -c 'PATH="$PATH:$HOME/.local/bin" exec gpuden status --json')";
+
+std::vector<std::string> command_for(const std::string& host) {
+  if (host == sys::host_name()) return {"/proc/self/exe", "status", "--json"};
+  // No prompt, and nothing of ours is forwarded to the host.
+  return {"ssh", "-Tax", "-oBatchMode=yes", "-oClearAllForwardings=yes", "--", host, kQuestion};
+}
+
+// gpuden's own complaint, or else the last line, since banners come first.
+std::string find_complaint(const sys::Errand::Result& result) {
+  const auto lines = sys::split(sys::trim(result.errors), '\n');
+  if (lines.empty()) return format("exit code {}", result.exit_code);
+  const auto own =
+      std::find_if(lines.begin(), lines.end(), [](auto line) { return line.starts_with("gpuden: "); });
+  constexpr std::size_t kLongest = 200;
+  return sys::printable(sys::trim(own != lines.end() ? *own : lines.back()).substr(0, kLongest));
+}
+
+HostReport judge(const std::string& host, const sys::Errand::Result& result) {
+  using enum sys::Errand::End;
+  if (result.end == timed_out) return {host, "no answer within " + config::format_duration(kPatience)};
+  if (result.end == said_too_much) return {host, "its answer is too long"};
+  if (result.exit_code == 0) return read_host_report(host, result.output);
+  const bool lacks_gpuden = result.exit_code == 127 && !result.errors.starts_with("cannot run ssh");
+  return {host, lacks_gpuden ? "gpuden is not on the PATH that ssh gets there" : find_complaint(result)};
+}
+
+}  // namespace
+
+Lab::Lab(const std::vector<std::string>& hosts) : questions_(hosts.size()) {
+  for (const std::string& host : hosts) reports_.push_back({host, "no answer yet"});
+}
+
+void Lab::ask() {
+  for (std::size_t i = 0; i < reports_.size(); ++i) {
+    if (!questions_[i])
+      questions_[i].emplace(command_for(reports_[i].host), sys::Clock::now() + kPatience, kLongestAnswer);
+  }
+}
+
+sys::Deadline Lab::prepare_wait(std::vector<pollfd>& fds) const {
+  sys::Deadline until;
+  for (const auto& question : questions_) {
+    if (question) until = sys::earliest(until, question->prepare_wait(fds));
+  }
+  return until;
+}
+
+bool Lab::advance() {
+  for (std::size_t i = 0; i < reports_.size(); ++i) {
+    const auto result = questions_[i] ? questions_[i]->advance() : std::nullopt;
+    if (!result) continue;
+    reports_[i] = judge(reports_[i].host, *result);
+    questions_[i].reset();
+  }
+  return std::none_of(questions_.begin(), questions_.end(),
+                      [](const auto& each) { return each.has_value(); });
+}
+
+std::vector<HostReport> ask_hosts(const std::vector<std::string>& hosts) {
+  Lab lab(hosts);
+  lab.ask();
+  while (!lab.advance()) {
+    std::vector<pollfd> fds;
+    const sys::Deadline until = lab.prepare_wait(fds);
+    sys::wait_for(fds, until);
+  }
+  return lab.reports();
+}
+
+}  // namespace gpuden::state

@@ -1,0 +1,82 @@
+#include "sys/errand.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "sys/child.hpp"
+#include "sys/error.hpp"
+
+namespace gpuden::sys {
+namespace {
+
+[[noreturn]] void become(std::vector<std::string>& command, const Pipe& output, const Pipe& errors) {
+  setsid();
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const sigset_t none{};
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(output.write.get(), STDOUT_FILENO);
+  dup2(errors.write.get(), STDERR_FILENO);
+  std::vector<char*> argv;
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  execvp(argv[0], argv.data());
+  write_all(STDERR_FILENO, "cannot run " + command[0] + ": " + std::strerror(errno));
+  _exit(127);
+}
+
+}  // namespace
+
+Errand::Errand(std::vector<std::string> command, Time deadline, std::size_t most_bytes)
+    : deadline_(deadline), most_bytes_(most_bytes) {
+  Pipe output = make_pipe();
+  Pipe errors = make_pipe();
+  std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, the exit code is lost
+  const pid_t child = checked(fork(), "start " + command[0]);
+  if (child == 0) become(command, output, errors);
+  pid_ = child;
+  exit_.emplace(find_process(child).value_or(Process{}));
+  output_ = std::move(output.read);
+  errors_ = std::move(errors.read);
+}
+
+Errand::~Errand() {
+  if (!pid_) return;
+  kill(-*pid_, SIGKILL);
+  dispose_of(*pid_);
+}
+
+Deadline Errand::prepare_wait(std::vector<pollfd>& fds) const {
+  fds.insert(fds.end(), {readable(output_.get()), readable(errors_.get()), readable(exit_->fd())});
+  return earliest(deadline_, exit_->next());
+}
+
+void Errand::gather(Fd& pipe, std::string& text) const {
+  std::array<char, 1 << 16> buffer;
+  while (pipe && text.size() <= most_bytes_ && is_readable(pipe.get())) {
+    const auto size = read(pipe.get(), buffer.data(), buffer.size());
+    if (size <= 0) return pipe.reset();
+    text.append(buffer.data(), size);
+  }
+}
+
+// Its exit counts, and not the end of its pipes, which a background process may keep open.
+std::optional<Errand::Result> Errand::advance() {
+  int status = 0;
+  if (pid_ && waitpid(*pid_, &status, WNOHANG) != 0) {
+    pid_.reset();
+    result_.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  }
+  gather(output_, result_.output);
+  gather(errors_, result_.errors);
+  if (std::max(result_.output.size(), result_.errors.size()) > most_bytes_) return Result{End::said_too_much};
+  if (!pid_) return result_;
+  return passed(deadline_) ? std::optional(Result{End::timed_out}) : std::nullopt;
+}
+
+}  // namespace gpuden::sys

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sys/exit_watch.hpp"
+#include "sys/fd.hpp"
+
+namespace gpuden::sys {
+
+// Another program, whose output is gathered without waiting for it. It has no input and no terminal, and is
+// killed with this object.
+class Errand {
+ public:
+  enum class End { exited, timed_out, said_too_much };
+  struct Result {
+    End end = End::exited;
+    int exit_code = 0;  // 127 if it could not be started
+    std::string output;
+    std::string errors;
+  };
+
+  Errand(std::vector<std::string> command, Time deadline, std::size_t most_bytes);
+  Errand(const Errand&) = delete;
+  Errand& operator=(const Errand&) = delete;
+  ~Errand();
+
+  // Adds what to wait for, and returns until when.
+  Deadline prepare_wait(std::vector<pollfd>& fds) const;
+  // Nothing while it is under way.
+  std::optional<Result> advance();
+
+ private:
+  void gather(Fd& pipe, std::string& text) const;
+
+  Time deadline_;
+  std::size_t most_bytes_;
+  Fd output_;
+  Fd errors_;
+  std::optional<pid_t> pid_;  // until it is reaped
+  std::optional<ExitWatch> exit_;
+  Result result_;
+};
+
+}  // namespace gpuden::sys
