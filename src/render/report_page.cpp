@@ -21,14 +21,14 @@ body { max-width: 62rem; print-color-adjust: exact }
 .axis { display: flex; justify-content: space-between }
 i { background: var(--tone, var(--busy)) }
 td i { display: inline-block; width: .7rem; height: .7rem; margin-right: .4rem; border-radius: 2px }
-.figures { margin-top: .6rem; overflow-x: auto } .figures td + td, .figures th + th { text-align: right; white-space: nowrap }
-.figures td:first-child { min-width: 6rem }
+.figures { margin-top: .6rem; overflow-x: auto } .figures td + td, .figures th + th { text-align: right }
+.figures td { overflow-wrap: normal } .figures td:first-child { min-width: 4.6rem; overflow-wrap: anywhere }
 .heat { display: grid; grid-template-columns: fit-content(30%) 1fr; gap: 2px .6rem; align-items: center }
 .cells { display: flex; gap: 2px; height: 1.2rem } .cells span { flex: 1; background: var(--line) }
 .cells i { display: block; height: 100% }
 .c0 { --tone: #3b7dd8 } .c1 { --tone: #e8913a } .c2 { --tone: #35a272 } .c3 { --tone: #d4566b }
 .c4 { --tone: #8d6bd1 } .c5 { --tone: #4fbccf } .c6 { --tone: #b5a642 } .c7 { --tone: #8b939f }
-@media (max-width: 30rem) { body { padding: .7rem } table { font-size: .85rem } th, td { padding: .3rem .2rem } }
+@media (max-width: 30rem) { body { padding: .7rem } th, td { font-size: .75rem; padding: .3rem .2rem } }
 )";
 // The last is for all further users.
 constexpr std::size_t kColours = 8;

@@ -7,6 +7,7 @@
 
 #include "config/calendar.hpp"
 #include "config/command_list.hpp"
+#include "config/host_names.hpp"
 #include "diagnose/explanation.hpp"
 #include "diagnose/xorg_conf.hpp"
 #include "grant/rank.hpp"
@@ -20,7 +21,9 @@
 #include "plan/plan.hpp"
 #include "policy/forecast.hpp"
 #include "queue/picture.hpp"
+#include "render/lab.hpp"
 #include "render/status.hpp"
+#include "render/status_page.hpp"
 #include "state/checkup.hpp"
 #include "state/snapshot.hpp"
 #include "store/description.hpp"
@@ -130,6 +133,7 @@ void selectors(std::string_view input) {
   launch::mentioned_in_tmp({input});
   allowing_refusal([&] { config::parse_future_time(input, 1798000000); });
   allowing_refusal([&] { config::parse_days_ago(input, 1798000000); });
+  allowing_refusal([&] { config::parse_host_names(line); });
   config::Settings settings;
   for (auto& selector : config::parse_selector(line)) settings.exclude.push_back({std::move(selector), ""});
   plan_a_job(mixed_host(), {}, settings);
@@ -226,12 +230,21 @@ void stored(std::string_view input) {
   require(store::decode(store::encode(job), store::Reading::whole).command == job.command);
 }
 
+// Another host's answer to `status --json`.
+void answers(std::string_view input) {
+  const std::vector reports{state::read_host_report("gpu1", input)};
+  require(!sys::contains(render::lab_text(reports, 80), '\x1b'));
+  require(render::status_page(reports, 0).find("<script") == std::string::npos);
+  render::lab_json(reports);
+}
+
 }  // namespace
 
 const std::map<std::string_view, Target>& targets() {
   static const std::map<std::string_view, Target> kAll{
-      {"masks", masks},     {"selectors", selectors}, {"grants", grants}, {"procfs", procfs}, {"xorg", xorg},
-      {"records", records}, {"snapshots", snapshots}, {"logs", logs},     {"stored", stored}};
+      {"masks", masks},   {"selectors", selectors}, {"grants", grants},       {"procfs", procfs},
+      {"xorg", xorg},     {"records", records},     {"snapshots", snapshots}, {"logs", logs},
+      {"stored", stored}, {"answers", answers}};
   return kAll;
 }
 

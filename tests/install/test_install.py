@@ -62,10 +62,32 @@ def test_the_tarball(host):
     assert runs_a_job(host)
 
 
-def test_the_wheel(host):
+def check_pip_install(host):
     installed = host.sh("python3 -m venv ~/venv && ~/venv/bin/pip install --no-index /mnt/borrowed/*.whl", env=HOME)
     assert installed.returncode == 0, installed.err
     assert runs_a_job(host, "~/venv/bin/gpuden")
+    leasing = "import gpuden, os; gpuden.lease(ids=1); os.system('which-gpus')"
+    assert host.run(["/var/tmp/venv/bin/python", "-c", leasing], env=HOME).gpus == [1]
+    assert list(host.path("/var/tmp/venv").glob("lib/*/site-packages/gpuden/py.typed"))
+    assert host.path("/var/tmp/venv/share/man/man1/gpuden.1").exists()
+
+
+def test_the_wheel(host):
+    check_pip_install(host)
+
+
+def test_uv_takes_the_wheel(host):
+    host.write("/mnt/bin/uv", (CHECKOUT / "build/programs/bin/uv").read_bytes(), 0o755)
+    installed = host.sh("cd; uv tool install --offline /mnt/borrowed/*.whl", env=HOME)
+    assert installed.returncode == 0 and runs_a_job(host), installed.err
+
+
+@pytest.mark.slow_build
+def test_pip_builds_from_a_git_url(make_host, tmp_path):
+    """A pretend host has no network, so pip gets its back end and builds outside it."""
+    pip = [CHECKOUT / "build/programs/bin/pip", "wheel", "--quiet", "--wheel-dir", tmp_path / "lent"]
+    subprocess.run([*pip, f"git+file://{CHECKOUT}"], check=True)
+    check_pip_install(without_gpuden(make_host, tmp_path / "lent"))
 
 
 @pytest.mark.parametrize("apparmor", ["3.0", "4.0"])

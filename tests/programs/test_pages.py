@@ -27,7 +27,8 @@ class Browser:
 
     def __init__(self, host):
         self.host, self.session, self.calls = host, {}, 0
-        command = "exec chromium --headless --no-sandbox --remote-debugging-pipe 3<&0 4>&1 >/tmp/chromium.log 2>&1"
+        options = "--headless --no-sandbox --hide-scrollbars --remote-debugging-pipe"
+        command = f"exec chromium {options} 3<&0 4>&1 >/tmp/chromium.log 2>&1"
         self.process = host.start(["sh", "-c", command], user=ROOT, env={"HOME": "/var/tmp", "LD_LIBRARY_PATH": ""})
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", **target, flatten=True)
@@ -72,10 +73,11 @@ class Browser:
 
 def test_the_status_page(make_host, request):
     host = make_host([Card() for _ in range(4)])
-    host.running("-G 0,1 -t 8h -n 'ablation 3'")
-    host.start("gpuden run -G 2 --share 8G python3 -c 'print([]); input()'", user=BOB).started()
-    host.running("-G 2 --share 6G -n evaluation", user=CAROL)
-    host.queued("-g 2 -t 2h -n baseline", user=BOB)
+    python = "python3 -c 'print(flush=True); input()'"
+    host.start(f"gpuden run -G 0,1 -t 8h -n 'ablation 3' {python}").line()
+    host.start(f"gpuden run -G 2 --share 12G {python}", user=BOB).line()
+    host.start(f"gpuden run -G 2 --share 6G -n evaluation {python}", user=CAROL).line()
+    host.start(f"gpuden run -g 2 -t 2h -n baseline {python}", user=BOB).says("waiting")
     for index, load, used in ((0, 98, 37000), (1, 96, 36500), (2, 41, 11000)):
         host.change(index, load=load, used_mib=used)
     host.change(3, computing=host.start("cat", user=CAROL).pid, load=63, used_mib=20000)

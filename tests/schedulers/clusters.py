@@ -1,9 +1,10 @@
 """Real one-node schedulers on a pretend host, each set up with gpuden's own inventory and hook."""
 
+import json
 import re
 from pathlib import Path
 
-from pretend import ROOT, wait_until
+from pretend import ALICE, BOB, ROOT, wait_until
 
 PACKAGES = Path(__file__).parents[2] / "build/schedulers"
 
@@ -149,3 +150,59 @@ class Condor(Cluster):
 
     def submission(self, script, gpus):
         return f"printf 'executable={script}\\nrequest_gpus={gpus}\\ngetenv=true\\nqueue\\n' | condor_submit"
+
+
+SSHD = """
+ListenAddress 127.0.0.1
+HostKey /mnt/state/host_key
+PidFile none
+UsePAM no
+MaxStartups 100
+StrictModes no
+AuthorizedKeysFile /mnt/work/key%U.pub
+SetEnv PATH=/mnt/bin:/usr/bin:/bin LD_LIBRARY_PATH=/mnt/bin XDG_STATE_HOME=/mnt/histories
+"""
+
+
+class Lab(Cluster):
+    def start(self):
+        self.host.write("/mnt/state/sshd_config", SSHD)
+        self.admin("echo sshd:x:2999:65534::/run/sshd:/bin/false >>/etc/passwd; mkdir -p /run/sshd")
+        self.admin("ssh-keygen -q -t ed25519 -N '' -f /mnt/state/host_key; mkdir -m 1777 /mnt/histories/gpuden")
+        for user in (ALICE, BOB):
+            self.host.run(f"ssh-keygen -q -t ed25519 -N '' -f /mnt/work/key{user}", user=user)
+        self.daemon("/usr/sbin/sshd -D -e -f /mnt/state/sshd_config")
+        self.wait(lambda: self.ssh("true").finish().returncode == 0)
+
+    def configure_ssh(self, *more):
+        """Names for this host: "old" has release 0.2 first on its PATH, "bare" no gpuden, "down" no sshd."""
+        names = ["Host down", "Port 9", "Host old", "Port 23", "Host bare", "Port 24", "Host *", "HostName 127.0.0.1"]
+        trust = [f"IdentityFile /mnt/work/key{ALICE}", "StrictHostKeyChecking no", "UserKnownHostsFile /dev/null"]
+        self.host.write("/home/.ssh/config", "\n".join([*names, *trust, *more]))
+        for port, path in ((23, "/mnt/released:"), (24, "")):
+            self.host.write(f"/mnt/state/{port}", SSHD.replace("PATH=/mnt/bin:", f"PATH={path}"))
+            self.daemon(f"/usr/sbin/sshd -D -e -p {port} -f /mnt/state/{port}")
+            self.await_output("ss -ltn", f":{port} ")
+
+    def ssh(self, script, user=ALICE, *options):
+        trusting = ["-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "LogLevel=ERROR"]
+        command = [
+            "ssh",
+            "-F",
+            "none",
+            "-i",
+            f"/mnt/work/key{user}",
+            *trusting,
+            *options,
+            "127.0.0.1",
+            f"cd /tmp; {script}",
+        ]
+        return self.host.start(command, user=user)
+
+    def do(self, script, user=ALICE):
+        result = self.ssh(script, user).finish()
+        assert result.returncode == 0, result.out + result.err
+        return result.out.strip()
+
+    def states(self, job=""):
+        return [each["state"] for each in json.loads(self.do(f"gpuden jobs --json {job}"))["jobs"]]
