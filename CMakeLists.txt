@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpuden VERSION 0.2.0 LANGUAGES C CXX)
+project(gpuden VERSION 0.3.0 LANGUAGES C CXX)
 
 option(GPUDEN_TESTS "Build the unit tests and the stand-in driver libraries" OFF)
 option(GPUDEN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -19,7 +19,7 @@ if(GPUDEN_WERROR)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "/src/cli/main\\.cpp$")
+list(FILTER core_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(gpuden_core STATIC ${core_sources})
 target_include_directories(gpuden_core PUBLIC src)
 target_include_directories(gpuden_core SYSTEM PUBLIC ${FMT_INCLUDE} ${JSON_INCLUDE} ${TOMLPLUSPLUS_INCLUDE})
@@ -36,6 +36,8 @@ target_include_directories(gpuden_core PRIVATE ${CMAKE_BINARY_DIR}/embedded)
 
 add_executable(gpuden src/cli/main.cpp)
 target_link_libraries(gpuden PRIVATE gpuden_core)
+add_executable(gpuden-guard src/guardd/main.cpp)
+target_link_libraries(gpuden-guard PRIVATE gpuden_core)
 
 if(GPUDEN_SANITIZE)
   # The vptr check needs spare descriptors, which tests take away.
@@ -43,7 +45,9 @@ if(GPUDEN_SANITIZE)
   target_compile_options(gpuden_core PUBLIC ${sanitizers} -D_GLIBCXX_ASSERTIONS)
   target_link_options(gpuden_core PUBLIC ${sanitizers} LINKER:--gc-sections)
 else()
-  target_link_options(gpuden PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed,-z,now)
+  foreach(program gpuden gpuden-guard)
+    target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed,-z,now)
+  endforeach()
 endif()
 
 if(SKBUILD)
@@ -52,6 +56,10 @@ if(SKBUILD)
 endif()
 include(GNUInstallDirs)
 install(TARGETS gpuden)
+# `gpuden guard install` looks for it there, and would refuse a Python environment's.
+if(NOT SKBUILD)
+  install(TARGETS gpuden-guard DESTINATION libexec)
+endif()
 
 add_executable(describe packaging/describe.cpp)
 target_link_libraries(describe PRIVATE gpuden_core)

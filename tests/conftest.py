@@ -12,6 +12,7 @@ def pytest_addoption(parser):
     parser.addoption("--python2", help="a folder that holds bin/python2.7, to run the PBS hook under as well")
     parser.addoption("--wheels", help="a folder of virtual environments with PyTorch, JAX or TensorFlow")
     parser.addoption("--pictures", help="a folder for screenshots of the web pages")
+    parser.addoption("--vm", action="store_true", help="also test the guard, in the machine of scripts/build-vm")
     parser.addoption("--slow-builds", action="store_true", help="also build the portable binary, and from a git URL")
     parser.addoption("--released", help="the binary that scripts/build-released makes, to test beside this one")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
@@ -36,7 +37,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_ignore_collect(collection_path, config):
-    needed = {"test_released.py": "--released", "test_wheels.py": "--wheels"}.get(collection_path.name)
+    needed = {"test_released.py": "--released", "test_wheels.py": "--wheels", "vm": "--vm"}.get(collection_path.name)
     return True if needed and not config.getoption(needed) else None
 
 

@@ -67,7 +67,9 @@ Command snapshot_command();
 Command site_command();
 Command demo_command();
 Command kernel_command();
-// It is in no list, since no person calls it.
+Command guard_command();
+// These are in no list, since no person calls them.
 Command runner_command();
+Command lookout_command();
 
 }  // namespace gpuden::cli

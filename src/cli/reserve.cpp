@@ -60,7 +60,7 @@ void print_reservation(const jobs::Reservation& reservation, bool json) {
   std::signal(SIGPIPE, SIG_IGN);  // so that a failure to tell leaves nothing behind
   if (!json) return print(reservation.id + "\n");
   // This fails unless stdout is a Unix socket, as the Python package makes it.
-  if (reservation.safeguard >= 0) sys::send_descriptors(STDOUT_FILENO, {&reservation.safeguard, 1}, ' ');
+  if (reservation.safeguard >= 0) sys::send_descriptors(STDOUT_FILENO, {&reservation.safeguard, 1}, " ");
   print(render::reservation_json(reservation));
 }
 

@@ -90,6 +90,8 @@ std::vector<Option> declare_run_options(RunOptions& options) {
        [&](Text text) { request.share = parse_share(text); }},
       {'c', "cpus", "N", "Lease and pin N CPUs near the GPUs",
        [&](Text text) { request.cpu_count = config::parse_count(text, 1); }},
+      {0, "mem", "SIZE", "Limit the job's host memory, such as 64G",
+       [&](Text text) { request.host_memory = config::parse_host_memory(text); }},
       threads_option(request.threads),
       {'w', "wait", "DURATION", "Give up after waiting this long, such as 10m",
        [&](Text text) { spec.longest_wait = config::parse_duration(text); }},

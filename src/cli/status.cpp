@@ -54,6 +54,7 @@ void show_lab(const StatusOptions& options, const std::vector<std::string>& host
 
 void show_host(const StatusOptions& options) {
   host::LiveMachine machine(say);
+  machine.look_past_guard();
   host::RecordedMachine recorded;
   state::Observation host =
       options.snapshot ? state::replay_snapshot(*options.snapshot, recorded) : state::observe_host(machine);

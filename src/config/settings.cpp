@@ -80,6 +80,16 @@ class Reader {
     }
   }
 
+  [[nodiscard]] MemoryPerGpu memory_per_gpu(const toml::node& node) const {
+    const std::string text = node.value_or(std::string());
+    if (sys::lower(text) == "share") return {};
+    try {
+      return {parse_host_memory(text)};
+    } catch (const sys::Error& error) {
+      fail(node.source(), error.what(), R"(write it like mem_per_gpu = "64G", or "share")");
+    }
+  }
+
   [[nodiscard]] UncountedGpus uncounted_gpus(const toml::node& node) const {
     const std::string text = sys::lower(node.value_or(std::string()));
     if (text == "auto") return UncountedGpus::automatic;
@@ -210,9 +220,9 @@ std::optional<std::string> users_file(const sys::Environment& environment) {
 void add_settings(Settings& settings, std::string_view text, const std::string& file, bool is_sites) {
   const Reader reader(file, is_sites, settings.warnings);
   const toml::table root = reader.parse(text);
-  reader.allow_only(
-      root, {"exclude", "max_gpus_per_user", "order", "ignore_programs", "uncounted_gpus", "queue", "condor",
-             "hook", "drain", "max_time", "default_time", "max_reservation", "idle_limit", "hosts"});
+  reader.allow_only(root, {"exclude", "max_gpus_per_user", "order", "ignore_programs", "uncounted_gpus",
+                           "queue", "condor", "hook", "drain", "max_time", "default_time", "max_reservation",
+                           "idle_limit", "hosts", "mem_per_gpu"});
   add_time_rules(settings, reader, root);
   if (const auto* exclude = root.get("exclude")) {
     for (auto& selector : reader.selectors(*exclude, "exclude"))
@@ -224,6 +234,8 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   if (const auto* uncounted = reader.sites_own(root, "uncounted_gpus"))
     settings.uncounted_gpus = reader.uncounted_gpus(*uncounted);
   if (const auto* hosts = root.get("hosts")) settings.hosts = reader.host_names(*hosts);
+  if (const auto* memory = reader.sites_own(root, "mem_per_gpu"))
+    settings.memory_per_gpu = reader.memory_per_gpu(*memory);
   if (const auto* order = reader.sites_own(root, "order")) settings.order = reader.order(*order);
   if (const auto* limit = reader.sites_own(root, "max_gpus_per_user")) {
     const auto count = limit->value_exact<std::int64_t>().value_or(0);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/selector.hpp"
+#include "config/units.hpp"
 #include "sys/clock.hpp"
 #include "sys/environment.hpp"
 
@@ -33,6 +34,11 @@ enum class UncountedGpus { automatic, all, none };
 
 enum class QueueOrder { fair, arrival };
 
+// The host memory of a job that names none, for each of its GPUs.
+struct MemoryPerGpu {
+  std::optional<Bytes> size;  // none for the GPU's share of the host's
+};
+
 struct SettingsFile {
   std::string path;
   std::string text;
@@ -51,6 +57,7 @@ struct Settings {
   std::optional<sys::Duration> default_time;
   std::optional<sys::Duration> max_reservation;
   std::optional<sys::Duration> idle_limit;
+  std::optional<MemoryPerGpu> memory_per_gpu;
   std::vector<std::string> ignore_programs;
   std::vector<std::string> hosts;  // that `status` shows
   UncountedGpus uncounted_gpus = UncountedGpus::automatic;

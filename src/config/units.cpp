@@ -111,4 +111,10 @@ std::string format_duration(sys::Duration span) {
   return format("{}d{:02}h", seconds / 86400, seconds / 3600 % 24);
 }
 
+Bytes parse_host_memory(std::string_view text) {
+  const Bytes size = parse_size(text);
+  if (size < kLeastHostMemory) throw sys::Error(format("'{}' is less than the least, 32M", text));
+  return size;
+}
+
 }  // namespace gpuden::config

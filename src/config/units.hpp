@@ -22,4 +22,8 @@ std::string format_size(Bytes size);
 // The two largest units: "45s", "3m05s", "2h10m", "3d04h".
 std::string format_duration(sys::Duration span);
 
+// Below this, gpuden's own processes would be killed.
+constexpr Bytes kLeastHostMemory = 32 * kMiB;
+Bytes parse_host_memory(std::string_view text);
+
 }  // namespace gpuden::config

@@ -80,7 +80,10 @@ decisive  but no MIG devices were found
 specific  No MIG devices found | No MIG-enabled devices found | no MIG instances
 specific  mig mode | mig enabled | mig is enabled & no instance* | no compute instance* | no gpu instance* | no mig device*
 
-[device-node-permission]
+[locked-out-by-guard] container-lost-gpu device-node-permission
+general   /dev/dri/render* | /dev/nvidia* & operation not permitted
+
+[device-node-permission] locked-out-by-guard
 decisive  /dev/kfd | /dev/dri/render* | /dev/nvidia* | /dev/dri/card* & permission denied | EACCES
 specific  not member of | not a member of | not in the & render group | video group
 specific  amdgpu devices detected but permission problems
@@ -104,7 +107,7 @@ decisive  gpuden: cannot use the grant
 [fence-unavailable]
 specific  gpuden: cannot fence the job
 
-[no-device-visible] driver-not-loaded mig-no-instance device-node-permission libcuda-missing nvidia-uvm-missing cpu-only-build
+[no-device-visible] locked-out-by-guard driver-not-loaded mig-no-instance device-node-permission libcuda-missing nvidia-uvm-missing cpu-only-build
 specific  this hides all GPUs from CUDA
 vague     No CUDA GPUs are available | No visible GPU devices | no CUDA-capable device | no devices were found
 vague     $gpu-count & found | detected | available | present | visible | $failure ! $falls-back | $warning

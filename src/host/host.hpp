@@ -147,7 +147,8 @@ struct Host {
   std::optional<std::string> unlisted_hardware;
   std::vector<std::string> ignored_programs;  // the site's, whose processes make no GPU busy
   bool hides_processes = false;               // in a container, where NVML lists only its own
-  bool confined = false;  // a device cgroup or a container keeps some GPUs from the caller
+  bool confined = false;    // a device cgroup or a container keeps some GPUs from the caller
+  bool is_guarded = false;  // see Machine::is_guarded
   bool mps = false;
   Cpus cpus;
 

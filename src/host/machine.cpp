@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "guard/client.hpp"
 #include "host/file_probe.hpp"
 #include "host/health_probe.hpp"
 #include "host/job_probe.hpp"
@@ -77,9 +78,16 @@ std::vector<std::string> LiveMachine::list(const std::string& path) { return sys
 std::optional<std::string> LiveMachine::link(const std::string& path) { return sys::read_link(path); }
 std::vector<int> LiveMachine::allowed_cpus() { return sys::allowed_cpus(); }
 
+bool LiveMachine::is_guarded() {
+  if (!is_guarded_) is_guarded_ = guard::find_stance() == guard::Stance::outside;
+  return *is_guarded_;
+}
+
+void LiveMachine::look_past_guard() { is_guarded_ = guard::find_stance() != guard::Stance::unguarded; }
+
 Access LiveMachine::access(const std::string& path) {
   if (::access(path.c_str(), R_OK | W_OK) == 0) return Access::granted;
-  if (errno == EPERM) return Access::blocked;
+  if (errno == EPERM) return is_guarded() ? Access::granted : Access::blocked;
   return errno == ENOENT || errno == ENOTDIR ? Access::absent : Access::denied;
 }
 
@@ -110,6 +118,7 @@ std::optional<std::string> LiveMachine::ask(Probe probe, const std::string& argu
     umask(mask);
     return format("{:o}", mask);
   }
+  if (probe == Probe::nvml && is_guarded() && getuid() != 0) return ask_driver(guard::ask_lookout);
   if (probe == Probe::nvml && !sys::Library::installed(kNvmlLibrary)) return kNvmlAbsent;
   return ask_driver([&] { return probe == Probe::nvml ? probe_nvml(argument) : probe_cuda_order(); });
 }

@@ -58,6 +58,8 @@ class Machine {
   virtual std::optional<std::string> ask(Probe probe, const std::string& argument) = 0;
 
   [[nodiscard]] virtual std::vector<std::string> unanswered() const { return {}; }
+  // The guard keeps the GPUs from this process, but would open them to a lease. They then count as open.
+  virtual bool is_guarded() { return false; }
 
   // While one lives, the chore is kept up during slow probes.
   class Busy {
@@ -90,12 +92,16 @@ class LiveMachine final : public Machine {
   std::vector<int> allowed_cpus() override;
   std::optional<std::string> ask(Probe probe, const std::string& argument) override;
   [[nodiscard]] std::vector<std::string> unanswered() const override { return unanswered_; }
+  bool is_guarded() override;
+  // To show the whole host, even from inside one of the guard's jobs.
+  void look_past_guard();
 
  private:
   std::optional<std::string> ask_driver(const std::function<std::string()>& work);
 
   std::function<void(std::string_view)> notify_;
   std::vector<std::string> unanswered_;
+  std::optional<bool> is_guarded_;
 };
 
 // How long NVML or libcuda may take to start on this host.

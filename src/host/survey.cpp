@@ -27,6 +27,7 @@ Host survey(Machine& machine, const sys::Environment& environment, const config:
   Host host{.name = machine.name(),
             .ignored_programs = settings.ignore_programs,
             .hides_processes = machine.link("/proc/self/ns/pid").value_or(kHostsProcesses) != kHostsProcesses,
+            .is_guarded = machine.is_guarded(),
             .cpus = read_cpus(machine)};
   for (const Vendor* vendor : vendors()) vendor->discover(machine, host);
   number_gpus(host);

@@ -8,6 +8,8 @@
 #include <array>
 #include <csignal>
 
+#include "guard/protocol.hpp"
+#include "jobs/confinement.hpp"
 #include "launch/logout.hpp"
 #include "launch/start.hpp"
 #include "sys/error.hpp"
@@ -117,6 +119,8 @@ Handover start_runner(const Assignment& assignment, const sys::Environment& envi
   Surroundings surroundings{environment, descriptors_to_keep(assignment)};
   // The job that it names has ended, but may be rerun under that id, and would then count as the outer one.
   if (assignment.within.empty()) surroundings.environment.erase("GPUDEN_JOB");
+  // The runner inherits this process's scope.
+  if (assignment.within.empty() && sys::exists(guard::kRulesFile)) outlive_logout();
   // Inside a job it must stay, and goes when that job goes.
   const launch::Logout logout =
       assignment.within.empty() ? launch::foresee_logout() : launch::Logout::is_harmless;

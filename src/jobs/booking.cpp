@@ -5,6 +5,7 @@
 #include <array>
 
 #include "config/calendar.hpp"
+#include "jobs/confinement.hpp"
 #include "jobs/leasing.hpp"
 #include "launch/time_limit.hpp"
 #include "ledger/find.hpp"
@@ -164,6 +165,7 @@ void keep_booking(PostedBooking& booking, const state::Observation& seen_before,
                        .booked_until = end});
     sys::unblock_signal(SIGTERM);
     ledger::Lease lease = wait_for_lease(allotter, {.longest = end - sys::Clock::now()});
+    open_to_owner(allotter, lease);
     sys::block_all_signals();
     limit.reset();
     booking.record.clear();

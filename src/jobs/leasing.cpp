@@ -1,5 +1,6 @@
 #include "jobs/leasing.hpp"
 
+#include "jobs/confinement.hpp"
 #include "queue/turn.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -45,6 +46,7 @@ ledger::Founding found_group(const state::Observation& seen, const plan::Request
                              const Identity& identity, const Patience& patience) {
   Allotter allotter(seen, request, identity);
   ledger::Lease lease = wait_for_lease(allotter, patience);
+  open_to_owner(allotter, lease);
   return {allotter.allotted().job, std::move(lease)};
 }
 

@@ -73,6 +73,7 @@ void narrow(PreparedJob& job, const Team& team, const std::string& group, std::v
   grant.cpus_per_task = threads;
   grant.outer_threads.reset();
   request = {.cpu_count = request.cpu_count,
+             .host_memory = request.host_memory,
              .fence = plan::FenceMode::off,
              .uuids = request.uuids,
              .debuggable = request.debuggable,

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "jobs/accounting.hpp"
+#include "jobs/confinement.hpp"
 #include "jobs/leasing.hpp"
 #include "jobs/load_probe.hpp"
 #include "jobs/preparation.hpp"
@@ -56,7 +57,9 @@ PreparedJob prepare_lease(state::Observation host, JobSpec spec) {
 
 ledger::Lease take_or_wait(Allotter& allotter, const JobSpec& spec, const Listener& listener) {
   auto lease = take_gpus_in_own_use(allotter);
-  return lease ? std::move(*lease) : wait_for_lease(allotter, {spec.longest_wait, listener});
+  if (!lease) lease = wait_for_lease(allotter, {spec.longest_wait, listener});
+  open_to_owner(allotter, *lease);
+  return std::move(*lease);
 }
 
 Reservation describe(const Allotter& allotter, plan::Plan plan) {
@@ -102,6 +105,7 @@ PreparedJob prepare_reservation(state::Observation host, JobSpec spec) {
   if (const std::string& source = job.seen.grant.source; !source.empty())
     throw sys::Error(format("cannot reserve inside {}, which has its own GPUs", source),
                      "reserve from a shell outside any job");
+  if (job.seen.host.is_guarded) outlive_logout();
 
   return job;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "jobs/accounting.hpp"
+#include "jobs/confinement.hpp"
 #include "jobs/load_probe.hpp"
 #include "jobs/per_rank.hpp"
 #include "launch/command.hpp"
@@ -19,6 +20,7 @@ namespace {
 
 void check_before_waiting(const PreparedJob& job, const Listener& listener) {
   launch::check_command_exists(job.spec.command[0], job.seen.environment);
+  if (job.spec.request.is_confined_by_guard) outlive_logout();
   if (!job.spec.per_rank && is_one_of_several_ranks(job.seen.environment))
     listener.notice("ranks that wait for each other never start; --per-rank shares the GPUs among them");
 }
@@ -46,7 +48,9 @@ launch::Workspace get_ready(const PreparedJob& job, const std::string& id, bool 
                *multiplexer));
   }
   const bool loses_setuid = job.spec.request.fence != plan::FenceMode::off || workspace.shown_as_tmp;
-  if (has_gpus && loses_setuid && job.seen.host.has(host::kNvidiaName)) launch::load_nvidia_uvm();
+  if (has_gpus && loses_setuid && !job.spec.request.is_confined_by_guard &&
+      job.seen.host.has(host::kNvidiaName))
+    launch::load_nvidia_uvm();
   return workspace;
 }
 
@@ -116,6 +120,7 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
   if (sys::Fd port = launch::plan_port(plan, find_peers(job), seen.environment))
     companions.push_back(std::move(port));
   lease.attach(std::move(companions));
+  const Anchor anchor = confine_job(allotter, spec.request, lease, listener);
   if (hooks.on_lease) hooks.on_lease();
   const launch::Job ready{
       .id = identity.id,

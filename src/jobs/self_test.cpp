@@ -8,6 +8,7 @@
 #include "host/library_probe.hpp"
 #include "host/program_probe.hpp"
 #include "host/usage.hpp"
+#include "jobs/confinement.hpp"
 #include "jobs/exit.hpp"
 #include "jobs/leasing.hpp"
 #include "launch/fence.hpp"
@@ -111,6 +112,7 @@ bool try_gpu(const state::Checkup& checkup, const host::Gpu& gpu, Results& resul
     Allotter allotter(checkup.seen, {.gpu_ids = {{gpu.index, ""}}},
                       {.program = "gpuden", .note = "self-test"});
     const ledger::Lease lease = wait_for_lease(allotter, {.longest = 0s});
+    open_to_owner(allotter, lease);
     const state::Observation& seen = allotter.seen();
     const plan::Plan& plan = allotter.allotted().plan;
     if (seen.host.at(gpu.index).in_use()) throw sys::Error("a process works on it");

@@ -13,7 +13,6 @@ enum class Logout {
 };
 
 Logout foresee_logout();
-
 // Whether the text of logind's settings, drop-ins last, has it kill this user's sessions.
 bool kills_sessions_of(std::string_view user, std::string_view settings);
 

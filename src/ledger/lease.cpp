@@ -98,6 +98,13 @@ std::vector<int> Lease::listeners() const {
   return fds;
 }
 
+std::vector<int> Lease::proofs() const {
+  std::vector<int> fds = listeners();
+  const int record = fds.back();
+  std::erase_if(fds, [&](int fd) { return fd != record && !is_gpu_name(fd); });
+  return fds;
+}
+
 std::vector<int> Lease::descriptors() const { return sys::numbers_of(names_); }
 
 std::vector<Loan> Lease::loans() const {

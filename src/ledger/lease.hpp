@@ -30,6 +30,8 @@ class Lease {
 
   [[nodiscard]] std::vector<int> listeners() const;
   [[nodiscard]] std::vector<int> descriptors() const;
+  // For the guard: the names of its GPUs, and its record.
+  [[nodiscard]] std::vector<int> proofs() const;
   [[nodiscard]] std::vector<Loan> loans() const;
 
   // Has other descriptors last as long as the lease.

@@ -91,6 +91,14 @@ bool has_name(int fd, std::string_view name) {
          std::memcmp(&found, expected.get(), size) == 0;
 }
 
+bool is_gpu_name(int fd) {
+  sockaddr_un found{};
+  socklen_t size = sizeof found;
+  getsockname(fd, reinterpret_cast<sockaddr*>(&found), &size);
+  const auto parts = sys::split({found.sun_path, sizeof found.sun_path}, '/');
+  return parts.size() > 4 && parts[2] == "lease" && parts[4] == "gpu";
+}
+
 Owner owner_of(int connection) {
   ucred peer{};
   socklen_t size = sizeof peer;

@@ -21,6 +21,8 @@ sys::Fd bind_name(std::string_view name);
 void listen_on(int fd);
 
 bool has_name(int fd, std::string_view name);
+// Whether it is bound to a GPU's name, in whichever scope.
+bool is_gpu_name(int fd);
 
 struct Owner {
   std::optional<uid_t> uid;

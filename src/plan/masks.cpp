@@ -45,7 +45,10 @@ Masks make_masks(const host::Host& host, const std::vector<host::GpuIndex>& gpus
     return masks;
   }
   const host::Vendor& own = host::vendor_named(host.at(gpus[0]).vendor);
-  host::Showing showing{host, gpus, host.counted(own.name), !hidden.empty(), uuids};
+  // Outside a job's scope, what else the guard lets a process open can change at any time.
+  const bool has_no_ranks =
+      host.is_guarded && hidden.empty() && host.gpus.size() > gpus.size() && host.list_uuids(gpus);
+  host::Showing showing{host, gpus, host.counted(own.name), !hidden.empty(), uuids || has_no_ranks};
   std::erase_if(showing.counted, [&](auto index) { return sys::contains(hidden, host.at(index).node); });
   masks = own.show(showing);
   for (const host::Vendor* vendor : host::vendors()) {

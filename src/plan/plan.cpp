@@ -7,8 +7,25 @@
 namespace gpuden::plan {
 namespace {
 
+std::vector<std::string> nodes_beside(const std::vector<GpuIndex>& gpus, const host::Host& host) {
+  std::vector<std::string> nodes = host.open_nodes;
+  for (const auto index : gpus) {
+    const host::Gpu& gpu = host.at(index);
+    std::erase_if(nodes, [&](const std::string& node) {
+      return node == gpu.node || (gpu.parent && sys::contains(gpu.parent->access_nodes, node));
+    });
+  }
+  return nodes;
+}
+
 void plan_fence(Plan& plan, const Request& request, const host::Host& host) {
   const auto& gpus = plan.allotment.gpus;
+  if (request.is_confined_by_guard) {
+    if (!plan.allotment.leaves_masks)
+      plan.masks = make_masks(host, gpus, request.uuids, nodes_beside(gpus, host));
+    plan.unfenced_because = "the guard closes the other GPUs to the job";
+    return;
+  }
   if (request.fence == FenceMode::off) {
     plan.unfenced_because = "it is off, as it is for a single rank of a parallel job";
     return;
@@ -18,15 +35,12 @@ void plan_fence(Plan& plan, const Request& request, const host::Host& host) {
     plan.unfenced_because = "it is unproven with this vendor's runtime; --fence require tries it";
     return;
   }
-  Fence fence{.hidden = host.open_nodes, .required = required};
+  Fence fence{.hidden = nodes_beside(gpus, host), .required = required};
   std::vector<GpuIndex> without_node;
   for (const auto index : gpus) {
     const host::Gpu& gpu = host.at(index);
     if (!gpu.node) without_node.push_back(index);
     if (gpu.node) fence.kept.push_back(*gpu.node);
-    std::erase_if(fence.hidden, [&](const std::string& node) {
-      return node == gpu.node || (gpu.parent && sys::contains(gpu.parent->access_nodes, node));
-    });
   }
   if (fence.hidden.size() <= without_node.size()) {
     plan.unfenced_because = "there is no other GPU to hide";

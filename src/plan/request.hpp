@@ -36,7 +36,9 @@ struct Request {
   std::optional<config::Bytes> min_memory;
   std::optional<config::Bytes> share;
   std::optional<int> cpu_count;
+  std::optional<config::Bytes> host_memory;
   FenceMode fence = FenceMode::automatic;
+  bool is_confined_by_guard = false;  // which then does what the fence would
   bool uuids = false;
   bool debuggable = false;
   ThreadChoice threads;

@@ -33,6 +33,7 @@ class AskedChild {
   // False if it is still at work at the deadline.
   bool await(Time deadline, const Chore& meanwhile = {});
   [[nodiscard]] std::optional<std::string> answer() const;
+  [[nodiscard]] pid_t pid() const { return pid_; }
 
  private:
   Fd output_;

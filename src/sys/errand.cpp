@@ -79,4 +79,13 @@ std::optional<Errand::Result> Errand::advance() {
   return passed(deadline_) ? std::optional(Result{End::timed_out}) : std::nullopt;
 }
 
+Errand::Result Errand::finish() {
+  while (true) {
+    if (auto result = advance()) return std::move(*result);
+    std::vector<pollfd> fds;
+    const Deadline until = prepare_wait(fds);
+    wait_for(fds, until);
+  }
+}
+
 }  // namespace gpuden::sys

@@ -30,6 +30,7 @@ class Errand {
   Deadline prepare_wait(std::vector<pollfd>& fds) const;
   // Nothing while it is under way.
   std::optional<Result> advance();
+  Result finish();
 
  private:
   void gather(Fd& pipe, std::string& text) const;

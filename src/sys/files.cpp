@@ -157,6 +157,13 @@ void write_file(const std::string& path, std::string_view content) {
   if (!file || !write_all(file.get(), content)) throw_errno("write " + path);
 }
 
+void replace_file(const std::string& path, std::string_view content) {
+  const std::string draft = path + ".new";
+  write_file(draft, content);
+  if (chmod(draft.c_str(), 0644) != 0 || rename(draft.c_str(), path.c_str()) != 0)
+    throw_errno("write " + path);
+}
+
 std::optional<std::string> read_link(const std::string& path) {
   std::array<char, PATH_MAX> target;
   const auto size = readlink(path.c_str(), target.data(), target.size());

@@ -11,6 +11,7 @@
 #include "diagnose/explanation.hpp"
 #include "diagnose/xorg_conf.hpp"
 #include "grant/rank.hpp"
+#include "guardd/tenancy.hpp"
 #include "history/summary.hpp"
 #include "host/cpus.hpp"
 #include "host/survey.hpp"
@@ -238,13 +239,31 @@ void answers(std::string_view input) {
   render::lab_json(reports);
 }
 
+// A request to the guard in the first 16 bytes, and then a line for each name that its sockets bear.
+void requests(std::string_view input) {
+  const guard::Rules rules = guard::decode_rules(
+      "gpus_per_user 2\nlongest_job 9\ngpu 0 a guarded 1\ngpu 1 b guarded 2\ngpu 2 c open 3\ngpu 3 d open 4");
+  const std::vector<guardd::Tenancy> others{{.id = "1", .user = 7, .gpus = {"a"}}};
+  const guard::Request request = guardd::parse_request(input.substr(0, sizeof(guard::Request)));
+  guardd::Tenancy newcomer{.id = "2", .user = 8, .shares = request.shares != 0};
+  for (const auto name : sys::split(input.substr(sizeof(guard::Request)), '\n')) {
+    if (const auto gpu = guardd::gpu_of_name(name)) newcomer.gpus.push_back(*gpu);
+  }
+  guardd::check_admission(newcomer, others, rules);
+  const auto devices = rules.devices_of(newcomer.gpus);
+  require(devices.size() <= 2 && !sys::contains(devices, 1U));
+  newcomer.deadline = guardd::find_deadline(newcomer, request.grace_seconds, others, rules);
+  require(newcomer.gpus.empty() || newcomer.deadline.value() < newcomer.start + std::chrono::hours(2));
+  require(guardd::decode_tenancies(guardd::encode({newcomer})).at(0).gpus == newcomer.gpus);
+}
+
 }  // namespace
 
 const std::map<std::string_view, Target>& targets() {
   static const std::map<std::string_view, Target> kAll{
       {"masks", masks},   {"selectors", selectors}, {"grants", grants},       {"procfs", procfs},
       {"xorg", xorg},     {"records", records},     {"snapshots", snapshots}, {"logs", logs},
-      {"stored", stored}, {"answers", answers}};
+      {"stored", stored}, {"answers", answers},     {"requests", requests}};
   return kAll;
 }
 

@@ -90,17 +90,22 @@ def test_pip_builds_from_a_git_url(make_host, tmp_path):
     check_pip_install(without_gpuden(make_host, tmp_path / "lent"))
 
 
-@pytest.mark.parametrize("apparmor", ["3.0", "4.0"])
-def test_the_deb(host, apparmor):
-    host.write(f"/mnt/root/etc/apparmor.d/abi/{apparmor}", "")
+def test_the_deb_turns_nothing_on(host):
+    host.write("/mnt/root/etc/apparmor.d/abi/4.0", "")
     host.write("/mnt/root/var/lib/dpkg/status", "")
     dpkg = "PATH=$PATH:/sbin dpkg --root=/mnt/root --force-depends --force-script-chrootless"
     installed = host.sh(f"{dpkg} -i /mnt/borrowed/*.deb", user=ROOT)
     assert installed.returncode == 0, installed.err
     assert runs_a_job(host, "/mnt/root/usr/bin/gpuden")
+    assert host.path("/mnt/root/usr/libexec/gpuden-guard").exists() and not host.path("/mnt/root/etc/systemd").exists()
     profile = host.path("/mnt/root/etc/apparmor.d/gpuden")
-    assert profile.is_symlink() == (apparmor == "4.0")
-    assert "userns," in host.path("/mnt/root/usr/share/gpuden/apparmor").read_text()
+    assert not profile.is_symlink() and "userns," in host.path("/mnt/root/usr/share/gpuden/apparmor").read_text()
+
+    # From 0.3 on, only an admin can have linked the profile.
+    for upgraded_from, stays in (("0.2.0", False), ("0.3.0", True)):
+        profile.symlink_to("/usr/share/gpuden/apparmor")
+        host.sh(f"DPKG_ROOT=/mnt/root /mnt/root/var/lib/dpkg/info/gpuden.postinst configure {upgraded_from}", user=ROOT)
+        assert profile.is_symlink() == stays
     assert host.sh(f"{dpkg} -r gpuden", user=ROOT).returncode == 0 and not profile.is_symlink()
 
 

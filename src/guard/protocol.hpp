@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+// What a client and the guard agree on. docs/guard.md says why it is safe.
+namespace gpuden::guard {
+
+constexpr const char* kSocket = "/run/gpuden/guard";
+// It reads nothing, and tells whoever connects what NVML says.
+constexpr const char* kLookoutSocket = "/run/gpuden/lookout";
+// While this exists, the guard is on.
+constexpr const char* kRulesFile = "/run/gpuden/rules";
+constexpr const char* kHistoryFile = "/var/log/gpuden/history.jsonl";
+constexpr std::string_view kSlice = "/gpuden.slice/";
+constexpr std::string_view kJobScopePrefix = "gpuden-job-";
+
+// The only message. Beside it travel the caller's pidfd, and then the listening sockets of its lease.
+struct Request {
+  enum class Kind : std::uint8_t {
+    shelter,  // move me out of my session, and give me nothing
+    job,      // move me to a scope that can open these GPUs and no others
+    opening,  // open these GPUs to all of my user's processes that are in no job
+  };
+  std::uint8_t version = 1;
+  Kind kind = Kind::shelter;
+  std::uint16_t shares = 0;  // 1 if other users may have the same GPU
+  std::uint32_t grace_seconds = 0;
+  std::uint64_t memory_bytes = 0;  // 0 for no limit
+};
+static_assert(sizeof(Request) == 16);
+
+// The reply is this byte, or else the reason.
+constexpr char kGranted = 'y';
+
+}  // namespace gpuden::guard

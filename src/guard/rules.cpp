@@ -1,0 +1,62 @@
+#include "guard/rules.hpp"
+
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::guard {
+
+const RuledGpu* Rules::find(std::string_view key) const {
+  const auto found =
+      std::find_if(gpus.begin(), gpus.end(), [&](const RuledGpu& gpu) { return gpu.key == key; });
+  return found == gpus.end() ? nullptr : &*found;
+}
+
+std::vector<Device> Rules::devices_of(const std::vector<std::string>& keys) const {
+  std::vector<Device> devices;
+  for (const RuledGpu& gpu : gpus) {
+    if (sys::contains(keys, gpu.key)) devices.insert(devices.end(), gpu.devices.begin(), gpu.devices.end());
+  }
+  return devices;
+}
+
+std::vector<Device> Rules::devices_beside(const std::vector<std::string>& keys) const {
+  const std::vector<Device> own = devices_of(keys);
+  std::vector<Device> others;
+  for (const RuledGpu& gpu : gpus) others.insert(others.end(), gpu.devices.begin(), gpu.devices.end());
+  std::erase_if(others, [&](Device device) { return sys::contains(own, device); });
+  return others;
+}
+
+std::string encode(const Rules& rules) {
+  std::string text = format("first_user {}\n", rules.first_user);
+  if (rules.gpus_per_user) text += format("gpus_per_user {}\n", *rules.gpus_per_user);
+  if (rules.longest_job) text += format("longest_job {}\n", rules.longest_job->count());
+  if (rules.longest_opening) text += format("longest_opening {}\n", rules.longest_opening->count());
+  for (const RuledGpu& gpu : rules.gpus) {
+    text += format("gpu {} {} {}", gpu.index, gpu.key, gpu.is_guarded ? "guarded" : "open");
+    for (const Device device : gpu.devices) text += format(" {}", device);
+    text += "\n";
+  }
+  return text;
+}
+
+Rules decode_rules(std::string_view text) {
+  Rules rules;
+  for (const auto line : sys::split(text, '\n')) {
+    const auto words = sys::words(line);
+    const auto number = words.size() < 2 ? std::nullopt : sys::to_number<std::int64_t>(words[1]);
+    if (!number) continue;
+    if (words[0] == "first_user") rules.first_user = static_cast<uid_t>(*number);
+    if (words[0] == "gpus_per_user") rules.gpus_per_user = static_cast<int>(*number);
+    if (words[0] == "longest_job") rules.longest_job = sys::Duration(*number);
+    if (words[0] == "longest_opening") rules.longest_opening = sys::Duration(*number);
+    if (words[0] != "gpu" || words.size() < 4) continue;
+    RuledGpu& gpu = rules.gpus.emplace_back(
+        RuledGpu{std::string(words[2]), static_cast<int>(*number), words[3] != "open"});
+    for (std::size_t i = 4; i < words.size(); ++i)
+      gpu.devices.push_back(sys::to_number<Device>(words[i]).value_or(0));
+  }
+  return rules;
+}
+
+}  // namespace gpuden::guard

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sys/clock.hpp"
+
+namespace gpuden::guard {
+
+// A character device, as the major number shifted left by 20 bits, and the minor.
+using Device = std::uint32_t;
+constexpr Device to_device(unsigned major, unsigned minor) { return major << 20 | minor; }
+
+struct RuledGpu {
+  std::string key;  // in the ledger
+  int index = 0;
+  bool is_guarded = true;  // otherwise it is closed only to other GPUs' jobs
+  std::vector<Device> devices;
+};
+
+// All that the guard knows of the host and its settings. Root's own gpuden writes it.
+struct Rules {
+  uid_t first_user = 1000;
+  std::optional<int> gpus_per_user;
+  std::optional<sys::Duration> longest_job;
+  std::optional<sys::Duration> longest_opening;
+  std::vector<RuledGpu> gpus;
+
+  [[nodiscard]] const RuledGpu* find(std::string_view key) const;
+  [[nodiscard]] std::vector<Device> devices_of(const std::vector<std::string>& keys) const;
+  // Those of all other GPUs. MIG instances have some in common.
+  [[nodiscard]] std::vector<Device> devices_beside(const std::vector<std::string>& keys) const;
+};
+
+std::string encode(const Rules& rules);
+// It skips the lines that it does not know.
+Rules decode_rules(std::string_view text);
+
+}  // namespace gpuden::guard

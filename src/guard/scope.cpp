@@ -1,0 +1,56 @@
+#include "guard/scope.hpp"
+
+#include "sys/errand.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::guard {
+
+using namespace std::chrono_literals;
+
+std::vector<Property> limit_memory(std::uint64_t bytes) {
+  // With swap, a job at its limit would crawl for hours, and take the disk with it.
+  return {{"MemoryMax", "t", std::to_string(bytes)}, {"MemorySwapMax", "t", "0"}};
+}
+
+std::string start_scope(Manager manager, const std::string& name, pid_t pid,
+                        std::vector<Property> properties) {
+  const sys::Time deadline = sys::Clock::now() + 20s;
+  // Without Delegate, newer systemds stop the whole scope when the kernel kills one process for memory.
+  properties.insert(properties.end(), {{"PIDs", "au", "1", std::to_string(pid)},
+                                       {"Delegate", "b", "true"},
+                                       {"CollectMode", "s", "inactive-or-failed"}});
+  std::vector<std::string> call{"busctl",
+                                manager == Manager::user ? "--user" : "--system",
+                                "call",
+                                "org.freedesktop.systemd1",
+                                "/org/freedesktop/systemd1",
+                                "org.freedesktop.systemd1.Manager",
+                                "StartTransientUnit",
+                                "ssa(sv)a(sa(sv))",
+                                name,
+                                "fail",
+                                std::to_string(properties.size())};
+  for (const Property& property : properties) call.insert(call.end(), property.begin(), property.end());
+  call.emplace_back("0");
+  const sys::Errand::Result result = sys::Errand(call, deadline, 1 << 16).finish();
+  if (result.end == sys::Errand::End::exited && result.exit_code != 0)
+    throw sys::Error("systemd gives no scope: " + sys::printable(sys::trim(result.errors)));
+
+  for (; !sys::passed(deadline); sys::wait_for({}, sys::Clock::now() + 500us)) {
+    if (std::string cgroup = cgroup_of(pid); cgroup.ends_with("/" + name)) return cgroup;
+  }
+  throw sys::Error("systemd has not made the scope in time");
+}
+
+std::string cgroup_of(pid_t pid) {
+  const std::string text = sys::read_file(format("/proc/{}/cgroup", pid)).value_or("");
+  for (const auto line : sys::split(text, '\n')) {
+    if (line.starts_with("0::")) return std::string(line.substr(3));
+  }
+  return "";
+}
+
+}  // namespace gpuden::guard

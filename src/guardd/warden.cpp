@@ -1,0 +1,236 @@
+#include "guardd/warden.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "guard/scope.hpp"
+#include "guardd/gate.hpp"
+#include "sys/child.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::guardd {
+namespace {
+
+using Kind = Tenancy::Kind;
+
+constexpr const char* kTenanciesFile = "/run/gpuden/tenancies";
+constexpr const char* kFirstStartFile = "/run/gpuden/since";
+
+guard::Rules read_rules() {
+  const auto text = sys::read_file(guard::kRulesFile);
+  if (!text) sys::throw_errno(format("read {}", guard::kRulesFile));
+  return guard::decode_rules(*text);
+}
+
+std::string make_id() {
+  return sys::fingerprint(std::to_string(sys::Clock::now().time_since_epoch().count())).substr(8);
+}
+
+// systemd is given a child of our own, whose pid cannot pass to another process. The caller comes in only
+// when `prepare` has run.
+void put_in_scope(const Caller& caller, const std::string& name, std::vector<guard::Property> properties,
+                  const std::function<void()>& prepare) {
+  properties.insert(properties.end(),
+                    {{"Slice", "s", "gpuden.slice"}, {"After", "as", "1", "gpuden-guard.service"}});
+  const sys::AskedChild placeholder([] { return std::string(); });
+  const std::string cgroup =
+      guard::start_scope(guard::Manager::system, name, placeholder.pid(), std::move(properties));
+  prepare();
+  caller.move_to(cgroup);
+}
+
+std::vector<guard::Property> limits_of(const Tenancy& job, std::uint64_t memory_bytes) {
+  std::vector<guard::Property> limits;
+  if (memory_bytes > 0) limits = guard::limit_memory(memory_bytes);
+  if (job.deadline) {
+    const auto length = std::chrono::ceil<std::chrono::microseconds>(*job.deadline - job.start);
+    limits.push_back({"RuntimeMaxUSec", "t", std::to_string(length.count())});
+  }
+  limits.push_back({"TimeoutStopUSec", "t", "15000000"});
+  return limits;
+}
+
+bool is_in_scope(const Occupant& occupant, const Tenancy& job) {
+  return occupant.cgroup.starts_with(job.cgroup());
+}
+bool has_scope(const Tenancy& job) { return sys::exists("/sys/fs/cgroup" + job.cgroup()); }
+
+}  // namespace
+
+Warden::Warden()
+    : rules_(read_rules()), tenancies_(decode_tenancies(sys::read_file(kTenanciesFile).value_or(""))) {
+  if (!sys::exists(kFirstStartFile))
+    sys::replace_file(kFirstStartFile,
+                      std::to_string(sys::find_process(getpid()).value_or(sys::Process{}).start));
+  first_start_ = sys::to_number<std::uint64_t>(sys::read_file(kFirstStartFile).value_or("")).value_or(0);
+  raise_gate(rules_);
+  review();
+}
+
+void Warden::grant(const guard::Request& request, const Caller& caller, const std::vector<sys::Fd>& lease) {
+  using Asked = guard::Request::Kind;
+  // A job that moved on would shed its limits.
+  const bool is_in_job =
+      guard::cgroup_of(caller.pid()).starts_with(format("{}{}", guard::kSlice, guard::kJobScopePrefix));
+  if (is_in_job) throw sys::Error("the caller is inside a job");
+  if (request.kind == Asked::shelter)
+    return put_in_scope(caller, format("gpuden-wait-{}-{}.scope", caller.user(), make_id()), {}, [] {});
+
+  Tenancy newcomer{.id = make_id(),
+                   .kind = request.kind == Asked::job ? Kind::job : Kind::opening,
+                   .user = caller.user(),
+                   .shares = request.shares != 0,
+                   .start = sys::Clock::now()};
+  read_lease(lease, newcomer);
+  if (newcomer.lease.empty()) throw sys::Error("the request has no lease");
+  review();
+  check_admission(newcomer, tenancies_, rules_);
+  newcomer.deadline = find_deadline(newcomer, request.grace_seconds, tenancies_, rules_);
+  admit(std::move(newcomer), request, caller);
+}
+
+// A job is on file before its scope exists, so a guard that is killed in between leaves no job unwatched.
+void Warden::admit(Tenancy newcomer, const guard::Request& request, const Caller& caller) {
+  const bool is_job = newcomer.kind == Kind::job;
+  if (is_job && !is_exempt(caller.user(), rules_) &&
+      !find_open_devices(caller.pid(), rules_.devices_of(newcomer.gpus)).empty())
+    throw sys::Error("the caller has that GPU open already");
+  end_those([&](const Tenancy& other) {
+    return other.kind == Kind::lingering && other.user != newcomer.user &&
+           sys::overlap(other.gpus, newcomer.gpus);
+  });
+  const Tenancy& tenancy = tenancies_.emplace_back(std::move(newcomer));
+  publish();
+  if (!is_job) return;
+  put_in_scope(caller, tenancy.scope(), limits_of(tenancy, request.memory_bytes),
+               [&] { close_devices(tenancy.cgroup(), rules_.devices_beside(tenancy.gpus)); });
+}
+
+void Warden::review() {
+  rules_ = read_rules();
+  end_those([&](Tenancy& tenancy) { return advance(tenancy); });
+}
+
+bool Warden::advance(Tenancy& tenancy) const {
+  if (sys::passed(tenancy.deadline)) return true;
+  const bool is_leased = std::all_of(tenancy.lease.begin(), tenancy.lease.end(), is_open);
+  if (tenancy.kind == Kind::job) return !is_leased || !has_scope(tenancy);
+  if (is_leased) return false;
+  // A notebook is not killed just because its reservation is over. Until it lets go, the GPU counts as its
+  // user's.
+  tenancy.kind = Kind::lingering;
+  const auto is_users_own = [&](const Occupant& each) {
+    return each.user == tenancy.user &&
+           !each.cgroup.starts_with(format("{}{}", guard::kSlice, guard::kJobScopePrefix));
+  };
+  return find_occupants(rules_.devices_of(tenancy.gpus), is_users_own).empty();
+}
+
+// The doors are closed before anyone is put out, so that nobody comes back in. A job's scope is left to empty
+// by itself, since its keeper still has to clean up.
+void Warden::end_those(const std::function<bool(Tenancy&)>& is_over) {
+  std::vector<Tenancy> staying;
+  std::vector<Tenancy> ended;
+  for (Tenancy& tenancy : tenancies_) (is_over(tenancy) ? ended : staying).push_back(tenancy);
+  tenancies_ = std::move(staying);
+  for (const Tenancy& tenancy : ended) {
+    try {
+      if (tenancy.kind == Kind::job && has_scope(tenancy))
+        close_devices(tenancy.cgroup(), rules_.devices_of(tenancy.gpus));
+    } catch (const sys::Error&) {
+      if (has_scope(tenancy)) tenancies_.push_back(tenancy);
+    }
+  }
+  publish();
+  for (const Tenancy& tenancy : ended) {
+    evict(tenancy);
+    record(tenancy);
+  }
+}
+
+bool Warden::may_stay(const Occupant& occupant, guard::Device device) const {
+  return std::any_of(tenancies_.begin(), tenancies_.end(), [&](const Tenancy& tenancy) {
+    const bool is_its =
+        tenancy.kind == Kind::job ? is_in_scope(occupant, tenancy) : occupant.user == tenancy.user;
+    return is_its && sys::contains(rules_.devices_of(tenancy.gpus), device);
+  });
+}
+
+// A process can leave its scope with the device open, or pass it on, so all users' processes are searched.
+// One may fork meanwhile, and so the search is repeated. What ran before the guard did is spared.
+void Warden::evict(const Tenancy& ended) const {
+  constexpr int kMostRounds = 20;
+  std::vector<std::string> guarded = ended.gpus;
+  std::erase_if(guarded, [&](const std::string& key) {
+    return rules_.find(key) == nullptr || !rules_.find(key)->is_guarded;
+  });
+  const std::vector<guard::Device> closed = rules_.devices_of(guarded);
+  std::vector<pid_t> killed;
+  const auto matters = [&](const Occupant& each) {
+    const bool is_a_users = each.user == ended.user || each.cgroup.starts_with("/user.slice/") ||
+                            each.cgroup.starts_with(guard::kSlice);
+    const bool is_bound = is_a_users && !is_exempt(each.user, rules_) && each.process.start >= first_start_;
+    return (is_bound || is_in_scope(each, ended)) && !sys::contains(killed, each.process.pid);
+  };
+  for (int round = 0; round < kMostRounds; ++round) {
+    const std::size_t before = killed.size();
+    for (const Occupant& occupant : find_occupants(rules_.devices_of(ended.gpus), matters)) {
+      const auto must_go = [&](guard::Device device) {
+        return (is_in_scope(occupant, ended) || sys::contains(closed, device)) && !may_stay(occupant, device);
+      };
+      if (std::none_of(occupant.devices.begin(), occupant.devices.end(), must_go)) continue;
+      sys::send_signal(occupant.process, SIGKILL);
+      killed.push_back(occupant.process.pid);
+      sys::write_all(STDERR_FILENO, format("killed process {} of uid {}, whose time on the GPU was over\n",
+                                           occupant.process.pid, occupant.user));
+    }
+    if (killed.size() == before) return;
+  }
+}
+
+// A line of history version 1, with no text of the user's in it.
+void Warden::record(const Tenancy& ended) const {
+  std::vector<std::string> indices;
+  for (const std::string& key : ended.gpus) {
+    if (const auto* gpu = rules_.find(key)) indices.push_back(std::to_string(gpu->index));
+  }
+  const double ran = sys::seconds_in(sys::Clock::now() - ended.start);
+  const std::string line = format(
+      R"({{"gpuden_history":1,"id":"{}","host":"{}","uid":{},"reservation":{},"started":{:.3f},"waited":0,"ran":{:.3f},)"
+      R"("gpus":[{}],"fraction":1,"exit_code":null,"signal":null,"program":"","note":""}})",
+      ended.id, sys::host_name(), ended.user, ended.kind != Kind::job, sys::seconds_since_1970() - ran, ran,
+      sys::join(indices, ","));
+  const sys::Fd file(open(guard::kHistoryFile, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0644));
+  if (!file || !sys::append_line(file.get(), line)) sys::write_all(STDERR_FILENO, line + "\n");
+}
+
+void Warden::publish() {
+  const std::string tenancies = encode(tenancies_);
+  const std::string state = guard::encode(rules_) + tenancies;
+  if (state == published_) return;
+  sys::replace_file(kTenanciesFile, tenancies);
+  std::set<Pass> passes;
+  for (const guard::RuledGpu& gpu : rules_.gpus) {
+    for (const guard::Device device : gpu.is_guarded ? gpu.devices : std::vector<guard::Device>())
+      passes.insert({device, 0});
+  }
+  for (const Tenancy& tenancy : tenancies_) {
+    if (tenancy.kind != Kind::opening || tenancy.user == 0) continue;
+    for (const guard::Device device : rules_.devices_of(tenancy.gpus)) passes.insert({device, tenancy.user});
+  }
+  set_passes(passes);
+  published_ = state;
+}
+
+void dismantle() {
+  remove_gate();
+  unlink(kTenanciesFile);
+  unlink(kFirstStartFile);
+}
+
+}  // namespace gpuden::guardd

@@ -1,0 +1,156 @@
+#include "site/guard.hpp"
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "guard/protocol.hpp"
+#include "plan/need.hpp"
+#include "site/guard_units.hpp"
+#include "sys/errand.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/text.hpp"
+
+namespace gpuden::site {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view kUnitFolder = "/etc/systemd/system/";
+
+uid_t read_first_user() {
+  const std::string settings = sys::read_file("/etc/login.defs").value_or("");
+  for (const auto line : sys::split(settings, '\n')) {
+    const auto words = sys::words(line);
+    if (words.size() >= 2 && words[0] == "UID_MIN")
+      return std::max(sys::to_number<uid_t>(words[1]).value_or(1000), 1U);
+  }
+  return 1000;
+}
+
+// Until the display manager has started, only the firmware's choice of GPU shows where the desktop will be.
+bool is_desktops(host::Machine& machine, const host::Gpu& gpu) {
+  const bool has_desktop = sys::exists(format("{}display-manager.service", kUnitFolder));
+  return gpu.integrated || gpu.display == true ||
+         (has_desktop && machine.read(gpu.sysfs_folder() + "/boot_vga") == "1\n");
+}
+
+std::vector<guard::Device> list_devices(const host::Gpu& gpu) {
+  std::vector<std::string> nodes = gpu.parent ? gpu.parent->access_nodes : std::vector<std::string>();
+  if (gpu.node) nodes.push_back(*gpu.node);
+  std::vector<guard::Device> devices;
+  for (const std::string& node : nodes) {
+    struct stat status {};
+    if (stat(node.c_str(), &status) == 0 && S_ISCHR(status.st_mode))
+      devices.push_back(guard::to_device(major(status.st_rdev), minor(status.st_rdev)));
+  }
+  return devices;
+}
+
+void run(const std::vector<std::string>& command) {
+  const auto result = sys::Errand(command, sys::Clock::now() + 5min, 1 << 20).finish();
+  if (result.end != sys::Errand::End::exited || result.exit_code != 0)
+    throw sys::Error(format("`{}` has failed", sys::join(command, " ")),
+                     result.errors + "`journalctl -u gpuden-guard -u gpuden-lookout` says more");
+}
+
+void run_on_units(std::vector<std::string> command) {
+  for (const auto& [name, text] : make_guard_units("", "")) {
+    if (sys::exists(format("{}{}", kUnitFolder, name))) command.push_back(name);
+  }
+  if (command.back().starts_with("gpuden-")) run(command);
+}
+
+std::string find_guard_program() {
+  const std::string gpuden = sys::absolute_path("/proc/self/exe");
+  return sys::absolute_path(gpuden.substr(0, gpuden.rfind('/')) + "/../libexec/gpuden-guard");
+}
+
+// Root will run it at every boot.
+void check_is_roots_alone(const std::string& program) {
+  const char* help = "install gpuden from the .deb or the tarball, or with `sudo cmake --install`";
+  if (program.find_first_of(" \t\n\"'\\%$") != std::string::npos)
+    throw sys::Error(format("a unit file cannot name {}", program), help);
+  for (std::string path = program; !path.empty(); path.erase(path.rfind('/'))) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0) throw sys::Error(format("{} is missing", path), help);
+    if (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+      throw sys::Error(format("others than root can change {}", path), help);
+  }
+}
+
+void check_slurm_is_not_confining() {
+  for (const char* path : {"/etc/slurm/cgroup.conf", "/etc/slurm-llnl/cgroup.conf",
+                           "/usr/local/etc/cgroup.conf", "/run/slurm/conf/cgroup.conf"}) {
+    const std::string settings = sys::lower(sys::read_file(path).value_or(""));
+    for (const auto line : sys::split(settings, '\n')) {
+      const std::string setting =
+          sys::replace_all(sys::replace_all(line.substr(0, line.find('#')), " ", ""), "\"", "");
+      const auto is_on = [&](std::string_view value) {
+        return setting.find(format("constraindevices={}", value)) != std::string::npos;
+      };
+      if (is_on("y") || is_on("t") || is_on("up") || is_on("1"))
+        throw sys::Error(format("Slurm confines devices here already, by {}", path),
+                         "the guard would only get in its way");
+    }
+  }
+}
+
+void check_is_root() {
+  if (geteuid() != 0) throw sys::Error("only root can do that", "use sudo");
+}
+
+}  // namespace
+
+guard::Rules make_guard_rules(host::Machine& machine, const host::Host& host,
+                              const config::Settings& settings) {
+  guard::Rules rules{.first_user = read_first_user(),
+                     .gpus_per_user = settings.max_gpus_per_user,
+                     .longest_job = settings.max_time};
+  // A lease that follows a process is a job to the site's limits, and an opening to the guard.
+  if (settings.max_time) rules.longest_opening = std::max(settings.max_time, settings.max_reservation);
+  for (const host::Gpu& gpu : host.gpus) {
+    const bool stays_open = plan::find_exclusion(gpu, settings) != nullptr || is_desktops(machine, gpu);
+    rules.gpus.push_back({gpu.key(), config::number(gpu.index), !stays_open, list_devices(gpu)});
+  }
+  return rules;
+}
+
+void install_guard() {
+  check_is_root();
+  check_slurm_is_not_confining();
+  if (!sys::exists("/sys/fs/cgroup/cgroup.controllers"))
+    throw sys::Error("the guard needs cgroup v2, and this host has v1",
+                     "boot with systemd.unified_cgroup_hierarchy=1");
+  if (!sys::exists("/run/systemd/system")) throw sys::Error("the guard needs systemd");
+  const std::string gpuden = sys::absolute_path("/proc/self/exe");
+  const std::string guard = find_guard_program();
+  check_is_roots_alone(gpuden);
+  check_is_roots_alone(guard);
+  const bool was_on = sys::exists(guard::kRulesFile);
+  try {
+    for (const auto& [name, text] : make_guard_units(gpuden, guard))
+      sys::replace_file(format("{}{}", kUnitFolder, name), text);
+    run_on_units({"systemctl", "enable"});
+    run({"systemctl", "restart", "gpuden-lookout.service", "gpuden-guard.service"});
+  } catch (const sys::Error&) {
+    if (!was_on) uninstall_guard();
+    throw;
+  }
+}
+
+// Running jobs keep their scopes until they end, and the history stays.
+void uninstall_guard() {
+  check_is_root();
+  run_on_units({"systemctl", "disable", "--now"});
+  run({find_guard_program(), "dismantle"});
+  for (const auto& [name, text] : make_guard_units("", "")) unlink(format("{}{}", kUnitFolder, name).c_str());
+  unlink(guard::kRulesFile);
+  rmdir("/run/gpuden");
+  rmdir("/var/log/gpuden");
+  run({"systemctl", "daemon-reload"});
+}
+
+}  // namespace gpuden::site

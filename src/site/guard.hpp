@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "guard/rules.hpp"
+#include "host/machine.hpp"
+
+namespace gpuden::site {
+
+// What the guard is to enforce on this host, as root sees it.
+guard::Rules make_guard_rules(host::Machine& machine, const host::Host& host,
+                              const config::Settings& settings);
+
+// Both are for root, and can be repeated. A failed installation is undone.
+void install_guard();
+void uninstall_guard();
+
+}  // namespace gpuden::site

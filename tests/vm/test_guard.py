@@ -1,0 +1,231 @@
+"""The guard, in one virtual machine. The tests run in this order, from its installation to its removal."""
+
+import json
+from pathlib import Path
+
+import pytest
+from machine import Machine
+from pretend import ALICE, BOB, ROOT
+
+pytestmark = [pytest.mark.root, pytest.mark.xdist_group("vm")]
+ALL, DESKTOPS = [0, 1, 2, 3, 4], [3]
+TRACES = "find /etc/systemd /sys/fs/bpf /run/gpuden -xdev 2>&1 | sort; systemctl list-unit-files 'gpuden*' || true"
+HOG = "python3 -c 'b = b\"x\" * (300 << 20)'"
+
+
+@pytest.fixture(scope="module")
+def vm(request):
+    machine = Machine(Path(request.config.getoption("--build")).resolve())
+    yield machine
+    print(machine.sh("journalctl --no-pager -u gpuden-guard -u gpuden-lookout | tail -n 60", ROOT).out)
+    machine.close()
+
+
+@pytest.fixture
+def settle(vm):
+    """Gives the site these settings, and waits for the guard's rules to have `sign`."""
+
+    def change(text, sign):
+        vm.put({"/etc/gpuden.d/site.toml": text})
+        vm.until(f"grep -q '{sign}' /run/gpuden/rules")
+        vm.do("gpuden run -g 0 true")
+
+    yield change
+    vm.admin("rm -f /etc/gpuden.d/site.toml; systemctl restart gpuden-lookout")
+    vm.do("gpuden run -g 0 true")
+
+
+def look_again(process):
+    process.stdin.write(b"\n")
+    return process.started()
+
+
+def test_without_the_guard_mem_uses_the_users_systemd(vm):
+    assert vm.opens() == ALL and "is off" in vm.do("gpuden guard")
+    killed = vm.sh(f"gpuden run --mem 100M {HOG}")
+    assert "killed for lack of host memory, under a limit of 100M" in killed.err
+    unlimited = vm.sh(f"env -u XDG_RUNTIME_DIR -u DBUS_SESSION_BUS_ADDRESS gpuden run --mem 100M {HOG}")
+    assert unlimited.returncode == 0 and "--mem is not applied" in unlimited.err
+
+
+def test_it_is_installed_only_where_it_is_safe(vm):
+    vm.before = vm.admin(TRACES)
+    assert "only root" in vm.sh("gpuden guard install").err
+    vm.put({"/etc/slurm/cgroup.conf": "ConstrainDevices=yes\n"})
+    assert "Slurm confines" in vm.sh("gpuden guard install; rm -r /etc/slurm", ROOT).err
+    assert "others than root" in vm.sh("cp /usr/bin/gpuden /tmp; /tmp/gpuden guard install", ROOT).err
+    assert "needs cgroup v2" in vm.sh("unshare -m sh -c 'mount -t tmpfs v1 /sys/fs/cgroup; gpuden guard install'", ROOT).err
+    assert vm.admin(TRACES) == vm.before
+    assert "GPU 3: open to all" in vm.admin("gpuden guard install")
+
+
+def test_outside_a_job_a_user_has_only_the_desktops_gpu(vm):
+    assert vm.opens() == vm.opens("systemd-run --user --quiet --pipe", BOB) == DESKTOPS
+    assert vm.opens("unshare --map-root-user") == vm.opens("systemd-run --quiet --pipe --uid=user1", ROOT) == DESKTOPS
+    for service in ("", "systemd-run --quiet --pipe --uid=daemon", "systemd-run --quiet --pipe -p DynamicUser=yes"):
+        assert vm.opens(service, ROOT) == ALL
+    vm.put({"/etc/cron.d/try": "@reboot user1 /usr/local/bin/opens >/tmp/part && mv /tmp/part /tmp/cron\n"})
+    vm.admin("rm -f /run/crond.reboot; systemctl restart cron")
+    vm.until("test -e /tmp/cron")
+    assert json.loads(vm.do("cat /tmp/cron")) == DESKTOPS
+
+
+def test_an_excluded_gpu_is_open(vm, settle):
+    settle("exclude = [1]", "gpu 1 .* open")
+    assert vm.opens() == [1, 3] and vm.opens("gpuden run -G 0") == [0]
+
+
+def test_a_locked_out_user_sees_everything_and_is_told_what_to_do(vm):
+    job = vm.running("-G 1", BOB)
+    vm.admin("echo -n 77 >/mnt/cards/1/load")
+    for prefix in ("", "gpuden run -g 0"):
+        gpus = json.loads(vm.do(f"{prefix} gpuden status --json"))["gpus"]
+        assert [gpu["state"] for gpu in gpus] == ["free", "leased", "free", "free", "free"] and gpus[1]["load_percent"] == 77
+    job.finish()
+    assert "locked-out-by-guard" in vm.sh("gpuden doctor").out
+    explained = vm.sh("echo 'RuntimeError: No CUDA GPUs are available' | gpuden explain --json").json
+    assert explained["findings"][0]["id"] == "locked-out-by-guard"
+    assert "locked-out-by-guard" not in vm.sh("gpuden run gpuden doctor").out
+
+
+def test_a_job_opens_exactly_its_lease(vm):
+    for options, gpus in (("-G 0,2", [0, 2]), ("-G 4", [4]), ("-g 0", []), ("-G 1 --fence off", [1])):
+        assert vm.opens(f"gpuden run {options}") == gpus
+    assert vm.opens("gpuden run -G 1", ROOT) == [1]
+    assert vm.do("gpuden run -G 1,2 sh -c 'which-gpus; gpuden run -G 2 which-gpus'") == "[1,2]\n[2]\n"
+    sharers = [vm.running("-G 0 --share 1G", user) for user in (ALICE, BOB)]
+    sharers[0].finish()
+    assert vm.opens("gpuden run -G 0 --share 1G") == look_again(sharers[1]) == [0]
+    sharers[1].finish()
+
+
+def test_setuid_programs_and_rootless_containers_work_inside(vm):
+    vm.put({"/etc/sudoers.d/user1": "user1 ALL=NOPASSWD: /usr/bin/id\n"})
+    assert vm.do("gpuden run sudo id -u") == "0\n"
+    vm.do("mkdir -p box/bin; cp /bin/busybox box/bin/sh")
+    podman = "podman run --rm --network none --cgroups disabled --device /dev/nvidia1 --device /dev/nvidia2 --rootfs box"
+    inside = "/bin/sh -c '(: </dev/nvidia1) && echo own; (: </dev/nvidia2) || echo closed'"
+    assert vm.do(f"gpuden run -G 0 {podman} {inside}") == "own\nclosed\n"
+
+
+def test_a_reservation_opens_its_gpus_to_its_owners_notebook(vm):
+    vm.do("gpuden reserve -G 1 -t 1h")
+    notebook = vm.start("opens --hold")
+    assert notebook.started() == [1, 3] and vm.opens(user=BOB) == DESKTOPS
+    assert vm.do('eval "$(gpuden env)"; which-gpus; gpuden run opens') == "[1]\n[1]\n"
+    vm.do("gpuden release; gpuden run -g 0 true")
+    assert look_again(notebook) == DESKTOPS, "it lives on"
+    assert vm.opens("gpuden run -G 1", BOB) == [1]
+    assert notebook.wait() != 0, "until the GPU is another's"
+    assert vm.do("python3 -c \"import gpuden, os; gpuden.lease(ids=2); os.system('which-gpus')\"") == "[2]\n"
+
+
+def test_a_job_is_killed_at_its_memory_limit_and_its_neighbour_lives(vm, settle):
+    neighbour = vm.running(user=BOB)
+    assert "killed for lack of host memory, under a limit of 100M" in vm.sh(f"gpuden run --mem 100M {HOG}").err
+    settle('mem_per_gpu = "200M"', "gpu")
+    assert "under a limit of 200M" in vm.sh(f"gpuden run {HOG}").err
+    vm.do(f"gpuden run -g 2 {HOG}; gpuden run --mem 500M {HOG}")
+    assert neighbour.finish().returncode == 0
+
+
+def test_jobs_outlive_the_logout(vm):
+    wait = "sh -c 'until [ -e /tmp/go ]; do sleep 0.2; done'"
+    script = f"""nohup sleep 987 >&- 2>&- &
+        gpuden submit --name first -G 0 {wait}; gpuden submit --name second -G 0 true; gpuden reserve -G 1 -t 1h
+        nohup gpuden run -G 2 {wait} >/dev/null 2>&1 &
+        nohup gpuden run -G 0 touch /tmp/waited >/dev/null 2>&1 &
+        until [ $(pgrep -c -f ^lease:) = 3 -a $(ls -d /sys/fs/cgroup/gpuden.slice/*wait* | wc -l) = 4 ]; do sleep 0.2; done"""
+    assert vm.sh(script, own_login=True).returncode == 0
+    vm.until("! pgrep -xf 'sleep 987'")
+    assert len(json.loads(vm.do("gpuden status --json"))["jobs"]) == 5
+    vm.do("touch /tmp/go; gpuden wait first second; gpuden release")
+    vm.until("test -e /tmp/waited")
+
+
+def test_nothing_of_an_ended_job_stays_on_the_gpu(vm):
+    """One process leaves the job's cgroup with the GPU open, and the keeper that would end it is killed."""
+    escape = "exec 9</dev/nvidia1; systemd-run --user --quiet --scope opens --stay"
+    job = vm.start(f"gpuden run -G 0 bash -c 'for fd in {{300..320}}; do eval \"exec $fd>&-\"; done; {escape}'")
+    assert job.started() == DESKTOPS, "in its new cgroup it opens nothing more"
+    vm.do("pkill -STOP -x gpuden -u user1; pkill -9 -f '^lease:' -u user1; pkill -9 -x gpuden -u user1")
+    vm.until("! pgrep -x opens")
+
+
+def test_a_made_up_request_gets_no_colleagues_gpu(vm):
+    early = vm.start("forge 'l = lease(1); v = visit(1); a = l.accept()[0]; l.close(); print(); input(); ask(JOB, a)' opens")
+    early.line()
+    job = vm.running("-G 1", BOB)
+    assert early.finish("\n").out == "that is no lease of this host\n[3]\n"
+    for request, reason in {
+        "ask(JOB)": "has no lease",
+        "ask(JOB, visit(1))": "no lease of this host",
+        "ask(OPENING, lease(1, socket.SOCK_SEQPACKET))": "no lease of this host",
+        "ask(JOB, lease_elsewhere(1), shares=1)": "no lease of this host",
+        "ask(JOB, lease(9))": "does not know that GPU",
+        "ask(SHELTER, pid=1)": "not the caller's",
+        "ask(7)": "does not know this request",
+        'ask(JOB, message=b"x" * 99)': "no request",
+        "KEPT += [connect() for _ in range(8)]; ask(SHELTER)": "y",
+    }.items():
+        answer, opened = vm.do(f"forge '{request}' opens").splitlines()
+        assert reason in answer and opened == "[3]", request
+    assert "inside a job" in vm.do("gpuden run -G 0 forge 'ask(SHELTER)'")
+    moved = vm.sh("for procs in /sys/fs/cgroup/{,gpuden.slice/*/}cgroup.procs; do echo $$ >$procs; done; opens")
+    assert moved.json == DESKTOPS and "Permission denied" in moved.err
+    assert look_again(job) == [1]
+    job.finish()
+
+
+def test_the_sites_limits_hold_against_a_changed_client(vm, settle):
+    settle("max_gpus_per_user = 1", "gpus_per_user")
+    assert "each user may have 1 GPU" in vm.do("forge 'ask(JOB, lease(0), lease(1))'")
+    kept = 'a = lease(0); ask(OPENING, a); f = open("/dev/nvidia1"); a.close(); ask(OPENING, lease(1))'
+    assert "each user may have 1 GPU" in vm.do(f"forge '{kept}'")
+    vm.do("for gpu in 0 1 2; do gpuden run -G $gpu true; done")
+    settle('max_time = "2s"', "longest_job")
+    before = vm.admin("wc -l </var/log/gpuden/history.jsonl")
+    job = vm.start("trap '' TERM; forge 'ask(JOB, lease(0))' opens --stay")
+    opening = vm.start("forge 'ask(OPENING, lease(1))' opens --stay", BOB)
+    assert job.finish().out == "y\n[0]\n" and opening.finish().out == "y\n[1, 3]\n"
+    vm.do("gpuden run -g 0 true")
+    lines = [json.loads(line) for line in vm.do(f"tail -n +{int(before) + 1} /var/log/gpuden/history.jsonl").splitlines()]
+    assert sorted((line["uid"], line["gpus"]) for line in lines if line["ran"] >= 7) == [(ALICE, [0]), (BOB, [1])]
+    assert vm.sh("echo >>/var/log/gpuden/history.jsonl").returncode != 0
+    assert json.loads(vm.do("gpuden report --json /var/log/gpuden/history.jsonl"))["skipped_lines"] == 0
+
+
+def test_jobs_go_on_through_a_reload_a_killed_guard_and_an_upgrade(vm):
+    job = vm.running("-G 1 --mem 200M")
+    vm.do("gpuden reserve -G 2 -t 1h", BOB)
+    for event in ("systemctl daemon-reload; systemctl daemon-reexec", "systemctl kill -s KILL gpuden-guard", "dpkg -i gpuden.deb"):
+        vm.admin(event)
+        assert (look_again(job), vm.opens(), vm.opens(user=BOB), vm.opens("gpuden run -G 0")) == ([1], DESKTOPS, [2, 3], [0])
+    vm.admin("systemctl stop gpuden-guard.socket gpuden-guard")
+    refused = vm.sh("gpuden run -G 0 true")
+    assert refused.returncode == 125 and "guard is down" in refused.err
+    assert look_again(job) == [1] and vm.opens() == DESKTOPS
+    assert job.finish().returncode == 0
+    vm.do("gpuden release", BOB)
+    vm.admin("systemctl start gpuden-guard")
+    assert vm.opens(user=BOB) == DESKTOPS
+
+
+def test_it_holds_after_a_reboot(vm):
+    vm.do("gpuden submit -G 2 sleep 999", BOB)
+    vm.reboot()
+    vm.until("test -e /tmp/cron")
+    assert json.loads(vm.do("cat /tmp/cron")) == vm.opens() == DESKTOPS
+    last = json.loads(vm.do("tail -n 1 /var/log/gpuden/history.jsonl"))
+    assert (last["uid"], last["gpus"]) == (BOB, [2])
+    assert vm.opens("gpuden run -G 2") == [2]
+
+
+def test_uninstalling_leaves_the_host_as_it_was(vm):
+    job = vm.running("-G 1")
+    assert "is off" in vm.admin("gpuden guard uninstall")
+    assert vm.opens() == vm.opens("systemd-run --quiet --pipe --uid=user1", ROOT) == ALL
+    assert job.finish().returncode == 0 and vm.do("gpuden run -G 2 which-gpus") == "[2]\n"
+    assert vm.admin(TRACES) == vm.before
+    vm.admin("gpuden guard install; dpkg -r gpuden")
+    assert vm.opens() == ALL and vm.admin(TRACES) == vm.before
