@@ -3,6 +3,7 @@ project(gpuden VERSION 0.3.0 LANGUAGES C CXX)
 
 option(GPUDEN_TESTS "Build the unit tests and the stand-in driver libraries" OFF)
 option(GPUDEN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GPUDEN_UNITY "Compile several files at a time" OFF)
 option(GPUDEN_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -21,6 +22,19 @@ endif()
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(gpuden_core STATIC ${core_sources})
+
+# Without optimisation, most of a build goes into reading the same headers. So with GPUDEN_UNITY, files are compiled
+# in groups that have one from each folder, whose namespaces keep their private names apart.
+set_target_properties(gpuden_core PROPERTIES UNITY_BUILD ${GPUDEN_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source ${core_sources})
+  string(REGEX MATCH "([a-z]+)/[^/]+$" _ ${source})
+  set(folder ${CMAKE_MATCH_1})
+  math(EXPR count_${folder} "0${count_${folder}} + 1")
+  if(NOT source MATCHES "sys/format.cpp$|cli/parse.cpp$")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${count_${folder}})
+  endif()
+endforeach()
+
 target_include_directories(gpuden_core PUBLIC src)
 target_include_directories(gpuden_core SYSTEM PUBLIC ${FMT_INCLUDE} ${JSON_INCLUDE} ${TOMLPLUSPLUS_INCLUDE})
 target_link_libraries(gpuden_core PUBLIC ${CMAKE_DL_LIBS} rt)

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "cli/command.hpp"
+#include "cli/help.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -41,12 +42,13 @@ There is no daemon, and no need for root.
       page += format(".TP\n{}\\fB\\-\\-{}\\fR \\fI{}\\fR\n{}.\n", letter, roff(option.name),
                      option.value_name, roff(option.help));
     }
+    page += format(".PP\nExample: \\fB{}\\fR\n", roff(example_of(command)));
     if (!command.details.empty())
       page += format(".PP\n.nf\n\\&{}\n.fi\n", replace_all(roff(command.details), "\n", "\n\\&"));
   }
   return page + R"(.SH FILES
 .TP
-.I /etc/gpuden.toml
+.IR /etc/gpuden.toml ", " /etc/gpuden.d/*.toml
 The site's settings.
 .TP
 .I $XDG_CONFIG_HOME/gpuden/config.toml
@@ -66,10 +68,18 @@ std::string_view choices(const Option& option) {
 }
 
 bool takes_path(const Option& option) {
-  return option.value_name == "DIR" || option.value_name == "FILE" || option.value_name == "[PYTHON]";
+  return option.value_name == "DIR" || option.value_name == "FILE" ||
+         option.value_name.find("PYTHON") != std::string_view::npos;
 }
 
-constexpr std::string_view kSiteWords = "hook inventory slurm pbs torque condor sge lsf flux";
+// The words that its operands can be, with `ids` for what a shell makes of "gpuden ids".
+std::string_view operand_words(const Command& command, std::string_view ids) {
+  if (command.name == "site") return "hook inventory slurm pbs torque condor sge lsf flux";
+  if (command.name == "guard") return "install uninstall status";
+  if (command.name == "kernel") return "install";
+  const bool takes_ids = command.operands.starts_with("ID") || command.operands.starts_with("[ID");
+  return takes_ids ? ids : "";
+}
 
 std::string bash(const Commands& commands) {
   std::string names;
@@ -82,8 +92,8 @@ std::string bash(const Commands& commands) {
       if (!choices(option).empty())
         cases += format("      {}:--{}) words='{}' ;;\n", command.name, option.name, choices(option));
     }
-    cases += format("      {}:*) words='{}'; [[ $2 == -* ]] && words='{}' ;;\n", command.name,
-                    command.name == "site" ? kSiteWords : "", options);
+    cases += format("      {}:*) words=\"{}\"; [[ $2 == -* ]] && words='{}' ;;\n", command.name,
+                    operand_words(command, "$(gpuden ids 2>/dev/null)"), options);
   }
   return format(R"(_gpuden() {{
   local words='{}'
@@ -116,8 +126,8 @@ std::string zsh(const Commands& commands) {
     }
     if (command.wraps_program) {
       cases += " '(-)*:::command:_normal'";
-    } else if (command.name == "site") {
-      cases += format(" '*:word:({})'", kSiteWords);
+    } else if (const auto words = operand_words(command, "$(gpuden ids 2>/dev/null)"); !words.empty()) {
+      cases += format(" '*:word:{{compadd -- {}}}'", words);
     } else {
       cases += " '*:file:_files'";
     }
@@ -140,11 +150,13 @@ case $words[1] in
 
 std::string fish(const Commands& commands) {
   const auto plain = [](std::string_view text) { return replace_all(text, "'", "\\'"); };
-  std::string text =
-      format("complete -c gpuden -f -n '__fish_seen_subcommand_from site' -a '{}'\n", kSiteWords);
+  std::string text;
   for (const auto& command : commands) {
     text += format("complete -c gpuden -f -n __fish_use_subcommand -a {} -d '{}'\n", command.name,
                    plain(command.summary));
+    if (const auto words = operand_words(command, "(gpuden ids 2>/dev/null)"); !words.empty())
+      text +=
+          format("complete -c gpuden -f -n '__fish_seen_subcommand_from {}' -a '{}'\n", command.name, words);
     for (const auto& option : command.options) {
       const std::string value = takes_path(option) ? " -r" : format(" -x -a '{}'", choices(option));
       text += format("complete -c gpuden -n '__fish_seen_subcommand_from {}'{} -l {}{} -d '{}'\n",

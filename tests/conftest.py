@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,14 @@ def pytest_collection_modifyitems(config, items):
 def pytest_ignore_collect(collection_path, config):
     needed = {"test_released.py": "--released", "test_wheels.py": "--wheels", "vm": "--vm"}.get(collection_path.name)
     return True if needed and not config.getoption(needed) else None
+
+
+def pytest_configure():
+    """Under `nohup ... &` these start out ignored, which every program that the tests start would inherit."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
 def pytest_runtest_setup(item):

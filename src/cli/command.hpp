@@ -71,5 +71,6 @@ Command guard_command();
 // These are in no list, since no person calls them.
 Command runner_command();
 Command lookout_command();
+Command ids_command();
 
 }  // namespace gpuden::cli

@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
       const cli::Command& command = commands.emplace_back(describe());
       if (name == command.name) return perform(command, {argv + 1, argv + argc});
     }
-    for (const cli::Command& hidden : {cli::runner_command(), cli::lookout_command()}) {
+    for (const cli::Command& hidden : {cli::runner_command(), cli::lookout_command(), cli::ids_command()}) {
       if (name == hidden.name) return perform(hidden, {argv + 1, argv + argc});
     }
     cli::answer_without_command(commands, name);

@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "cli/help.hpp"
 #include "cli/output.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
@@ -25,18 +26,6 @@ constexpr int kFirstLong = 256;
     help = format("the nearest is --{}; {}", sys::nearest(word.substr(2), known), help);
   }
   reject(format("unknown option '{}'", word), help);
-}
-
-std::string render_help(const Command& command) {
-  std::string text = format("{}.\n\nUsage: gpuden {} [OPTIONS]{}\n\n", command.summary, command.name,
-                            command.operands.empty() ? "" : " " + command.operands);
-  for (const auto& option : command.options) {
-    const std::string letter = option.letter != 0 ? format("-{},", option.letter) : "";
-    text +=
-        format("  {:3} {:<17} {}\n", letter, format("--{} {}", option.name, option.value_name), option.help);
-  }
-  text += format("  -h, {:<17} Show this help\n", "--help");
-  return command.details.empty() ? text : format("{}\n{}\n", text, command.details);
 }
 
 // The option that getopt_long has just found in `word`.
@@ -103,14 +92,9 @@ std::optional<std::vector<std::string>> parse(const Command& command, std::span<
 }
 
 void answer_without_command(const std::vector<Command>& commands, std::string_view word) {
-  std::string help = "gpuden gives each job its own GPUs, CPU threads and temp folder.\n\n";
-  help += "Usage: gpuden COMMAND [OPTIONS] | --version\n\n";
+  const std::string help = render_overview(commands);
   std::vector<std::string_view> names;
-  for (const auto& command : commands) {
-    help += format("  {:<9} {}\n", command.name, command.summary);
-    names.emplace_back(command.name);
-  }
-  help += "\n`gpuden COMMAND --help` lists a command's options.";
+  for (const auto& command : commands) names.emplace_back(command.name);
   if (word.empty()) reject("no command given", help);
   if (word == "--version") return print("gpuden " GPUDEN_VERSION "\n");
   if (word == "--help" || word == "-h" || word == "help") return print(help + "\n");

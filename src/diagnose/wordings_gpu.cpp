@@ -107,7 +107,7 @@ decisive  gpuden: cannot use the grant
 [fence-unavailable]
 specific  gpuden: cannot fence the job
 
-[no-device-visible] locked-out-by-guard driver-not-loaded mig-no-instance device-node-permission libcuda-missing nvidia-uvm-missing cpu-only-build
+[no-device-visible] driver-not-loaded mig-no-instance device-node-permission libcuda-missing nvidia-uvm-missing cpu-only-build locked-out-by-guard
 specific  this hides all GPUs from CUDA
 vague     No CUDA GPUs are available | No visible GPU devices | no CUDA-capable device | no devices were found
 vague     $gpu-count & found | detected | available | present | visible | $failure ! $falls-back | $warning

@@ -76,6 +76,7 @@ struct Gpu {
   std::optional<int> capability;  // 86 for 8.6
   ComputeMode compute_mode = ComputeMode::shared;
   bool has_started = false;  // as far as is known; one that has not may be cold, or may never start
+  bool is_cold = false;      // the driver says that it has not started
   bool failed_to_start = false;
   bool lost = false;
   std::optional<bool> fabric_ready;  // only where NVSwitches or the like must be set up first

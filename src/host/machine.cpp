@@ -14,6 +14,7 @@
 #include "host/nvml_probe.hpp"
 #include "host/program_probe.hpp"
 #include "sys/affinity.hpp"
+#include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/library.hpp"
@@ -120,7 +121,15 @@ std::optional<std::string> LiveMachine::ask(Probe probe, const std::string& argu
   }
   if (probe == Probe::nvml && is_guarded() && getuid() != 0) return ask_driver(guard::ask_lookout);
   if (probe == Probe::nvml && !sys::Library::installed(kNvmlLibrary)) return kNvmlAbsent;
-  return ask_driver([&] { return probe == Probe::nvml ? probe_nvml(argument) : probe_cuda_order(); });
+  if (probe != Probe::nvml) return ask_driver(probe_cuda_order);
+  return ask_driver([&] {
+    try {
+      if (narrowing_) narrowing_();
+    } catch (const sys::Error&) {
+      // It then starts all GPUs, which only takes longer.
+    }
+    return probe_nvml(argument);
+  });
 }
 
 }  // namespace gpuden::host

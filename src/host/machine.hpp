@@ -73,8 +73,24 @@ class Machine {
     Machine& machine_;
   };
 
+  // While one lives, the process that loads NVML first takes this step, which hides some GPUs from it.
+  class Narrowed {
+   public:
+    Narrowed(Machine& machine, std::function<void()> step) : machine_(machine) {
+      machine.narrowing_ = std::move(step);
+    }
+    Narrowed(const Narrowed&) = delete;
+    Narrowed& operator=(const Narrowed&) = delete;
+    ~Narrowed() { machine_.narrowing_ = {}; }
+
+   private:
+    Machine& machine_;
+  };
+  [[nodiscard]] bool is_narrowed() const { return narrowing_ != nullptr; }
+
  protected:
   sys::Chore chore_;
+  std::function<void()> narrowing_;
 };
 
 class LiveMachine final : public Machine {

@@ -157,6 +157,7 @@ std::optional<int> ask_about(Machine& machine, Host& host, const std::vector<Gpu
 void account_for_every_card(Machine& machine, Host& host, int started, const std::vector<GpuIndex>& asked) {
   auto others = host.counted(kNvidiaName);
   const bool some_missing = started < std::ssize(others);
+  if (some_missing && machine.is_narrowed()) return;
   for (const auto index : others) host.at(index).has_started = true;
   std::erase_if(others, [&](GpuIndex index) { return sys::contains(asked, index); });
   if (some_missing && !others.empty()) ask_about(machine, host, others);

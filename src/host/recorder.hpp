@@ -11,6 +11,7 @@ class Recorder final : public Machine {
   std::optional<std::string> read(const std::string& path) override;
   std::optional<std::string> read_document(const std::string& path) override;
   std::string name() override { return live_.name(); }
+  bool is_guarded() override { return live_.is_guarded(); }
   std::vector<std::string> list(const std::string& path) override;
   std::optional<std::string> link(const std::string& path) override;
   Access access(const std::string& path) override;

@@ -2,6 +2,7 @@
 
 #include "host/cpus.hpp"
 #include "host/usage.hpp"
+#include "jobs/inspection.hpp"
 #include "plan/choose.hpp"
 #include "plan/time_limits.hpp"
 #include "sys/format.hpp"
@@ -187,14 +188,21 @@ queue::Choice Allotter::choose(const queue::Offer& offer, const sys::Chore& mean
   for (const auto& offered : offer.gpus) keys.push_back(offered.key);
   const auto offered = from_ledger_keys(seen_.host, keys);
   catch_up();
+  need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
   const bool has_a_choice = !need_.accepts_busy || need_.gpu_count < std::ssize(offered);
-  if (has_a_choice) ask_driver(offered, meanwhile);
+  std::vector<GpuIndex> known = offered;
+  if (has_a_choice) {
+    const host::Machine::Busy busy(seen_.machine, meanwhile);
+    note_company(offer);
+    known = inspect_offer(seen_, request_, need_, offered);
+    for (const GpuIndex gpu : known) asked_at_[gpu] = sys::Clock::now();
+  }
 
   // The driver may have found a GPU broken.
   need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
   note_company(offer);
   need_.own_use = in_own_use(offered);
-  if (const auto gpus = plan::choose_gpus(need_, seen_.host, offered)) {
+  if (const auto gpus = plan::choose_gpus(need_, seen_.host, known)) {
     allot(*gpus, offer);
     return {.job = allotted_.job};
   }

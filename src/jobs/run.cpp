@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "host/nvidia.hpp"
 #include "jobs/accounting.hpp"
 #include "jobs/confinement.hpp"
 #include "jobs/load_probe.hpp"
@@ -52,6 +53,12 @@ launch::Workspace get_ready(const PreparedJob& job, const std::string& id, bool 
       job.seen.host.has(host::kNvidiaName))
     launch::load_nvidia_uvm();
   return workspace;
+}
+
+plan::Masks count_and_mask(state::Observation seen, const plan::Plan& plan, bool uuids) {
+  if (plan.allotment.gpus.empty()) return plan.masks;
+  host::find_failed_cards(seen.machine, seen.host);
+  return plan::make_masks(seen.host, plan.allotment.gpus, uuids);
 }
 
 void announce(const launch::Job& job, const std::string& label, const host::Host& host,
@@ -134,6 +141,7 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
       .wait_all = spec.wait_all,
       .caller_environment = seen.environment,
       .caller = caller,
+      .find_unfenced_masks = [&] { return count_and_mask(seen, ready.plan, spec.request.uuids); },
       .announce =
           [&] { announce(ready, spec.sweep ? spec.sweep->label() : identity.id, seen.host, listener); },
       .notify = [&](const std::string& text) { listener.notice(text); },

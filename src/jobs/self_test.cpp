@@ -5,7 +5,9 @@
 
 #include <array>
 
+#include "host/idle.hpp"
 #include "host/library_probe.hpp"
+#include "host/nvidia.hpp"
 #include "host/program_probe.hpp"
 #include "host/usage.hpp"
 #include "jobs/confinement.hpp"
@@ -96,6 +98,20 @@ void check_outside_use(const state::Observation& seen, host::GpuIndex index, Res
               gpu.in_use() ? "a process without a lease is seen" : "a process without a lease went unseen");
 }
 
+bool kernel_shows_idle(const state::Observation& seen, host::GpuIndex index) {
+  return !host::find_idle_by_kernel(seen.machine, seen.host, {index}).empty();
+}
+
+// A launch trusts the kernel's word that a GPU is idle, and then does not ask NVML.
+void check_shortcut(const state::Observation& seen, host::GpuIndex index, bool was_idle, Results& results) {
+  const std::string subject = diagnose::describe(seen.host.at(index)) + " shortcut";
+  if (kernel_shows_idle(seen, index))
+    return results.add(subject, false, "the kernel shows it idle while a kernel has run on it");
+  if (!was_idle)
+    return results.skip(subject, "the kernel does not say when it is idle, so launches ask NVML");
+  results.add(subject, true, "the kernel shows when it is idle, and when it is not");
+}
+
 void try_fenced(const state::Checkup& checkup, const host::Gpu& gpu, const plan::Plan& plan,
                 Results& results) {
   if (!plan.fence || checkup.fence_refusal)
@@ -114,11 +130,18 @@ bool try_gpu(const state::Checkup& checkup, const host::Gpu& gpu, Results& resul
     const ledger::Lease lease = wait_for_lease(allotter, {.longest = 0s});
     open_to_owner(allotter, lease);
     const state::Observation& seen = allotter.seen();
-    const plan::Plan& plan = allotter.allotted().plan;
+    plan::Plan plan = allotter.allotted().plan;
+    host::Host counted = seen.host;
+    host::find_failed_cards(seen.machine, counted);
+    plan.masks = plan::make_masks(counted, {gpu.index}, false);
     if (seen.host.at(gpu.index).in_use()) throw sys::Error("a process works on it");
     {
+      const bool was_idle = kernel_shows_idle(seen, gpu.index);
       const Trial masked(plan.masks.variables, nullptr, seen.environment);
-      if (masked.judge(gpu, "masked", results)) check_outside_use(seen, gpu.index, results);
+      if (masked.judge(gpu, "masked", results)) {
+        check_outside_use(seen, gpu.index, results);
+        check_shortcut(seen, gpu.index, was_idle, results);
+      }
     }
     try_fenced(checkup, gpu, plan, results);
     return true;

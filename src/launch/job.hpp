@@ -23,6 +23,8 @@ struct Job {
   bool wait_all = false;
   const sys::Environment& caller_environment;
   CallerState caller;
+  // For a job whose fence is refused. They may take a question to the driver, which the plan was spared.
+  std::function<plan::Masks()> find_unfenced_masks;
   std::function<void()> announce;  // called once, when it starts
   std::function<void(const std::string&)> notify;
   // Called once the outcome is known, by whichever process knows it.

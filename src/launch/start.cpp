@@ -20,9 +20,9 @@ struct Start {
   const std::vector<int>& inherited;
   std::vector<int> listeners;
   const plan::Fence* fence;
+  plan::Masks masks;
 
   [[nodiscard]] bool needs_namespaces() const { return fence != nullptr || job.workspace.shown_as_tmp; }
-  [[nodiscard]] const plan::Masks& masks() const { return fence != nullptr ? fence->masks : job.plan.masks; }
 };
 
 // Others then see the job's own pid as the holder.
@@ -87,7 +87,7 @@ void pin(const std::vector<int>& cpus) {
 // The process, or why the fence was refused.
 std::variant<pid_t, std::string> attempt(const Start& start) {
   sys::Environment variables = start.job.plan.variables;
-  variables.insert(start.masks().variables.begin(), start.masks().variables.end());
+  variables.insert(start.masks.variables.begin(), start.masks.variables.end());
   variables.insert(start.job.workspace.variables.begin(), start.job.workspace.variables.end());
   variables.emplace("GPUDEN_JOB", start.job.id);
   auto [ours, theirs] = Channel::make_pair();
@@ -115,8 +115,9 @@ void pass_on(const std::vector<int>& descriptors) {
 
 pid_t start_job(const Job& job, const ledger::Lease& lease, const std::vector<int>& inherited,
                 const std::function<void(const std::string&)>& notify) {
-  Start start{job, inherited, lease.listeners(), job.plan.fence ? &*job.plan.fence : nullptr};
-  const auto notice = start.masks().notice;
+  Start start{job, inherited, lease.listeners(), job.plan.fence ? &*job.plan.fence : nullptr,
+              job.plan.fence ? job.plan.fence->masks : job.plan.masks};
+  const auto notice = start.masks.notice;
   if (notice) notify(*notice);
   const auto first = attempt(start);
   if (const auto* process = std::get_if<pid_t>(&first)) return *process;
@@ -127,7 +128,8 @@ pid_t start_job(const Job& job, const ledger::Lease& lease, const std::vector<in
   }
   notify("no fence, only masks: " + refusal);
   start.fence = nullptr;
-  if (const auto& other = start.masks().notice; other && other != notice) notify(*other);
+  start.masks = job.find_unfenced_masks();
+  if (const auto& other = start.masks.notice; other && other != notice) notify(*other);
   return std::get<pid_t>(attempt(start));
 }
 

@@ -7,17 +7,6 @@
 namespace gpuden::plan {
 namespace {
 
-std::vector<std::string> nodes_beside(const std::vector<GpuIndex>& gpus, const host::Host& host) {
-  std::vector<std::string> nodes = host.open_nodes;
-  for (const auto index : gpus) {
-    const host::Gpu& gpu = host.at(index);
-    std::erase_if(nodes, [&](const std::string& node) {
-      return node == gpu.node || (gpu.parent && sys::contains(gpu.parent->access_nodes, node));
-    });
-  }
-  return nodes;
-}
-
 void plan_fence(Plan& plan, const Request& request, const host::Host& host) {
   const auto& gpus = plan.allotment.gpus;
   if (request.is_confined_by_guard) {
@@ -159,6 +148,17 @@ Plan make_plan(const Request& request, Allotment allotment, const host::Host& ho
   if (grant.doubt && request.gpu_count != 0) plan.notices.push_back(*grant.doubt);
   if (!host.has_discrete_gpu() && allotment.gpus.empty() && !request.gpu_count) note_lack_of_gpus(plan, host);
   return plan;
+}
+
+std::vector<std::string> nodes_beside(const std::vector<GpuIndex>& gpus, const host::Host& host) {
+  std::vector<std::string> nodes = host.open_nodes;
+  for (const auto index : gpus) {
+    const host::Gpu& gpu = host.at(index);
+    std::erase_if(nodes, [&](const std::string& node) {
+      return node == gpu.node || (gpu.parent && sys::contains(gpu.parent->access_nodes, node));
+    });
+  }
+  return nodes;
 }
 
 }  // namespace gpuden::plan

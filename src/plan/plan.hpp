@@ -42,4 +42,7 @@ std::vector<GpuIndex> in_order(std::vector<GpuIndex> gpus, const std::vector<Gpu
 Plan make_plan(const Request& request, Allotment allotment, const host::Host& host, const grant::Grant& grant,
                const sys::Environment& caller);
 
+// The device files of all other GPUs.
+std::vector<std::string> nodes_beside(const std::vector<GpuIndex>& gpus, const host::Host& host);
+
 }  // namespace gpuden::plan

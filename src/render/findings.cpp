@@ -23,8 +23,8 @@ std::string describe_host(const state::Checkup& checkup) {
   const host::Host& host = checkup.seen.host;
   std::string text = "No usable GPU";
   if (!host.gpus.empty())
-    text = format("{}, of which you can open {}", sys::counted(host.gpus.size(), "GPU"),
-                  host.reachable().size());
+    text = format("{}, of which {} can open {}", sys::counted(host.gpus.size(), "GPU"),
+                  host.is_guarded ? "your jobs" : "you", host.reachable().size());
   if (const auto driver = checkup.driver_version(); !driver.empty())
     text += "; driver " + diagnose::to_text(driver);
   if (!checkup.seen.grant.source.empty()) text += "; inside " + checkup.seen.grant.source;

@@ -140,6 +140,15 @@ def test_the_sample_settings_are_valid_once_uncommented(make_host):
     assert host.gpus() == [1]
 
 
+def test_the_help_has_every_command_with_an_example(build):
+    listed = re.findall(r"(?m)^  (\w+) ", subprocess.check_output([build / "gpuden", "--help"], text=True))
+    assert sorted(listed) == sorted(re.search(r"words='(.*)'", (build / "gpuden.bash").read_text())[1].split())
+    for command in listed:
+        text = subprocess.check_output([build / "gpuden", command, "--help"], text=True)
+        example = re.search(rf"Example: .*gpuden {command}(.*)", text)[1].partition(" -- ")[0]
+        assert all(re.search(rf"(?m)^ .*{option}\b", text) for option in re.findall(r"(?<= )--?[a-zA-Z]+", example))
+
+
 def test_the_man_page_has_every_command_and_option(build):
     shown = subprocess.run(
         ["man", "--warnings", "-l", build / "gpuden.1"],
@@ -162,9 +171,13 @@ def test_the_man_page_has_every_command_and_option(build):
     ],
 )
 def test_completions(make_host, build, shell, setup):
-    tmux = Tmux(make_host(1, borrowed=build), 120)
+    host = make_host(1, borrowed=build)
+    job = host.run("gpuden reserve -t 1h").out.strip()
+    tmux = Tmux(host, 120)
     tmux.type(f"HOME=/var/tmp exec {shell}")
     tmux.type(f"{setup}; echo set-'u'p")
     tmux.wait_for("set-up")
     tmux.call("send-keys", "gpuden ru", "Tab", "--fe", "Tab", "req", "Tab", "--priv", "Tab")
     tmux.wait_for("gpuden run --fence require --private-tmp")
+    tmux.call("send-keys", "C-u", "gpuden ext", "Tab", "Tab")
+    tmux.wait_for(f"gpuden extend {job}")

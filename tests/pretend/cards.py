@@ -25,6 +25,7 @@ class Card:
     ecc_errors: int = 0  # uncorrectable ones
     fails_to_start: int = 0
     start_ms: int = 0
+    bios: str = ""  # question marks until it has started
     fabric: int = 0  # NVML's state: 1 not started, 3 completed
     numa: int = 0
     switch: int | None = None  # GPUs with the same number share a PCIe switch
@@ -78,6 +79,7 @@ def information(card):
         "Device Minor": card.minor,
         "GPU Excluded": "No",
     }
+    lines |= {"Video BIOS": card.bios} if card.bios else {}
     return "".join(f"{key}: \t {value}\n" for key, value in lines.items() if key not in card.omit)
 
 

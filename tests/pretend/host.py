@@ -92,6 +92,7 @@ class PretendHost(Host):
         files |= other_files | {
             "/mnt/cards/nvml": nvml,
             "/mnt/cards/asked": "",
+            "/mnt/cards/started": "",
             "/mnt/cards/contexts": "",
             "/etc/group": Path("/etc/group").read_text() + "".join(f"user{uid - 2000}:x:{uid}:\n" for uid in USERS),
             "/etc/passwd": Path("/etc/passwd").read_text()
@@ -122,7 +123,7 @@ class PretendHost(Host):
         self.holder = Process([*UNSHARE, sys.executable, "-IS", Path(__file__).with_name("furnish.py")], stderr=None)
         self.holder.stdin.write(json.dumps(spec).encode() + b"\n")
         assert self.holder.line() == "ready"
-        for name in ("asked", "contexts"):
+        for name in ("asked", "started", "contexts"):
             self.path(f"/mnt/cards/{name}").chmod(0o666)
 
     def enter(self, user):

@@ -244,7 +244,7 @@ def test_of_the_kernels_log_a_snapshot_keeps_only_the_xids(host):
 
 def test_every_fault_has_a_case_and_the_manual_is_current(anywhere):
     manual = anywhere.run("gpuden explain --all").out
-    tested = {*CASES, *RECORDED, *ONLY_IN_LOGS, "container-lost-gpu"}
+    tested = {*CASES, *RECORDED, *ONLY_IN_LOGS, "container-lost-gpu", "locked-out-by-guard"}  # that one is in tests/vm
     assert {line[3:] for line in manual.splitlines() if line.startswith("## ")} == tested
     assert manual == (Path(__file__).parents[2] / "docs/faults.md").read_text(), (
         "run: gpuden explain --all >docs/faults.md"

@@ -86,6 +86,9 @@ int nvmlInit_v2() {
   if (behaviour == "mismatched") return 18;
   cards = open_cards();
   for (const Card card : cards) usleep(1000 * card.number("start_ms"));
+  std::string opened;
+  for (const Card card : cards) opened += std::to_string(card.rank) + " ";
+  std::ofstream("/mnt/cards/started", std::ios::app) << opened << "\n";
   return 0;
 }
 

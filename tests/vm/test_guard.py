@@ -82,10 +82,10 @@ def test_a_locked_out_user_sees_everything_and_is_told_what_to_do(vm):
         gpus = json.loads(vm.do(f"{prefix} gpuden status --json"))["gpus"]
         assert [gpu["state"] for gpu in gpus] == ["free", "leased", "free", "free", "free"] and gpus[1]["load_percent"] == 77
     job.finish()
-    assert "locked-out-by-guard" in vm.sh("gpuden doctor").out
+    assert "use `gpuden run`" in vm.sh("gpuden doctor").out
     explained = vm.sh("echo 'RuntimeError: No CUDA GPUs are available' | gpuden explain --json").json
     assert explained["findings"][0]["id"] == "locked-out-by-guard"
-    assert "locked-out-by-guard" not in vm.sh("gpuden run gpuden doctor").out
+    assert "locked-out-by-guard" not in vm.sh("gpuden run gpuden doctor --json").out
 
 
 def test_a_job_opens_exactly_its_lease(vm):

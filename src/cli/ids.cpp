@@ -1,0 +1,39 @@
+#include <unistd.h>
+
+#include <set>
+
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "ledger/contents.hpp"
+#include "state/submitted.hpp"
+
+namespace gpuden::cli {
+namespace {
+
+int list_ids(const std::vector<std::string>& /*operands*/) {
+  std::set<std::string> ids;
+  const auto add = [&](const ledger::JobInfo& info, const ledger::Owner& owner) {
+    if (owner.uid == geteuid() || geteuid() == 0) ids.insert(info.sweep ? info.sweep->id : info.id);
+  };
+  const ledger::Contents contents = ledger::read_ledger({}).contents;
+  for (const auto& holder : contents.holders) add(holder.job.info, holder.owner);
+  for (const auto& waiter : contents.waiters) add(waiter.job.info, waiter.owner);
+  for (const auto& booking : contents.bookings) add(booking.job.info, booking.owner);
+  for (const auto& job : state::read_submitted_jobs(store::Store(sys::current_environment())))
+    ids.insert(job.description.id);
+  // A shell expands these words.
+  for (const std::string& id : ids) {
+    if (grant::is_job_id(id)) print(id + "\n");
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command ids_command() {
+  return {.name = "ids",
+          .summary = "List the ids of your jobs; shells call this to complete one",
+          .run = list_ids};
+}
+
+}  // namespace gpuden::cli
