@@ -1,13 +1,25 @@
 #!/usr/bin/python3
 """Times a launch of `true` beside the tools that do the same job.
 
-As root, after scripts/unpack-schedulers, also beside a real Slurm and task-spooler.
+It needs root and scripts/unpack-nvidia. After scripts/unpack-schedulers, it is also timed
+beside a real Slurm and task-spooler.
 """
 
 import os
 from functools import partial
+from typing import Any
 
-from stage import ROOT, Figures, compare, enter, interleaved_medians, measure_on, pretend_host, time_command
+from stage import (
+    ROOT,
+    Figures,
+    compare,
+    enter,
+    interleaved_medians,
+    measure_on,
+    preload_kernel,
+    pretend_host,
+    time_command,
+)
 
 PIN = f"taskset -c {min(os.sched_getaffinity(0))}"
 HIDE = "--dev /dev " + " ".join(f"--dev-bind /dev/{n} /dev/{n}" for n in ("nvidia1", "nvidiactl", "nvidia-uvm"))
@@ -25,23 +37,33 @@ def measure(rounds: str, *names: str) -> Figures:
     return interleaved_medians({name: partial(time_command, COMMANDS[name]) for name in names}, int(rounds))
 
 
+def compare_launches(title: str, host: Any, rounds: int, names: list[str]) -> None:
+    figures = measure_on(host, __file__, str(rounds), *names)
+    print(title)
+    for ours, theirs in zip(names[::2], names[1::2], strict=True):
+        compare(figures, ours, theirs)
+
+
 def main() -> None:
-    for nvml, title in (("absent", "Without NVML:"), ("works", "With the stand-in NVML:")):
-        with pretend_host(nvml) as host:
-            figures = measure_on(host, __file__, "400", *list(COMMANDS)[:4])
-        print(title)
-        compare(figures, "fenced", "flock bwrap taskset true")
-        compare(figures, "masks only", "flock taskset env true")
+    both, fenced = list(COMMANDS)[:4], list(COMMANDS)[:2]
+    for start_ms in (0, 500):
+        print(f"With NVIDIA's own NVML, where opening a GPU takes {start_ms} ms")
+        with pretend_host("real", start_ms=start_ms) as host:
+            compare_launches("The kernel shows it idle:", host, 400, fenced if start_ms else both)
+            preload_kernel(host)
+            compare_launches("The same, with the stand-in preloaded:", host, 3 if start_ms else 200, both)
+            host.path("/sys/module/nvidia_uvm/refcnt").write_text("2\n")
+            compare_launches("The kernel does not say:", host, 3 if start_ms else 40, fenced)
 
     overlay = ROOT / "build/schedulers/overlay"
-    if os.geteuid() != 0 or not overlay.exists():
+    if not overlay.exists():
         return
-    with pretend_host(overlay=str(overlay)) as host:
+    with pretend_host("real", overlay=str(overlay)) as host:
         from clusters import Slurm
 
         Slurm(host)
         figures = measure_on(host, __file__, "60", "fenced", "srun true", "tsp -fn true")
-    print("Beside other queues, without NVML:")
+    print("Beside other queues:")
     compare(figures, "fenced", "srun true")
     compare(figures, "fenced", "tsp -fn true")
 

@@ -19,21 +19,36 @@ Figures = dict[str, float]
 
 
 @contextmanager
-def pretend_host(nvml: str = "absent", overlay: str = "") -> Iterator[Any]:
+def pretend_host(nvml: str = "absent", overlay: str = "", borrowed: str = "", start_ms: int = 0) -> Iterator[Any]:
+    """With nvml="real" it has NVIDIA's own libraries, the kernel shows every GPU idle, and opening one takes start_ms.
+
+    Those libraries need the kernel's stand-in in every process, which slows each exec. So it is left out until a
+    benchmark calls preload_kernel(); a gpuden that started NVML without it would fail, and say so.
+    """
     sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "tests/schedulers")]
     from pretend import Card, PretendHost
 
-    host = PretendHost(ROOT / "build/release", [Card() for _ in range(8)], nvml=nvml, overlay=overlay)
+    cards = [Card(start_ms=start_ms, bios="??" if start_ms else "92.00") for _ in range(8)]
+    driver = {"real": "trixie"} if nvml == "real" else {"nvml": nvml}
+    host = PretendHost(ROOT / "build/release", cards, overlay=overlay, borrowed=borrowed, **driver)
     try:
         for number in range(DEV_ENTRIES - len(os.listdir(host.path("/dev")))):
             host.write(f"/dev/other{number}", "")
         # As on a real host. A search for libc would slow every exec, and the tools beside gpuden have more of those.
         host.write("/etc/ld.so.cache", Path("/etc/ld.so.cache").read_bytes())
-        if nvml == "absent":
+        if nvml != "works":
             del host.environment["LD_LIBRARY_PATH"]
+        if nvml == "real":
+            host.write("/sys/module/nvidia_uvm/refcnt", "0\n")
+            host.path("/etc/ld.so.preload").unlink()
+            assert len(host.run("gpuden run true").err.splitlines()) == 1
         yield host
     finally:
         host.close()
+
+
+def preload_kernel(host: Any) -> None:
+    host.write("/etc/ld.so.preload", "/mnt/bin/libkernel.so\n")
 
 
 def measure_on(host: Any, script: str, *arguments: str) -> Figures:

@@ -1,12 +1,14 @@
 #!/usr/bin/python3
-"""Measures what 300 waiting jobs cost at rest under each rule, and how long stopped ones keep a free GPU.
+"""Measures what 1,000 waiting jobs cost at rest under each rule, and how long stopped ones keep a free GPU.
 
-It needs root, for several users.
+It needs root, for several users. With the names of mixes as arguments, it measures only those.
 """
 
 import random
+import resource
 import signal
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,7 +18,8 @@ from typing import Any
 
 from stage import pretend_host
 
-WAITERS = 300
+WAITERS = 1000
+STOPPED = 300
 TRIALS = 5
 USERS = range(2001, 2009)
 SETTLING_SECONDS = 25
@@ -31,6 +34,7 @@ class Mix:
     holders: list[str] = field(default_factory=lambda: [f"{RUN} -G {gpu} sleep 9999" for gpu in range(8)])
     users: int = len(USERS)
     used_outside: tuple[int, ...] = ()
+    first: list[str] = field(default_factory=list)  # another user's
 
 
 LIMIT = "max_gpus_per_user = 1"
@@ -42,6 +46,12 @@ MIXES = {
     "sharers, eight users": Mix(["--share 30G"], LIMIT, [f"{RUN} --share 30G sleep 9999"] * 8),
     "behind a wide job": Mix(["-g 8", "-t 2h", ""], holders=[f"{RUN} -t 1h sleep 9999"]),
     "outside use": Mix([""], holders=[], used_outside=tuple(range(8))),
+    "reserved and booked": Mix(
+        ["", "-t 2h"],
+        holders=[f"{RUN} -g 4 sleep 9999"],
+        first=["gpuden reserve -G 4,5 -t 9h", "gpuden reserve -G 6,7 --at +20m -t 9h"],
+        users=1,
+    ),
     "all of it": Mix(
         ["-g 2", "--share 30G", "-t 2h", "-c 1", "-G 0", "-G 7"],
         "max_gpus_per_user = 2",
@@ -76,6 +86,8 @@ def cost_at_rest(mix: Mix) -> str:
         for number, command in enumerate(mix.holders):
             host.start(command, user=USERS[number % mix.users])
             await_jobs(host, number + 1)
+        for command in mix.first:
+            host.run(command, user=USERS[-1])
         for number in range(WAITERS):
             if number == 1:
                 await_jobs(host, len(mix.holders) + 1)
@@ -124,17 +136,23 @@ def print_delays(name: str, trial: Callable[[], float]) -> None:
     print(f"  {name:28}median {statistics.median(delays):.2f} s, longest {max(delays):.2f} s", flush=True)
 
 
-def main() -> None:
+def print_all_delays() -> None:
     print("A GPU that comes free behind stopped waiters is taken after:")
-    for stopped, users in ((1, 1), (24, 1), (WAITERS, 1), (WAITERS, 8)):
+    for stopped, users in ((1, 1), (24, 1), (STOPPED, 1), (STOPPED, 8)):
         print_delays(f"{stopped} stopped, of {users} users", partial(delay_behind_stopped, stopped, users))
     print("A free GPU that they kept is taken this long after they are stopped:")
-    for stopped in (1, 24, WAITERS):
+    for stopped in (1, 24, STOPPED):
         print_delays(f"{stopped} stopped", partial(delay_after_stop, stopped))
+
+
+def print_costs(names: list[str]) -> None:
     print(f"{WAITERS} jobs at rest use:")
-    for name, mix in MIXES.items():
-        print(f"  {name:28}{cost_at_rest(mix)}", flush=True)
+    for name in names:
+        print(f"  {name:28}{cost_at_rest(MIXES[name])}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    if not sys.argv[1:]:
+        print_all_delays()
+    print_costs(sys.argv[1:] or list(MIXES))

@@ -15,6 +15,7 @@ from test_fairness import HOUR, add_history
 
 SEED = 20261225
 AT_ONCE = 24
+KINDS = {"whole": 50, "share": 30, "reserve": 10, "while": 6, "submit": 4}
 
 
 def family(pid):
@@ -62,12 +63,31 @@ def reserve_and_use(host, number, dice, binaries):
     return host.start(["sh", "-c", script], user=user, umask=0o077), count
 
 
+def lease_and_use(host, dice):
+    count = dice.randint(1, 2)
+    script = f'gpuden reserve -g {count} --while $$ && eval "$(gpuden env)" && which-gpus --work {dice.randint(0, 80)}'
+    return host.start(["sh", "-c", script], user=dice.choice(USERS), umask=0o077), count
+
+
+def submit_in_order(host, number, dice):
+    """Two jobs and a sweep of one user, for one GPU. They must start as they came, whoever else comes between."""
+    turns, wants = f"/var/tmp/turns{number}", f"-q -G {dice.randrange(8)}"
+    work = [f"echo {turn} >>{turns}; which-gpus --work 10 >>{turns}.out" for turn in (1, 2, 3)]
+    script = f"""cd /var/tmp; a=$(gpuden submit {wants} sh -c '{work[0]}'); b=$(gpuden submit {wants} sh -c '{work[1]}')
+        gpuden wait $a $b $(echo '{work[2]}' | gpuden each --detach {wants}) && cat {turns}.out && sort -c {turns}"""
+    return host.start(["sh", "-c", script], user=10000 + number, umask=0o077), 1
+
+
 def run_one(host, number, binaries):
     dice = random.Random(SEED + number)
-    kind = dice.choices(["whole", "share", "reserve"], [55, 35, 10])[0]
-    blow = None if kind == "reserve" else dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0]
+    kind = dice.choices(list(KINDS), list(KINDS.values()))[0]
+    blow = dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0] if kind in ("whole", "share") else None
     if kind == "reserve":
         job, count = reserve_and_use(host, number, dice, binaries)
+    elif kind == "while":
+        job, count = lease_and_use(host, dice)
+    elif kind == "submit":
+        job, count = submit_in_order(host, number, dice)
     else:
         count, eighths = (dice.randint(1, 3), 0) if kind == "whole" else (1, dice.randint(1, 5))
         wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
@@ -100,7 +120,7 @@ def race(host, jobs, binaries):
     with ThreadPoolExecutor(AT_ONCE) as pool:
         results = list(pool.map(lambda number: run_one(host, number, binaries), range(jobs)))
     assert {result["blow"] for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
-    assert {result["kind"] for result in results} == {"whole", "share", "reserve"}
+    assert {result["kind"] for result in results} == set(KINDS)
     assert [result for result in results if result["clash"] or result["lost"]] == []
     wait_until(lambda: descriptors() <= at_start)
     witness.finish()

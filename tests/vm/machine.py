@@ -15,7 +15,8 @@ from pretend.others import describe_others
 
 CHECKOUT = Path(__file__).parents[2]
 QEMU = """qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 2G -display none -serial file:/tmp/console
-    -kernel /mnt/borrowed/kernel -initrd /mnt/borrowed/initrd -append 'root=/dev/vda rw console=ttyS0 quiet mitigations=off'
+    -kernel /mnt/borrowed/kernel -initrd /mnt/borrowed/initrd
+    -append 'root=/dev/vda rw console=ttyS0 quiet mitigations=off'
     -drive file=/mnt/borrowed/disk,format=raw,if=virtio,snapshot=on
     -nic user,model=virtio,restrict=on,hostfwd=tcp:127.0.0.1:22-:22"""
 SSH = """ssh -F none -i /mnt/borrowed/key -oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null -oLogLevel=ERROR
@@ -55,7 +56,9 @@ def describe_machine(build):
     place(cards)
     files, _, nodes = describe(cards, "nvidia")
     other_files, other_nodes = describe_others([Amd("amd", "0000:c1:00.0", 128, unique_id=0xABC)])
-    files = {(path if path.startswith("/mnt") else f"/pretend{path}"): text for path, text in (files | other_files).items()}
+    files = {
+        (path if path.startswith("/mnt") else f"/pretend{path}"): text for path, text in (files | other_files).items()
+    }
     making = (f"mknod -m 666 {path} c 4 {minor}\n" for path, minor in zip(nodes | other_nodes, itertools.count(20)))
     files |= {"/pretend/furnish": FURNISH + "".join(making), "/mnt/cards/nvml": "works"}
     files["/etc/systemd/system/pretend.service"] = UNIT
@@ -85,7 +88,9 @@ class Machine:
 
     def await_boot(self, other_than=""):
         for _ in range(60):
-            boot = self.sh("systemctl is-system-running --wait >/dev/null; cat /proc/sys/kernel/random/boot_id", ROOT, True)
+            boot = self.sh(
+                "systemctl is-system-running --wait >/dev/null; cat /proc/sys/kernel/random/boot_id", ROOT, True
+            )
             if boot.returncode == 0 and boot.out != other_than:
                 return
             self.outer.run("sleep 2")

@@ -35,6 +35,13 @@ def settle(vm):
     vm.do("gpuden run -g 0 true")
 
 
+@pytest.fixture(autouse=True)
+def clear_away(vm):
+    """So that one failure does not hold GPUs for the next tests."""
+    yield
+    vm.sh("pkill -9 -U 2001,2002 -f '^(lease:|submit:|gpuden )|/usr/local/bin'", ROOT)
+
+
 def look_again(process):
     process.stdin.write(b"\n")
     return process.started()
@@ -54,7 +61,10 @@ def test_it_is_installed_only_where_it_is_safe(vm):
     vm.put({"/etc/slurm/cgroup.conf": "ConstrainDevices=yes\n"})
     assert "Slurm confines" in vm.sh("gpuden guard install; rm -r /etc/slurm", ROOT).err
     assert "others than root" in vm.sh("cp /usr/bin/gpuden /tmp; /tmp/gpuden guard install", ROOT).err
-    assert "needs cgroup v2" in vm.sh("unshare -m sh -c 'mount -t tmpfs v1 /sys/fs/cgroup; gpuden guard install'", ROOT).err
+    assert (
+        "needs cgroup v2"
+        in vm.sh("unshare -m sh -c 'mount -t tmpfs v1 /sys/fs/cgroup; gpuden guard install'", ROOT).err
+    )
     assert vm.admin(TRACES) == vm.before
     assert "GPU 3: open to all" in vm.admin("gpuden guard install")
 
@@ -80,7 +90,9 @@ def test_a_locked_out_user_sees_everything_and_is_told_what_to_do(vm):
     vm.admin("echo -n 77 >/mnt/cards/1/load")
     for prefix in ("", "gpuden run -g 0"):
         gpus = json.loads(vm.do(f"{prefix} gpuden status --json"))["gpus"]
-        assert [gpu["state"] for gpu in gpus] == ["free", "leased", "free", "free", "free"] and gpus[1]["load_percent"] == 77
+        assert [gpu["state"] for gpu in gpus] == ["free", "leased", "free", "free", "free"] and gpus[1][
+            "load_percent"
+        ] == 77
     job.finish()
     assert "use `gpuden run`" in vm.sh("gpuden doctor").out
     explained = vm.sh("echo 'RuntimeError: No CUDA GPUs are available' | gpuden explain --json").json
@@ -103,7 +115,9 @@ def test_setuid_programs_and_rootless_containers_work_inside(vm):
     vm.put({"/etc/sudoers.d/user1": "user1 ALL=NOPASSWD: /usr/bin/id\n"})
     assert vm.do("gpuden run sudo id -u") == "0\n"
     vm.do("mkdir -p box/bin; cp /bin/busybox box/bin/sh")
-    podman = "podman run --rm --network none --cgroups disabled --device /dev/nvidia1 --device /dev/nvidia2 --rootfs box"
+    # With a pretend /proc/driver, the kernel allows no new /proc.
+    devices = "--device /dev/nvidia1 --device /dev/nvidia2"
+    podman = f"podman run --rm --network none --pid host --cgroups disabled {devices} --rootfs ~/box"
     inside = "/bin/sh -c '(: </dev/nvidia1) && echo own; (: </dev/nvidia2) || echo closed'"
     assert vm.do(f"gpuden run -G 0 {podman} {inside}") == "own\nclosed\n"
 
@@ -135,7 +149,8 @@ def test_jobs_outlive_the_logout(vm):
         gpuden submit --name first -G 0 {wait}; gpuden submit --name second -G 0 true; gpuden reserve -G 1 -t 1h
         nohup gpuden run -G 2 {wait} >/dev/null 2>&1 &
         nohup gpuden run -G 0 touch /tmp/waited >/dev/null 2>&1 &
-        until [ $(pgrep -c -f ^lease:) = 3 -a $(ls -d /sys/fs/cgroup/gpuden.slice/*wait* | wc -l) = 4 ]; do sleep 0.2; done"""
+        cd /sys/fs/cgroup/gpuden.slice
+        until [ $(pgrep -c -f ^lease:) = 3 -a $(ls -d *wait* | wc -l) = 4 ]; do sleep 0.2; done"""
     assert vm.sh(script, own_login=True).returncode == 0
     vm.until("! pgrep -xf 'sleep 987'")
     assert len(json.loads(vm.do("gpuden status --json"))["jobs"]) == 5
@@ -148,12 +163,14 @@ def test_nothing_of_an_ended_job_stays_on_the_gpu(vm):
     escape = "exec 9</dev/nvidia1; systemd-run --user --quiet --scope opens --stay"
     job = vm.start(f"gpuden run -G 0 bash -c 'for fd in {{300..320}}; do eval \"exec $fd>&-\"; done; {escape}'")
     assert job.started() == DESKTOPS, "in its new cgroup it opens nothing more"
-    vm.do("pkill -STOP -x gpuden -u user1; pkill -9 -f '^lease:' -u user1; pkill -9 -x gpuden -u user1")
+    vm.do("pkill -9 -f '^(lease:|gpuden run)'")
     vm.until("! pgrep -x opens")
 
 
 def test_a_made_up_request_gets_no_colleagues_gpu(vm):
-    early = vm.start("forge 'l = lease(1); v = visit(1); a = l.accept()[0]; l.close(); print(); input(); ask(JOB, a)' opens")
+    early = vm.start(
+        "forge 'l = lease(1); v = visit(1); a = l.accept()[0]; l.close(); print(); input(); ask(JOB, a)' opens"
+    )
     early.line()
     job = vm.running("-G 1", BOB)
     assert early.finish("\n").out == "that is no lease of this host\n[3]\n"
@@ -189,7 +206,9 @@ def test_the_sites_limits_hold_against_a_changed_client(vm, settle):
     opening = vm.start("forge 'ask(OPENING, lease(1))' opens --stay", BOB)
     assert job.finish().out == "y\n[0]\n" and opening.finish().out == "y\n[1, 3]\n"
     vm.do("gpuden run -g 0 true")
-    lines = [json.loads(line) for line in vm.do(f"tail -n +{int(before) + 1} /var/log/gpuden/history.jsonl").splitlines()]
+    lines = [
+        json.loads(line) for line in vm.do(f"tail -n +{int(before) + 1} /var/log/gpuden/history.jsonl").splitlines()
+    ]
     assert sorted((line["uid"], line["gpus"]) for line in lines if line["ran"] >= 7) == [(ALICE, [0]), (BOB, [1])]
     assert vm.sh("echo >>/var/log/gpuden/history.jsonl").returncode != 0
     assert json.loads(vm.do("gpuden report --json /var/log/gpuden/history.jsonl"))["skipped_lines"] == 0
@@ -198,9 +217,18 @@ def test_the_sites_limits_hold_against_a_changed_client(vm, settle):
 def test_jobs_go_on_through_a_reload_a_killed_guard_and_an_upgrade(vm):
     job = vm.running("-G 1 --mem 200M")
     vm.do("gpuden reserve -G 2 -t 1h", BOB)
-    for event in ("systemctl daemon-reload; systemctl daemon-reexec", "systemctl kill -s KILL gpuden-guard", "dpkg -i gpuden.deb"):
+    for event in (
+        "systemctl daemon-reload; systemctl daemon-reexec",
+        "systemctl kill -s KILL gpuden-guard",
+        "dpkg -i gpuden.deb",
+    ):
         vm.admin(event)
-        assert (look_again(job), vm.opens(), vm.opens(user=BOB), vm.opens("gpuden run -G 0")) == ([1], DESKTOPS, [2, 3], [0])
+        assert (look_again(job), vm.opens(), vm.opens(user=BOB), vm.opens("gpuden run -G 0")) == (
+            [1],
+            DESKTOPS,
+            [2, 3],
+            [0],
+        )
     vm.admin("systemctl stop gpuden-guard.socket gpuden-guard")
     refused = vm.sh("gpuden run -G 0 true")
     assert refused.returncode == 125 and "guard is down" in refused.err
