@@ -18,7 +18,7 @@ void ask_guard(Kind kind, const Allotter& allotter, const ledger::Lease& lease, 
   const ledger::JobInfo& info = allotter.allotted().job.info;
   const auto grace = std::chrono::ceil<std::chrono::seconds>(info.grace.value_or(ledger::kUsualGrace));
   guard::ask({.kind = kind,
-              .shares = info.share.has_value(),
+              .shares = static_cast<std::uint16_t>(info.share ? 1 : 0),
               .grace_seconds = static_cast<std::uint32_t>(grace.count()),
               .memory_bytes = memory},
              lease.proofs());

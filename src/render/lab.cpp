@@ -4,7 +4,6 @@
 #include <set>
 
 #include "render/json.hpp"
-#include "render/lab.hpp"
 #include "render/overview.hpp"
 #include "render/table.hpp"
 #include "sys/format.hpp"
