@@ -16,7 +16,7 @@ COMMANDS = {
 
 
 def measure() -> Figures:
-    return interleaved_medians({name: partial(time_command, command) for name, command in COMMANDS.items()}, 40)
+    return interleaved_medians({name: partial(time_command, command) for name, command in COMMANDS.items()}, 25)
 
 
 def main() -> None:
