@@ -33,7 +33,8 @@ def main() -> None:
         machine.close()
     for figures in (without, guarded):
         compare(figures, *COMMANDS)
-    compare(guarded | {"added": guarded["launch"] - without["launch"]}, "added", "systemd-run --scope true")
+    before, after = (figures["launch"] / figures["systemd-run --scope true"] for figures in (without, guarded))
+    print(f"  The guard adds {after - before:.2f}x.")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 #!/usr/bin/python3
-"""Measures what 1,000 waiting jobs cost at rest under each rule, and how long stopped ones keep a free GPU.
+"""Measures what waiting jobs cost at rest under each rule, and how long stopped ones keep a free GPU.
 
 It needs root, for several users. With the names of mixes as arguments, it measures only those.
+The variable WAITERS says how many wait, if not 300.
 """
 
+import os
 import random
 import resource
 import signal
@@ -18,7 +20,7 @@ from typing import Any
 
 from stage import pretend_host
 
-WAITERS = 1000
+WAITERS = int(os.environ.get("WAITERS", "300"))
 STOPPED = 300
 TRIALS = 5
 USERS = range(2001, 2009)

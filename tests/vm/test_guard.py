@@ -118,7 +118,7 @@ def test_setuid_programs_and_rootless_containers_work_inside(vm):
     # The kernel lets a container mount these only if the host has them somewhere with nothing pretended.
     vm.admin("mkdir /run/proc /run/sys; mount -t proc proc /run/proc; mount -t sysfs sysfs /run/sys")
     devices = "--device /dev/nvidia1 --device /dev/nvidia2"
-    podman = f"podman run --rm --network none --cgroups disabled {devices} --rootfs ~/box"
+    podman = f"env DBUS_SESSION_BUS_ADDRESS=none podman run --rm --network none {devices} --rootfs ~/box"
     inside = "/bin/sh -c '(: </dev/nvidia1) && echo own; (: </dev/nvidia2) || echo closed'"
     assert vm.do(f"gpuden run -G 0 {podman} {inside}") == "own\nclosed\n"
 
