@@ -118,9 +118,9 @@ def test_setuid_programs_and_rootless_containers_work_inside(vm):
     # The kernel lets a container mount these only if the host has them somewhere with nothing pretended.
     vm.admin("mkdir /run/proc /run/sys; mount -t proc proc /run/proc; mount -t sysfs sysfs /run/sys")
     devices = "--device /dev/nvidia1 --device /dev/nvidia2"
-    podman = f"env DBUS_SESSION_BUS_ADDRESS=none podman run --rm --network none {devices} --rootfs ~/box"
+    podman = "env DBUS_SESSION_BUS_ADDRESS=none podman --cgroup-manager cgroupfs run --rm --network none"
     inside = "/bin/sh -c '(: </dev/nvidia1) && echo own; (: </dev/nvidia2) || echo closed'"
-    assert vm.do(f"gpuden run -G 0 {podman} {inside}") == "own\nclosed\n"
+    assert vm.do(f"gpuden run -G 0 {podman} {devices} --rootfs ~/box {inside}") == "own\nclosed\n"
 
 
 def test_a_reservation_opens_its_gpus_to_its_owners_notebook(vm):
