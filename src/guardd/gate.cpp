@@ -64,7 +64,7 @@ class Program {
   void add(Instruction instruction) { code_.push_back(instruction); }
 
   void end_unless(Opcode test, Register tested, std::uint32_t value, Verdict verdict) {
-    add({test, tested, 0, 2, static_cast<std::int32_t>(value)});
+    add({test, static_cast<Register>(tested & 0xf), 0, 2, static_cast<std::int32_t>(value)});
     end(verdict);
   }
 
