@@ -72,7 +72,7 @@ include(GNUInstallDirs)
 install(TARGETS gpuden)
 # `gpuden guard install` looks for it there, and would refuse a Python environment's.
 if(NOT SKBUILD)
-  install(TARGETS gpuden-guard DESTINATION libexec)
+  install(TARGETS gpuden-guard DESTINATION libexec/gpuden)
 endif()
 
 add_executable(describe packaging/describe.cpp)

@@ -129,7 +129,7 @@ def main(build: str, output_name: str, newest_glibc: str | None = None) -> None:
         prefix = Path(scratch, "prefix")
         output_of("cmake", "--install", build, "--strip", "--prefix", prefix)
         binary = prefix / "bin/gpuden"
-        glibc = max(needed_glibc(binary), needed_glibc(prefix / "libexec/gpuden-guard"))
+        glibc = max(needed_glibc(binary), needed_glibc(prefix / "libexec/gpuden/gpuden-guard"))
         release = Release(prefix, output_of(binary, "--version").split()[1], glibc)
         if newest_glibc and release.glibc > tuple(map(int, newest_glibc.split("."))):
             sys.exit(f"gpuden needs glibc {release.glibc[0]}.{release.glibc[1]}, which is newer than {newest_glibc}")

@@ -192,7 +192,7 @@ std::string probe_nvml(const std::string& pci_addresses) {
     const auto status = library.call("nvmlDeviceGetHandleByPciBusId_v2", address.c_str(), &device);
     // Without a descriptor to open it with, NVML says the same of a GPU as if it had failed to start.
     if (status == nvml::kNotFound && !sys::Fd(dup(STDIN_FILENO)))
-      return format("failed {}\n", nvml::kNoResources);
+      return format("failed {}\n", static_cast<int>(nvml::kNoResources));
     report += format("gpu {}\n", address);
     report += status == nvml::kSuccess ? DeviceReport(library, device).write()
                                        : format("error {}\n", status.value_or(-1));

@@ -131,7 +131,8 @@ bool Attempt::is_over() const {
 
 Status Attempt::result(const std::optional<std::string>& cancellation) const {
   Status result{State::lost, std::nullopt, "its gpuden processes were killed"};
-  const int signal = WIFSIGNALED(wait_status()) ? WTERMSIG(wait_status()) : 0;
+  const int status = wait_status();  // the macros of glibc 2.17 need a variable
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   if (reported_ && has_result()) {
     result = *reported_;
   } else if (!started_ && signal == SIGTERM) {

@@ -65,7 +65,7 @@ void run_on_units(std::vector<std::string> command) {
 
 std::string find_guard_program() {
   const std::string gpuden = sys::absolute_path("/proc/self/exe");
-  return sys::absolute_path(gpuden.substr(0, gpuden.rfind('/')) + "/../libexec/gpuden-guard");
+  return sys::absolute_path(gpuden.substr(0, gpuden.rfind('/')) + "/../libexec/gpuden/gpuden-guard");
 }
 
 // Root will run it at every boot.

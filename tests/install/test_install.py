@@ -97,7 +97,10 @@ def test_the_deb_turns_nothing_on(host):
     installed = host.sh(f"{dpkg} -i /mnt/borrowed/*.deb", user=ROOT)
     assert installed.returncode == 0, installed.err
     assert runs_a_job(host, "/mnt/root/usr/bin/gpuden")
-    assert host.path("/mnt/root/usr/libexec/gpuden-guard").exists() and not host.path("/mnt/root/etc/systemd").exists()
+    assert (
+        host.path("/mnt/root/usr/libexec/gpuden/gpuden-guard").exists()
+        and not host.path("/mnt/root/etc/systemd").exists()
+    )
     profile = host.path("/mnt/root/etc/apparmor.d/gpuden")
     assert not profile.is_symlink() and "userns," in host.path("/mnt/root/usr/share/gpuden/apparmor").read_text()
 

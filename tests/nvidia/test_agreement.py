@@ -64,4 +64,4 @@ def test_status_is_the_same_over_nvidias_nvml_and_ours(make_real_host, make_host
     # The stand-in for the kernel driver reports no load.
     real, ours = (make([replace(card, load="") for card in cards]).status() for make in (make_real_host, make_host))
     assert [gpu["state"] for gpu in real["gpus"]] == ["unmanaged"] * 3 + ["unavailable", "free"]
-    assert real == ours
+    assert real | {"time": 0} == ours | {"time": 0}
