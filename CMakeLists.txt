@@ -3,7 +3,7 @@ project(gpuden VERSION 0.3.0 LANGUAGES C CXX)
 
 option(GPUDEN_TESTS "Build the unit tests and the stand-in driver libraries" OFF)
 option(GPUDEN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(GPUDEN_UNITY "Compile several files at a time" OFF)
+option(GPUDEN_UNITY "Compile several files at a time, which speeds up a first build and slows later ones" ON)
 option(GPUDEN_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -23,7 +23,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(gpuden_core STATIC ${core_sources})
 
-# Without optimisation, most of a build goes into reading the same headers. So with GPUDEN_UNITY, files are compiled
+# Much of a build goes into reading the same headers. So with GPUDEN_UNITY, files are compiled
 # in groups that have one from each folder, whose namespaces keep their private names apart.
 set_target_properties(gpuden_core PROPERTIES UNITY_BUILD ${GPUDEN_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source ${core_sources})

@@ -52,8 +52,7 @@ std::string send_request(const Request& request, const std::vector<int>& descrip
 
 Stance find_stance() {
   if (!sys::exists(kRulesFile)) return Stance::unguarded;
-  return cgroup_of(getpid()).starts_with(format("{}{}", kSlice, kJobScopePrefix)) ? Stance::in_job
-                                                                                  : Stance::outside;
+  return is_a_jobs(cgroup_of(getpid())) ? Stance::in_job : Stance::outside;
 }
 
 void ask(const Request& request, const std::vector<int>& lease) {

@@ -1,5 +1,6 @@
 #include "guard/scope.hpp"
 
+#include "guard/protocol.hpp"
 #include "sys/errand.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -51,6 +52,10 @@ std::string cgroup_of(pid_t pid) {
     if (line.starts_with("0::")) return std::string(line.substr(3));
   }
   return "";
+}
+
+bool is_a_jobs(std::string_view cgroup) {
+  return cgroup.starts_with(format("{}{}", kSlice, kJobScopePrefix));
 }
 
 }  // namespace gpuden::guard

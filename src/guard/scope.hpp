@@ -19,5 +19,6 @@ std::string start_scope(Manager manager, const std::string& name, pid_t pid,
                         std::vector<Property> properties);
 // In the unified hierarchy, such as "/user.slice". Empty if there is no such process.
 std::string cgroup_of(pid_t pid);
+bool is_a_jobs(std::string_view cgroup);
 
 }  // namespace gpuden::guard

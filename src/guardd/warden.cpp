@@ -75,9 +75,7 @@ Warden::Warden()
 void Warden::grant(const guard::Request& request, const Caller& caller, const std::vector<sys::Fd>& lease) {
   using Asked = guard::Request::Kind;
   // A job that moved on would shed its limits.
-  const bool is_in_job =
-      guard::cgroup_of(caller.pid()).starts_with(format("{}{}", guard::kSlice, guard::kJobScopePrefix));
-  if (is_in_job) throw sys::Error("the caller is inside a job");
+  if (guard::is_a_jobs(guard::cgroup_of(caller.pid()))) throw sys::Error("the caller is inside a job");
   if (request.kind == Asked::shelter)
     return put_in_scope(caller, format("gpuden-wait-{}-{}.scope", caller.user(), make_id()), {}, [] {});
 
@@ -125,8 +123,7 @@ bool Warden::advance(Tenancy& tenancy) const {
   // user's.
   tenancy.kind = Kind::lingering;
   const auto is_users_own = [&](const Occupant& each) {
-    return each.user == tenancy.user &&
-           !each.cgroup.starts_with(format("{}{}", guard::kSlice, guard::kJobScopePrefix));
+    return each.user == tenancy.user && !guard::is_a_jobs(each.cgroup);
   };
   return find_occupants(rules_.devices_of(tenancy.gpus), is_users_own).empty();
 }

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "sys/argv.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 #include "sys/files.hpp"
@@ -28,10 +29,7 @@ std::string probe_program(const std::string& command) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(pipe.write.get(), STDOUT_FILENO);
     dup2(pipe.write.get(), STDERR_FILENO);
-    std::vector<char*> argv;
-    for (auto& word : words) argv.push_back(word.data());
-    argv.push_back(nullptr);
-    execvp(argv[0], argv.data());
+    execvp(words[0].c_str(), sys::as_argv(words).data());
     _exit(kNotFound);
   }
   pipe.write.reset();

@@ -12,6 +12,7 @@
 #include "jobs/confinement.hpp"
 #include "launch/logout.hpp"
 #include "launch/start.hpp"
+#include "sys/argv.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -28,13 +29,6 @@ std::string spell(const Selection& selection) {
   std::vector<std::string> lines;
   for (const std::size_t line : selection.lines) lines.push_back(std::to_string(line));
   return sys::join(lines, ",");
-}
-
-std::vector<char*> as_pointers(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  for (auto& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 // Inside a job, the runner holds that job's lease as any of its processes does.
@@ -68,7 +62,7 @@ struct Surroundings {
   sys::close_all_except(surroundings.descriptors);
   std::vector<std::string> settings;
   for (const auto& [name, value] : surroundings.environment) settings.push_back(format("{}={}", name, value));
-  execvpe(command[0].c_str(), as_pointers(command).data(), as_pointers(settings).data());
+  execvpe(command[0].c_str(), sys::as_argv(command).data(), sys::as_argv(settings).data());
   _exit(1);
 }
 

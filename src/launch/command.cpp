@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "sys/argv.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -27,9 +28,7 @@ void check_command_exists(const std::string& program, const sys::Environment& en
 
 Program::Program(std::string file, std::vector<std::string> argv, const sys::Environment& variables,
                  const std::vector<std::string>& unset)
-    : file_(std::move(file)), words_(std::move(argv)) {
-  for (auto& word : words_) argv_.push_back(word.data());
-  argv_.push_back(nullptr);
+    : file_(std::move(file)), words_(std::move(argv)), argv_(sys::as_argv(words_)) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view setting = *entry;
     const auto name = setting.substr(0, setting.find('='));

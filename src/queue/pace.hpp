@@ -46,6 +46,12 @@ inline sys::Duration before_followers_look(std::size_t rank, std::size_t waiters
 // A job has just left the queue or the host, so another is probably starting, and should have the CPU.
 inline sys::Duration head_start(std::size_t waiters) { return waiters > 32 ? 10ms : 3ms; }
 
+// Between two checks on a job whose answer is overdue. Many may wait for one that is short of CPU, and must
+// not take that from it.
+inline sys::Duration between_checks(sys::Duration shortest, sys::Time since) {
+  return std::max(shortest, (sys::Clock::now() - since) / 4);
+}
+
 inline sys::Duration after_misses(int misses) {
   return std::min<sys::Duration>(1ms * (1 << std::min(misses, 9)), 500ms);
 }

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "ledger/visitors.hpp"
+#include "queue/pace.hpp"
 #include "sys/process.hpp"
 
 namespace gpuden::queue {
@@ -66,7 +67,7 @@ void Peer::listen() {
   const auto size = recv(connection_.get(), answers.data(), answers.size(), 0);
   if (size < 0 && errno == EAGAIN) {
     if (!is_late) return;
-    due_ = sys::Clock::now() + kBetweenChecks;
+    due_ = sys::Clock::now() + pace::between_checks(kBetweenChecks, asked_);
     if (is_excused) return;
     state_ = State::silent;
   } else if (size > 0 && are_answers({answers.data(), answers.data() + size}) &&

@@ -21,6 +21,10 @@ using ledger::Answer;
 using Audience = Publication::Audience;
 using Wake = Vigil::Wake;
 
+// Before it says that it waits, a job checks on those in its way, unless this many are before it. One job can
+// be in the way of all, and would seem stopped to those whom it has no room for.
+constexpr std::size_t kMostWhoDoubt = 32;
+
 bool wants_nothing(const ledger::WaitingJob& job) { return job.gpu_count == 0 && job.cpu_count == 0; }
 
 // Keeps a peer that hangs up on every connection, or nudges without end, from making us spin.
@@ -191,7 +195,8 @@ class Turn {
       if (attempts_.barred().empty()) attempts_.forget_misses();
     }
     must_give_up_ = sys::passed(deadline_);
-    const bool needs_certainty = look.start() != nullptr || must_give_up_ || !reported_place_;
+    const bool is_about_to_report = !reported_place_ && role.rank < kMostWhoDoubt;
+    const bool needs_certainty = look.start() != nullptr || must_give_up_ || is_about_to_report;
     vigil_.begin(look, role, std::move(links_), needs_certainty || std::exchange(was_nudged_, false));
     // A queue that never stands still must not keep the job for ever.
     const bool is_long_overdue =

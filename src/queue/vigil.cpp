@@ -159,13 +159,14 @@ bool Vigil::hear_out(const Look& look) {
   const auto has_spoken = [&](WaiterId id) {
     return peers_.is_waiting(look.contents.waiters[id].job.info.id);
   };
-  const sys::Time give_up = sys::Clock::now() + pace::kLongestDecision;
-  sys::Time next_question = sys::Clock::now() + kBetweenQuestions;
+  const sys::Time start = sys::Clock::now();
+  const sys::Time give_up = start + pace::kLongestDecision;
+  sys::Time next_question = start + kBetweenQuestions;
   while (!std::all_of(obstacles.begin(), obstacles.end(), has_spoken) && !sys::passed(give_up)) {
     if (wait_once(next_question)) return false;
     if (!sys::passed(next_question)) continue;
     peers_.ask_those_who_decide();
-    next_question = sys::Clock::now() + kBetweenQuestions;
+    next_question = sys::Clock::now() + pace::between_checks(kBetweenQuestions, start);
   }
   return true;
 }

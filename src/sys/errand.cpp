@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 
+#include "sys/argv.hpp"
 #include "sys/child.hpp"
 #include "sys/error.hpp"
 
@@ -22,10 +23,7 @@ namespace {
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(output.write.get(), STDOUT_FILENO);
   dup2(errors.write.get(), STDERR_FILENO);
-  std::vector<char*> argv;
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  execvp(argv[0], argv.data());
+  execvp(command[0].c_str(), as_argv(command).data());
   write_all(STDERR_FILENO, "cannot run " + command[0] + ": " + std::strerror(errno));
   _exit(127);
 }

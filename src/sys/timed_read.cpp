@@ -26,7 +26,7 @@ constexpr char kUnreadable = '\x1f';
 constexpr char kComplete = '\0';
 constexpr std::string_view kMarks("\x1e\x1f\0", 3);
 
-struct Errand {
+struct ReadOrder {
   const std::vector<std::string>& paths;
   int output;
   pid_t parent;
@@ -52,12 +52,12 @@ bool copy_to_parent(int file) {
   }
 }
 
-int run_errand(void* argument) {
-  const Errand& errand = *static_cast<Errand*>(argument);
+int read_for_parent(void* argument) {
+  const ReadOrder& order = *static_cast<ReadOrder*>(argument);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != errand.parent) return 1;
-  keep_only(errand.output);
-  for (const auto& path : errand.paths) {
+  if (getppid() != order.parent) return 1;
+  keep_only(order.output);
+  for (const auto& path : order.paths) {
     const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY));
     write_all(0, {file && copy_to_parent(file.get()) ? &kRead : &kUnreadable, 1});
   }
@@ -73,9 +73,9 @@ std::optional<std::vector<std::optional<std::string>>> read_in_time(const std::v
   // An earlier reader that still hangs has been killed, and will never touch it again.
   alignas(16) static std::array<char, kStackSize> stack;
   Pipe pipe = make_pipe();
-  Errand errand{paths, pipe.write.get(), getpid()};
+  ReadOrder order{paths, pipe.write.get(), getpid()};
   const pid_t reader =
-      checked(clone(run_errand, stack.end(), CLONE_VM | SIGCHLD, &errand), "start a process");
+      checked(clone(read_for_parent, stack.end(), CLONE_VM | SIGCHLD, &order), "start a process");
   pipe.write.reset();
   // Only for its end, which is always reported.
   pollfd hang_up{.fd = pipe.read.get(), .events = 0, .revents = 0};

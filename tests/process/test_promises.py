@@ -226,3 +226,14 @@ def test_4_hundreds_of_jobs_that_arrive_at_once_all_run(make_host, build):
     script = f"for n in $(seq {jobs}); do gpuden run -q --fence off which-gpus --work 1 & done; wait"
     output, _ = host.start(["sh", "-c", script]).communicate(timeout=180)
     assert output.count(b"[") == jobs and b"clash" not in output
+
+
+def test_4_more_jobs_than_one_has_room_to_answer_leave_the_driver_to_it(make_host, build):
+    """The first has barred the GPU, and so is in the way of all. Whoever took it for stopped would ask the driver."""
+    jobs = 40 if build.name == "sanitize" else 560
+    host = make_host(1)
+    host.change(0, computing=1)
+    host.queued("--fence off")
+    script = f"for n in $(seq {jobs}); do gpuden run --fence off true & done 2>&1 | grep -c -m {jobs} 'waiting for'"
+    assert host.start(["sh", "-c", script]).line() == str(jobs)
+    assert len([name for name in host.names() if "/barred/" in name]) == 1

@@ -4,9 +4,11 @@ import contextlib
 import json
 import os
 import random
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import pytest
 from pretend import USERS, wait_until
@@ -15,7 +17,23 @@ from test_fairness import HOUR, add_history
 
 SEED = 20261225
 AT_ONCE = 24
-KINDS = {"whole": 50, "share": 30, "reserve": 10, "while": 6, "submit": 4}
+KINDS = {"whole": 50, "share": 30, "reserve": 10, "while": 6, "submit": 4, "booking": 2}
+HOURS_USED = {user: hours for hours, user in enumerate(USERS[:4], 1)}
+
+
+@dataclass
+class Result:
+    kind: str
+    blow: int | None
+    out: str
+    err: str
+    is_lost: bool
+    may_borrow: bool
+    found_waiting: set  # the ids that were in the queue before it came
+
+    @property
+    def id(self):
+        return re.search(r"job (\w{8}): ", self.err)[1]
 
 
 def family(pid):
@@ -69,6 +87,18 @@ def lease_and_use(host, dice):
     return host.start(["sh", "-c", script], user=dice.choice(USERS), umask=0o077), count
 
 
+def book_and_use(host, number):
+    """The booking may be refused for overlapping another. The run then queues like any other."""
+    script = """gpuden reserve -G 7 --at +1s -t 1m >&2; gpuden run -G 7 -t 1m which-gpus --work 1100
+        code=$?; gpuden release >&2; exit $code"""
+    return host.start(["sh", "-c", script], user=10000 + number, umask=0o077), 1
+
+
+def find_waiting(host):
+    """Those that have published their user's use, and so have taken their place."""
+    return {name.split("/")[3] for name in host.names() if name.startswith("gpuden/1/use/")}
+
+
 def submit_in_order(host, number, dice):
     """Two jobs and a sweep of one user, for one GPU. They must start as they came, whoever else comes between."""
     turns, wants = f"/var/tmp/turns{number}", f"-q -G {dice.randrange(8)}"
@@ -82,10 +112,14 @@ def run_one(host, number, binaries):
     dice = random.Random(SEED + number)
     kind = dice.choices(list(KINDS), list(KINDS.values()))[0]
     blow = dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0] if kind in ("whole", "share") else None
+    limit = dice.choice(["", "", "-t 5m", "-t 1h"])
+    found_waiting = find_waiting(host)
     if kind == "reserve":
         job, count = reserve_and_use(host, number, dice, binaries)
     elif kind == "while":
         job, count = lease_and_use(host, dice)
+    elif kind == "booking":
+        job, count = book_and_use(host, number)
     elif kind == "submit":
         job, count = submit_in_order(host, number, dice)
     else:
@@ -93,7 +127,6 @@ def run_one(host, number, binaries):
         wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
         work = f"which-gpus --work {dice.randint(0, 40 + 20 * eighths)} {eighths}"
         fence = dice.choice(["require", "off"])
-        limit = dice.choice(["", "-t 5m", "-t 1h"])
         command = f"{dice.choice(binaries)} run {wants} {limit} --fence {fence} {work}"
         job = host.start(command, user=dice.choice(USERS), umask=0o077)
     with job:
@@ -102,13 +135,41 @@ def run_one(host, number, binaries):
         job.finish()
     host.processes.remove(job)
     done = job.returncode == 0 and "[" in job.out and len(json.loads(job.out.split()[-1])) == count
-    lost = blow != signal.SIGKILL and not done
-    return {"clash": "clash" in job.out, "lost": lost, "blow": blow, "kind": kind, "err": job.err}
+    is_lost = blow != signal.SIGKILL and not done
+    return Result(kind, blow, job.out, job.err, is_lost, bool(limit), found_waiting)
+
+
+def read_histories(host):
+    files = [path for user in USERS for path in host.path(host.state_folder(user)).glob("gpuden/*.jsonl")]
+    return {entry["id"]: entry for path in files for entry in map(json.loads, path.read_text().splitlines())}
+
+
+def judge_turns(results, history):
+    """For each run that had to let others go first, whether it did.
+
+    All of these runs can use any GPU. So one without a time limit must not start before a job that it found waiting,
+    unless that job's user has used more. That holds in the fair order, and by arrival while release 0.2 waits.
+    """
+    runs = {each.id: each for each in results if each.kind in ("whole", "share") and not each.blow}
+    reservations = [entry for entry in history.values() if entry["reservation"]]
+
+    def is_in_own_reservation(entry):
+        own = (each for each in reservations if each["uid"] == entry["uid"])
+        return any(0 <= entry["started"] - each["started"] <= each["ran"] for each in own)
+
+    verdicts = []
+    for job, run in runs.items():
+        entry = history[job]
+        found = [history[other] for other in run.found_waiting if other in runs]
+        ahead = [each for each in found if HOURS_USED.get(each["uid"], 0) <= HOURS_USED.get(entry["uid"], 0)]
+        if ahead and not run.may_borrow and not is_in_own_reservation(entry):
+            verdicts.append(all(each["started"] <= entry["started"] + 0.002 for each in ahead))
+    return verdicts
 
 
 def race(host, jobs, binaries):
-    for rank, user in enumerate(USERS[:4]):
-        add_history(host, user, HOUR * (rank + 1))
+    for user, hours in HOURS_USED.items():
+        add_history(host, user, HOUR * hours)
     # Every waiting job visits this one's keeper, which must let go of them all.
     witness = host.running("-G 8")
 
@@ -119,9 +180,13 @@ def race(host, jobs, binaries):
     at_start = descriptors()
     with ThreadPoolExecutor(AT_ONCE) as pool:
         results = list(pool.map(lambda number: run_one(host, number, binaries), range(jobs)))
-    assert {result["blow"] for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
-    assert {result["kind"] for result in results} == set(KINDS)
-    assert [result for result in results if result["clash"] or result["lost"]] == []
+    assert {result.blow for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
+    assert {result.kind for result in results} == set(KINDS)
+    assert [result for result in results if "clash" in result.out or result.is_lost] == []
+    # The kernel's listing can skip a waiting job, which is then passed. Without any order, a third would pass one.
+    turns = judge_turns(results, read_histories(host))
+    print(f"{turns.count(False)} of {len(turns)} runs passed a job that should have gone first")
+    assert turns and turns.count(False) <= 2 + len(turns) // 50
     wait_until(lambda: descriptors() <= at_start)
     witness.finish()
     wait_until(lambda: not host.residents())
