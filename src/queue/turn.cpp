@@ -84,7 +84,7 @@ class Turn {
     for (Brake brake;; vigil_.pause(brake.pause_needed())) {
       Look look = look_at_ledger();
       const bool is_settled = look.may_start_at_once() || watch_and_hear_out(look);
-      if (!is_settled) continue;
+      if (!is_settled || defers_to_earlier_job(look)) continue;
       if (look.start() != nullptr) {
         auto success = attempt(look);
         if (success || gives_up_after_miss(look)) return finish(std::move(look), std::move(success));
@@ -204,6 +204,19 @@ class Turn {
     return !needs_certainty || is_long_overdue || vigil_.hear_out(look);
   }
 
+  // An earlier job that could start has said that it cannot. It may not have looked since the GPUs came free,
+  // or we may have missed a newcomer. So both look again, and it is passed only if they keep disagreeing.
+  bool defers_to_earlier_job(const Look& look) {
+    constexpr int kMostDeferrals = 3;
+    if (look.start() == nullptr) deferrals_ = 0;
+    if (look.start() == nullptr || look.may_start_at_once() || deferrals_ == kMostDeferrals) return false;
+    const ledger::Waiter& earlier = look.contents.waiters[look.start()->after.value()];
+    if (!vigil_.has_said_that_it_waits(earlier)) return false;
+    tell(earlier, ledger::Question::look_again);
+    vigil_.pause(pace::after_misses(++deferrals_));
+    return true;
+  }
+
   std::optional<Success> attempt(const Look& look) {
     const auto chosen = attempts_.choose(look.picture.offer_of(*look.start()), publication_.chore());
     if (chosen && !publication_.is_public()) return Success{};
@@ -290,6 +303,7 @@ class Turn {
   std::optional<std::size_t> reported_place_;
   sys::Time next_review_ = sys::Clock::now() + pace::kReview;
   sys::Deadline ordered_ticket_;  // while an order waits to be carried out
+  int deferrals_ = 0;
   bool has_looked_ = false;
   bool has_led_ = false;  // since the last look
   bool has_news_for_leaders_ = true;

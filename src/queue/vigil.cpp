@@ -156,9 +156,7 @@ std::optional<Vigil::Wake> Vigil::wait_once(sys::Deadline until) {
 bool Vigil::hear_out(const Look& look) {
   constexpr sys::Duration kBetweenQuestions = 20ms;
   const auto obstacles = find_obstacles(look.picture.state(), look.verdicts, look.own);
-  const auto has_spoken = [&](WaiterId id) {
-    return peers_.is_waiting(look.contents.waiters[id].job.info.id);
-  };
+  const auto has_spoken = [&](WaiterId id) { return has_said_that_it_waits(look.contents.waiters[id]); };
   const sys::Time start = sys::Clock::now();
   const sys::Time give_up = start + pace::kLongestDecision;
   sys::Time next_question = start + kBetweenQuestions;

@@ -25,6 +25,9 @@ class Vigil {
   // Waits until each job in the way has said that it is not about to start. False if the ledger has changed
   // instead, or one of them is stopped.
   bool hear_out(const Look& look);
+  [[nodiscard]] bool has_said_that_it_waits(const ledger::Waiter& other) const {
+    return peers_.is_waiting(other.job.info.id);
+  }
 
   enum class Wake {
     holder_ended,  // and all else is as it was at the last look, as far as a leader can tell

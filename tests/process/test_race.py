@@ -7,6 +7,8 @@ import random
 import re
 import signal
 import threading
+from bisect import bisect
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -144,27 +146,39 @@ def read_histories(host):
     return {entry["id"]: entry for path in files for entry in map(json.loads, path.read_text().splitlines())}
 
 
-def judge_turns(results, history):
-    """For each run that had to let others go first, whether it did.
+def find_passes(results, history):
+    """For each run and each job that it found waiting: whether the run may pass it, and whether it did.
 
-    All of these runs can use any GPU. So one without a time limit must not start before a job that it found waiting,
-    unless that job's user has used more. That holds in the fair order, and by arrival while release 0.2 waits.
+    All of these runs can use any GPU. So one without a time limit may only pass the job of a user who has used more.
+    A sharer may also join a GPU beside an earlier job that is about to start, and then loses its GPUs to a newcomer.
     """
     runs = {each.id: each for each in results if each.kind in ("whole", "share") and not each.blow}
     reservations = [entry for entry in history.values() if entry["reservation"]]
+    ends = {gpu: sorted(e["started"] + e["ran"] for e in history.values() if gpu in e["gpus"]) for gpu in range(8)}
 
     def is_in_own_reservation(entry):
         own = (each for each in reservations if each["uid"] == entry["uid"])
         return any(0 <= entry["started"] - each["started"] <= each["ran"] for each in own)
 
-    verdicts = []
+    def has_passed(entry, other):
+        """Two jobs that can both start do so in any order. One that was passed still needed a job to end."""
+        after, before = entry["started"] + 0.002, other["started"]
+        return any(bisect(ends[gpu], after) < bisect(ends[gpu], before) for gpu in other["gpus"])
+
     for job, run in runs.items():
         entry = history[job]
-        found = [history[other] for other in run.found_waiting if other in runs]
-        ahead = [each for each in found if HOURS_USED.get(each["uid"], 0) <= HOURS_USED.get(entry["uid"], 0)]
-        if ahead and not run.may_borrow and not is_in_own_reservation(entry):
-            verdicts.append(all(each["started"] <= entry["started"] + 0.002 for each in ahead))
-    return verdicts
+        is_exempt = run.may_borrow or run.kind == "share" or is_in_own_reservation(entry)
+        for other in (history[found] for found in run.found_waiting if found in runs):
+            has_used_less = HOURS_USED.get(entry["uid"], 0) < HOURS_USED.get(other["uid"], 0)
+            yield has_used_less or is_exempt, has_passed(entry, other)
+
+
+def check_queue_rule(results, history):
+    counts = Counter(find_passes(results, history))
+    wrong, right = counts[False, True], counts[False, False]
+    print(f"passed where the rule forbids it: {wrong} of {wrong + right}; where it allows it: {counts[True, True]}")
+    assert right > 0 and counts[True, True] > 0
+    assert wrong <= 1 + right // 1000  # the kernel's listing can skip a waiting job
 
 
 def race(host, jobs, binaries):
@@ -183,10 +197,7 @@ def race(host, jobs, binaries):
     assert {result.blow for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
     assert {result.kind for result in results} == set(KINDS)
     assert [result for result in results if "clash" in result.out or result.is_lost] == []
-    # The kernel's listing can skip a waiting job, which is then passed. Without any order, a third would pass one.
-    turns = judge_turns(results, read_histories(host))
-    print(f"{turns.count(False)} of {len(turns)} runs passed a job that should have gone first")
-    assert turns and turns.count(False) <= 2 + len(turns) // 50
+    check_queue_rule(results, read_histories(host))
     wait_until(lambda: descriptors() <= at_start)
     witness.finish()
     wait_until(lambda: not host.residents())
