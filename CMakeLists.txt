@@ -57,7 +57,8 @@ if(GPUDEN_SANITIZE)
   # The vptr check needs spare descriptors, which tests take away.
   set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   target_compile_options(gpuden_core PUBLIC ${sanitizers} -D_GLIBCXX_ASSERTIONS)
-  target_link_options(gpuden_core PUBLIC ${sanitizers} LINKER:--gc-sections)
+  # Relocating the sanitizers' tables would take half of each start.
+  target_link_options(gpuden_core PUBLIC ${sanitizers} -no-pie LINKER:--gc-sections)
 else()
   foreach(program gpuden gpuden-guard)
     target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed,-z,now)

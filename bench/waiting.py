@@ -2,7 +2,7 @@
 """Measures what waiting jobs cost at rest under each rule, and how long stopped ones keep a free GPU.
 
 It needs root, for several users. With the names of mixes as arguments, it measures only those.
-The variable WAITERS says how many wait, if not 300.
+The variable WAITERS says how many wait, if not 1,000.
 """
 
 import os
@@ -20,12 +20,12 @@ from typing import Any
 
 from stage import pretend_host
 
-WAITERS = int(os.environ.get("WAITERS", "300"))
+WAITERS = int(os.environ.get("WAITERS", "1000"))
 STOPPED = 300
 TRIALS = 5
 USERS = range(2001, 2009)
 SETTLING_SECONDS = 25
-MEASURED_SECONDS = 20
+MEASURED_SECONDS = 60
 RUN = "gpuden run -q --fence off"
 
 

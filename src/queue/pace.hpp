@@ -27,10 +27,13 @@ inline sys::Duration between_followers_questions(std::size_t rank) {
 inline sys::Duration before_first_question(std::size_t rank) { return 100ms + 2ms * rank; }
 
 // A listing can skip a name, and the order shifts with time, so a leader also looks without a cause: soon
-// after an event, and then ever less often.
-inline sys::Duration before_leaders_look(std::size_t rank, int idle_looks, bool is_unsure) {
+// after an event, and then ever less often. Each decides for the whole queue, so all but the first soon rest.
+inline sys::Duration before_leaders_look(std::size_t rank, std::size_t waiters, int idle_looks,
+                                         bool is_unsure) {
   const sys::Duration first = is_unsure ? 10ms : 1s;
-  return std::min<sys::Duration>(first * (1 << std::min(idle_looks, 16)), 10s * (2 * rank + 1));
+  const int doublings = rank == 0 ? idle_looks : 2 * idle_looks;
+  const sys::Duration longest = std::max<sys::Duration>(10s, 30ms * waiters) * (2 * rank + 1);
+  return std::min<sys::Duration>(first * (1 << std::min(doublings, 20)), longest);
 }
 
 // Many jobs may arrive at once, and a leader looks once for several.

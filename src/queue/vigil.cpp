@@ -87,7 +87,8 @@ void Vigil::watch_as_leader(const Look& look, std::vector<ledger::Link> links) {
   holders_ = HolderWatch::closely(std::move(links));
   const bool expects_a_start = !find_starters(look.picture.state(), look.verdicts, look.own).empty();
   const bool has_no_cause = holders_.is_empty() && !peers_.watches_any();
-  sys::Duration delay = pace::before_leaders_look(rank_, idle_looks_, expects_a_start || has_no_cause);
+  sys::Duration delay =
+      pace::before_leaders_look(rank_, waiters_, idle_looks_, expects_a_start || has_no_cause);
   if (holders_.needs_clock()) delay = std::min<sys::Duration>(delay, 500ms);
   next_look_ = last_look_ + delay;
 }

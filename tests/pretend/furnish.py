@@ -74,7 +74,7 @@ def furnish_etc(own):
 def main():
     spec = json.loads(sys.stdin.readline())
     os.umask(0)
-    programs = {target: Path(source).read_bytes() for target, source in spec["programs"].items()}
+    programs = {target: os.open(source, os.O_RDONLY) for target, source in spec["programs"].items()}
     mount("/proc/sys", "/proc/sys", flags=BIND | RECURSIVE)
     # A user namespace may not drop the flags that the mount came with.
     mount("", "/proc/sys", flags=REMOUNT | BIND | RDONLY | (os.statvfs("/proc/sys").f_flag & 14))
@@ -106,9 +106,11 @@ def main():
         Path(path).write_text(text)
     for path, target in spec["links"].items():
         os.symlink(target, path)
-    for path, content in programs.items():
-        Path(path).write_bytes(content)
-        os.chmod(path, 0o755)
+    for path, source in programs.items():
+        copy = os.open(path, os.O_WRONLY | os.O_CREAT, 0o755)
+        if size := os.fstat(source).st_size:
+            assert os.sendfile(copy, source, 0, size) == size
+        os.close(copy)
     for target, source in spec["binds"].items():
         mount(source, target, flags=BIND)
     print("ready", flush=True)

@@ -24,7 +24,8 @@ UNSHARE = ["unshare", "--mount", "--net", "--uts"] + ([] if IS_ROOT else ["--map
 STANDINS = ("which-gpus", "refuse", "libcuda.so.1", "libtripwire.so")
 SCRIPTS = ("other-gpus", "old-profiler", "opencl-sum")
 # The leak check needs ptrace and spare descriptors, which several tests take away.
-SANITIZERS = {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0:handle_segv=0:handle_abort=0"}
+# Guarding globals and remembering who allocated would take half of each start. The unit tests do both.
+SANITIZERS = {"ASAN_OPTIONS": "detect_leaks=0:handle_segv=0:handle_abort=0:report_globals=0:malloc_context_size=0"}
 
 
 @functools.cache

@@ -3,8 +3,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 CHECKOUT = Path(__file__).parents[2]
 
 
@@ -22,7 +20,6 @@ def test_the_include_check_notices_a_folder_that_reaches_down(tmp_path):
 def test_the_binary_needs_only_the_c_library(build):
     listing = subprocess.run(["readelf", "-d", build / "gpuden"], capture_output=True, text=True, check=True).stdout
     needed = set(re.findall(r"NEEDED.*\[(.*?)\.so", listing))
-    if "libasan" in needed:
-        pytest.skip("the sanitizers bring libraries of their own")
+    for_sanitizers = {"libstdc++", "libm", "libgcc_s"} if build.name == "sanitize" else set()
     assert "libc" in needed
-    assert {name for name in needed if not name.startswith("ld-")} <= {"libc", "libdl", "librt"}
+    assert {name for name in needed if not name.startswith("ld-")} <= {"libc", "libdl", "librt"} | for_sanitizers
