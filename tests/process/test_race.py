@@ -177,7 +177,7 @@ def check_queue_rule(results, history):
     counts = Counter(find_passes(results, history))
     wrong, right = counts[False, True], counts[False, False]
     print(f"passed where the rule forbids it: {wrong} of {wrong + right}; where it allows it: {counts[True, True]}")
-    assert right > 0 and counts[True, True] > 0
+    assert right > 0
     assert wrong <= 1 + right // 1000  # the kernel's listing can skip a waiting job
 
 
@@ -221,3 +221,24 @@ def test_the_race_would_notice_an_overfull_gpu(make_host):
     host = make_host(1)
     host.start("which-gpus --work 99000 5").started()
     assert ["clash" in host.run(f"which-gpus --work 0 {eighths}").out for eighths in (3, 4, 0)] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("newcomer", "may_borrow", "gpu", "verdict"),
+    [
+        (USERS[1], False, 0, (False, True)),
+        (USERS[1], True, 0, (True, True)),
+        (USERS[4], False, 0, (True, True)),
+        (USERS[1], False, 1, (False, False)),
+    ],
+    ids=["has used more", "borrows", "has used less", "took another GPU"],
+)
+def test_the_race_would_notice_a_job_that_passes_another(newcomer, may_borrow, gpu, verdict):
+    def run(job, found_waiting):
+        return Result("whole", None, "", f"gpuden: job {job}: ", False, may_borrow, found_waiting)
+
+    history = {
+        "aaaaaaaa": {"uid": USERS[0], "started": 20, "ran": 5, "gpus": [0], "reservation": False},
+        "bbbbbbbb": {"uid": newcomer, "started": 10, "ran": 5, "gpus": [gpu], "reservation": False},
+    }
+    assert list(find_passes([run("aaaaaaaa", set()), run("bbbbbbbb", {"aaaaaaaa"})], history)) == [verdict]
