@@ -101,3 +101,10 @@ def anywhere(request, build):
         machine = Host(build)
         yield machine
         machine.close()
+
+
+@pytest.fixture
+def race_jobs(request, monkeypatch):
+    """In a race, the heaviest user's job is rightly passed by hundreds of others. That is slow, and no hang."""
+    monkeypatch.setattr("pretend.process.PATIENCE", 400)
+    return request.config.getoption("--race-jobs")

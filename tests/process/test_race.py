@@ -208,8 +208,8 @@ def race(host, jobs, binaries):
 
 
 @pytest.mark.root
-def test_race(make_host, request):
-    race(make_host(9), request.config.getoption("--race-jobs"), ["gpuden"])
+def test_race(make_host, race_jobs):
+    race(make_host(9), race_jobs, ["gpuden"])
 
 
 def test_the_race_would_notice_a_clash(host):

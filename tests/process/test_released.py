@@ -63,10 +63,10 @@ def test_each_reads_the_others_history_and_snapshots(make_host, released):
 
 # With few of its jobs, the queue keeps changing between the two orders.
 @pytest.mark.parametrize("ours", [1, 9], ids=["half", "a tenth"])
-def test_race(make_host, released, request, ours):
+def test_race(make_host, released, race_jobs, ours):
     host = make_host(9)
     host.install_released(released)
-    race(host, request.config.getoption("--race-jobs"), [host.released] + ["gpuden"] * ours)
+    race(host, race_jobs, [host.released] + ["gpuden"] * ours)
 
 
 def test_it_runs_beside_submitted_jobs_bookings_and_drains_and_shares_a_sweeps_folder(make_host, released):
