@@ -15,6 +15,7 @@ def failures(report):
     return [line for line in report["evidence"] if "FAILED" in line]
 
 
+@pytest.mark.root
 def test_each_free_gpu_is_tried_masked_and_fenced(host):
     host.running("-G 0", user=BOB)
     report = probe(host)

@@ -74,6 +74,7 @@ def test_env_gives_a_shell_the_reserved_gpus(host):
     assert host.sh('eval "$(gpuden env)"; which-gpus; gpuden run which-gpus').out.split() == ["[1,3]", "[1]"]
 
 
+@pytest.mark.root
 def test_it_outlives_the_terminal_and_ends_on_time_even_if_stopped(make_host):
     host = make_host(1)
     shell = host.start(["sh", "-c", "echo $(gpuden reserve -t 4s); cat"])

@@ -32,6 +32,7 @@ def test_a_waiter_starts_when_the_limit_is_lifted(make_host):
     assert [job.started() for job in waiters] == [[1], [2], [3]]
 
 
+@pytest.mark.root
 def test_a_waiter_keeps_to_a_limit_that_is_set_later(make_host):
     host = make_host(2)
     host.running()
