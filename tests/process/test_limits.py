@@ -53,7 +53,7 @@ def test_a_huge_file(refusal, reader):
         ("snapshot", "[" * 900_000),
         ("snapshot", json.dumps({"gpuden_snapshot": 1, "cpus": [0], "exclude": ["0-255," * 100_000 + "0"]})),
         ("list", "x" * 200_000),
-        pytest.param("list", "x\n" * 8_000_000, marks=pytest.mark.memory_cap),
+        ("list", "x\n" * 8_000_000),
         ("gpu file", "".join(f"node1-gpu{number}\n" for number in range(60_000))),
         ("machine ad", "AssignedGPUs = " + ",".join(map(str, range(130_000)))),
         ("gres.conf", "Include gres.conf\n" * 999),

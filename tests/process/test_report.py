@@ -155,8 +155,8 @@ def test_running_jobs_count_and_root_sees_everyone_but_believes_a_file_only_abou
     assert "journalctl" in host.run("gpuden report", user=ROOT).err
 
 
-@pytest.mark.memory_cap
-def test_many_hosts_gpus_and_days_do_not_multiply_in_memory(host):
+def test_many_hosts_gpus_and_days_do_not_multiply_in_memory(host, build):
     text = lines(*({"host": f"h{n}", "gpus": list(range(256)), "started": midnight(1)} for n in range(300)))
-    result = host.sh("ulimit -v 1400000; gpuden report --days 3660 --csv -", given=text)
+    cap = "" if "sanitize" in build.name else "ulimit -v 1400000; "
+    result = host.sh(cap + "gpuden report --days 3660 --csv -", given=text)
     assert result.returncode == 0 and result.out.count("\ngpus,") == 300 * 256
