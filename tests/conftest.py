@@ -58,8 +58,12 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
-def build(request):
-    return Path(request.config.getoption("--build")).resolve()
+def build(request, monkeypatch):
+    folder = Path(request.config.getoption("--build")).resolve()
+    if folder.name == "sanitize":
+        # It reads a huge list thirty times slower, which is no hang.
+        monkeypatch.setattr("pretend.process.PATIENCE", 400)
+    return folder
 
 
 @pytest.fixture
