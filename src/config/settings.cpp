@@ -81,12 +81,15 @@ class Reader {
   }
 
   [[nodiscard]] MemoryPerGpu memory_per_gpu(const toml::node& node) const {
+    const char* example = R"(write it like mem_per_gpu = "64G", or "share")";
+    if (!node.is_string())
+      fail(node.source(), "'mem_per_gpu' must be a size with its unit, in quotes", example);
     const std::string text = node.value_or(std::string());
-    if (sys::lower(text) == "share") return {};
+    if (sys::lower(sys::trim(text)) == "share") return {};
     try {
       return {parse_host_memory(text)};
     } catch (const sys::Error& error) {
-      fail(node.source(), error.what(), R"(write it like mem_per_gpu = "64G", or "share")");
+      fail(node.source(), error.what(), example);
     }
   }
 

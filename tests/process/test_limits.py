@@ -86,3 +86,24 @@ def test_an_unknown_setting_is_reported_with_its_line_and_the_nearest(host):
     host.write("/etc/gpuden.toml", "\ufeff# ours\r\nmax_gpu_per_user = 2\r\n")
     said = host.run("gpuden run true").err
     assert "/etc/gpuden.toml, line 2" in said and "'max_gpus_per_user'" in said
+
+
+@pytest.mark.parametrize(
+    ("value", "complaint"),
+    [("64", "a size with its unit, in quotes"), ('"64"', "'64' is not a size"), ('"1M"', "less than the least")],
+)
+def test_a_wrong_memory_default_is_named(host, value, complaint):
+    host.write("/etc/gpuden.toml", f"mem_per_gpu = {value}")
+    job = host.run("gpuden run true")
+    assert job.returncode == 125 and "line 1" in job.err and complaint in job.err
+
+
+@pytest.mark.parametrize("value", ["64 GB", "1.5g", " Share "])
+def test_a_memory_default_is_read_as_people_type_it(host, value):
+    host.write("/etc/gpuden.toml", f'mem_per_gpu = "{value}"')
+    assert host.run("gpuden run which-gpus").gpus == [0]
+
+
+def test_a_memory_limit_that_nothing_can_apply_is_not_passed_over(host):
+    job = host.run("gpuden run --mem 1G true")
+    assert job.returncode == 0 and "--mem is not applied" in job.err
