@@ -29,6 +29,8 @@ set_target_properties(which-gpus PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_
 add_library(icd MODULE standins/icd.cpp)
 target_link_libraries(icd PRIVATE standin_cuda)
 set_target_properties(icd PROPERTIES SKIP_BUILD_RPATH ON)
+add_library(own-machine MODULE standins/own_machine.cpp)
+target_link_options(own-machine PRIVATE LINKER:--as-needed)
 add_executable(refuse standins/refuse.cpp)
 add_library(kernel MODULE standins/kernel.cpp standins/kernel_controls.cpp)
 target_link_libraries(kernel PRIVATE ${CMAKE_DL_LIBS})

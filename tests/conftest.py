@@ -29,12 +29,8 @@ def pytest_runtest_makereport(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Pretend hosts share one process list, so tests that start an "Xorg" and look for one run in turn."""
     if not config.getoption("--slow-builds"):
         items[:] = [item for item in items if not item.get_closest_marker("slow_build")]
-    for item in items:
-        if item.path.stem in ("test_doctor", "test_watchdog", "test_other_packages"):
-            item.add_marker(pytest.mark.xdist_group("process names"))
 
 
 def pytest_ignore_collect(collection_path, config):

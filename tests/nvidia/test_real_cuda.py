@@ -17,7 +17,7 @@ def test_the_libraries_are_nvidias_and_count_from_the_fastest(host):
     job = host.start("which-gpus --hold")
     assert job.started() == [2, 3, 0, 1]
     versions = "|".join(nvidia.version_in(release) for release in nvidia.RELEASES)
-    assert re.search(rf"libcuda\.so\.({versions})", host.path(f"/proc/{job.pid}/maps").read_text())
+    assert re.search(rf"libcuda\.so\.({versions})", host.path(f"/proc/{host.inside(job.pid)}/maps").read_text())
 
 
 @BOTH_WAYS

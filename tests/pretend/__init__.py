@@ -1,4 +1,4 @@
-"""A pretend GPU host at the real paths, in private mount and network namespaces.
+"""A pretend GPU host at the real paths, in private mount, network and PID namespaces.
 
 host = PretendHost(build, [Card(), Card(model="Tesla V100", display=1)])
 host.run("gpuden run which-gpus", user=BOB).gpus  # the GPUs that the job ended up with

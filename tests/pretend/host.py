@@ -14,14 +14,15 @@ from pathlib import Path
 from . import nvidia
 from .cards import describe, place
 from .others import describe_others
-from .process import Process, wait_until
+from .process import Process, children, descendants, pid_inside, state
 
 ROOT = 0
 USERS = range(2001, 2009)  # named user1 to user8
 ALICE, BOB, CAROL = USERS[:3]
 IS_ROOT = os.geteuid() == 0
-UNSHARE = ["unshare", "--mount", "--net", "--uts"] + ([] if IS_ROOT else ["--map-root-user"])
-STANDINS = ("which-gpus", "refuse", "libcuda.so.1", "libtripwire.so")
+UNSHARE = ["unshare", "--mount", "--net", "--uts", "--ipc", "--pid", "--kill-child"]
+UNSHARE += [] if IS_ROOT else ["--map-root-user"]
+STANDINS = ("which-gpus", "refuse", "libcuda.so.1", "libtripwire.so", "libown-machine.so")
 SCRIPTS = ("other-gpus", "old-profiler", "opencl-sum")
 # The leak check needs ptrace and spare descriptors, which several tests take away.
 # Guarding globals and remembering who allocated would take half of each start. The unit tests do both.
@@ -41,8 +42,16 @@ class Host:
         self.processes = []
         self.state = tempfile.TemporaryDirectory()
 
-    def enter(self, user):
-        return []
+    def spawn(self, argv, user, **options):
+        return Process(argv, **options)
+
+    def inside(self, pid):
+        """The pid by which this host's programs know a process. Tests know each by this machine's."""
+        return pid
+
+    def outside(self, pid):
+        """The other way round, for a pid that a program has printed."""
+        return int(pid)
 
     def path(self, path):
         return Path(path)
@@ -53,7 +62,7 @@ class Host:
     def start(self, command, user=ALICE, env=None, **options):
         argv = shlex.split(command) if isinstance(command, str) else command
         env = self.environment | {"XDG_STATE_HOME": self.state_folder(user)} | (env or {})
-        process = Process([*self.enter(user), *map(str, argv)], env=env, **options)
+        process = self.spawn([*map(str, argv)], user, env=env, **options)
         self.processes.append(process)
         return process
 
@@ -66,7 +75,8 @@ class Host:
     def close(self):
         for process in self.processes:
             if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
             process.__exit__(None, None, None)
         self.state.cleanup()
 
@@ -76,12 +86,23 @@ class PretendHost(Host):
 
     overlay: a folder of unpacked packages, whose usr is laid over /usr.
     cpus: how many, or None for this machine's real topology.
-    others: AMD's and Intel's GPUs. borrowed: a folder of this machine, to appear as /mnt/borrowed.
+    others: AMD's and Intel's GPUs. borrowed: a folder of this machine, to be read as /mnt/borrowed.
+    shared: a test's own temp folder, which the host may write to as /mnt/shared.
     real: one of nvidia.RELEASES, for NVIDIA's own libraries in place of the stand-ins.
     """
 
     def __init__(
-        self, build, cards, nvml="works", driver="nvidia", cpus=64, overlay="", others=(), borrowed="", real=""
+        self,
+        build,
+        cards,
+        nvml="works",
+        driver="nvidia",
+        cpus=64,
+        overlay="",
+        others=(),
+        borrowed="",
+        shared="",
+        real="",
     ):
         super().__init__(build)
         self.cards = cards
@@ -95,6 +116,7 @@ class PretendHost(Host):
             "/mnt/cards/asked": "",
             "/mnt/cards/started": "",
             "/mnt/cards/contexts": "",
+            "/etc/ld.so.preload": "/mnt/bin/libown-machine.so\n" + ("/mnt/bin/libkernel.so\n" if real else ""),
             "/etc/group": Path("/etc/group").read_text() + "".join(f"user{uid - 2000}:x:{uid}:\n" for uid in USERS),
             "/etc/passwd": Path("/etc/passwd").read_text()
             + "".join(f"user{uid - 2000}:x:{uid}:{uid}::/home:/bin/sh\n" for uid in USERS),
@@ -107,7 +129,7 @@ class PretendHost(Host):
         programs |= {"/mnt/bin/gpuden": f"{build}/gpuden", "/mnt/bin/libnvidia-ml.so.1": nvml_source}
         spec = {"files": files, "links": links, "nodes": nodes, "programs": programs}
         spec |= {"overlays": [str(overlay)] if overlay else [], "numbers": {}, "binds": {}}
-        spec |= {"borrowed": {"/mnt/borrowed": str(borrowed)} if borrowed else {}}
+        spec |= {"borrowed": {"/mnt/borrowed": str(borrowed)} if borrowed else {}, "shared": str(shared)}
         if real:
             assert cpus is not None, "the libraries' files would go into this machine's own /sys"
             del programs["/mnt/bin/libcuda.so.1"], programs["/mnt/bin/libnvidia-ml.so.1"]
@@ -124,25 +146,52 @@ class PretendHost(Host):
         self.holder = Process([*UNSHARE, sys.executable, "-IS", Path(__file__).with_name("furnish.py")], stderr=None)
         self.holder.stdin.write(json.dumps(spec).encode() + b"\n")
         assert self.holder.line() == "ready"
+        (self.init,) = children(self.holder.pid)
         for name in ("asked", "started", "contexts"):
             self.path(f"/mnt/cards/{name}").chmod(0o666)
 
-    def enter(self, user):
-        argv = ["nsenter", f"--target={self.holder.pid}", "--mount", "--net", "--uts"]
+    def spawn(self, argv, user, groups=(), **options):
+        entry = ["nsenter", f"--target={self.init}", "--mount", "--net", "--uts", "--ipc"]
         if not IS_ROOT:  # then all its users are one to the kernel
-            argv += ["--user", "--preserve-credentials"]
-            return argv + (["unshare", f"--map-user={user}", f"--map-group={user}"] if user != ROOT else [])
-        return argv + (["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"] if user != ROOT else [])
+            becoming = ["unshare", f"--map-user={user}", f"--map-group={user}"]
+        else:
+            becoming = ["setpriv", f"--reuid={user}", f"--regid={user}"]
+            becoming.append(f"--groups={','.join(map(str, groups))}" if groups else "--clear-groups")
+        return Process([*entry, *(becoming if user != ROOT else []), *argv], beside=self.init, **options)
+
+    def inside(self, pid):
+        return pid_inside(pid)
+
+    def outside(self, pid):
+        """None for one that has gone."""
+        for resident in self.residents():
+            with contextlib.suppress(OSError):
+                if pid_inside(resident) == int(pid):
+                    return resident
+        return None
 
     def path(self, path):
-        return Path(f"/proc/{self.holder.pid}/root{path}")
+        """Links on the way are followed inside the host. The kernel would follow them to the real machine's files."""
+        root = Path(f"/proc/{self.init}/root")
+        folder, rest = root, list(Path(path).parts[1:])
+        while len(rest) > 1:
+            step = folder / rest.pop(0)
+            if not step.is_symlink():
+                folder = step
+                continue
+            target = step.readlink()
+            if target.is_absolute():
+                folder, target = root, target.relative_to("/")
+            rest[:0] = target.parts
+        return folder.joinpath(*rest)
 
     def state_folder(self, user):
         return f"/mnt/histories/{user}"
 
     def write(self, path, content, mode=0o644):
         self.path(path).parent.mkdir(parents=True, exist_ok=True)
-        assert not self.path(path).is_symlink(), "that would be the real machine's file"
+        if self.path(path).is_symlink():
+            self.path(path).unlink()
         self.path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
         self.path(path).chmod(mode)
 
@@ -187,28 +236,19 @@ class PretendHost(Host):
 
     def names(self):
         """Every socket name of the ledger, without asking gpuden."""
-        lines = Path(f"/proc/{self.holder.pid}/net/unix").read_text(errors="replace").splitlines()
+        lines = Path(f"/proc/{self.init}/net/unix").read_text(errors="replace").splitlines()
         return {line.partition("@")[2] for line in lines if "@gpuden/" in line}
 
     def residents(self):
-        """The processes in this host's network namespace, all of which descend from ones that we started."""
-        ours = os.readlink(f"/proc/{self.holder.pid}/ns/net")
-        assert ours != os.readlink("/proc/self/ns/net")
-        found = []
-        for link in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if os.readlink(link / "ns/net") == ours and int(link.name) != self.holder.pid:
-                    found.append(int(link.name))
-        return found
+        """The host's processes, all of which descend from ones that we started, in whichever namespace below its own."""
+        found = [process.pid for process in self.processes if process.returncode is None]
+        for pid in [self.init, *found]:
+            found += descendants(pid)
+        return [pid for pid in found if state(pid)]
 
     def close(self):
-        def all_ended():
-            residents = self.residents()
-            for pid in residents:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
-            return not residents
-
-        wait_until(all_ended)
+        if self.holder.returncode is not None:
+            return
+        os.kill(self.init, signal.SIGUSR1)  # it exits, and the kernel then kills all the others
         super().close()
         self.holder.finish()

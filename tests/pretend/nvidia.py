@@ -24,7 +24,6 @@ def driver_files(release):
         "/sys/devices/system/memory/block_size_bytes": "8000000\n",
         "/sys/devices/system/node/node0/meminfo": "Node 0 MemTotal: 16000000 kB\nNode 0 MemFree: 8000000 kB\n",
         "/mnt/devices": f"Character devices:\n{NVIDIA_MAJOR} nvidia-frontend\n{UVM_MAJOR} nvidia-uvm\n",
-        "/etc/ld.so.preload": "/mnt/bin/libkernel.so\n",
     }
 
 

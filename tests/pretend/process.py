@@ -1,14 +1,19 @@
 """A started program, and ways to wait for what it does."""
 
+import ctypes
 import json
 import os
+import platform
 import select
+import signal
 import subprocess
 import time
 from pathlib import Path
 
 # Seconds after which something that should have happened counts as a hang. gpuden itself gives a driver over 30.
 PATIENCE = 90
+CLONE, CLONE_PARENT = {"x86_64": 56, "aarch64": 220}[platform.machine()], 0x8000
+libc = ctypes.CDLL(None, use_errno=True)
 
 
 def wait_until(condition):
@@ -37,6 +42,23 @@ def children(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
+def descendants(pid):
+    try:
+        own = [
+            int(child)
+            for task in Path(f"/proc/{pid}/task").iterdir()
+            for child in (task / "children").read_text().split()
+        ]
+    except OSError:
+        return []
+    return [each for child in own for each in (child, *descendants(child))]
+
+
+def pid_inside(pid):
+    """In the PID namespace just below ours."""
+    return int(Path(f"/proc/{pid}/status").read_text().partition("NSpid:")[2].split()[1])
+
+
 def state(pid):
     """The letter that ps shows, or None once the process is dead."""
     try:
@@ -46,11 +68,42 @@ def state(pid):
     return None if letter in "ZX" else letter
 
 
+def move_beside(resident, report):
+    """Goes on as a new process in the resident's PID namespace, whose pid is written to `report`.
+
+    Only a child can enter one. nsenter would stay as its parent, and get the signals that are meant for it. So the
+    child is made our sibling, and this process ends.
+    """
+    for kind in ("user", "pid") if os.geteuid() != 0 else ("pid",):
+        assert libc.setns(os.open(f"/proc/{resident}/ns/{kind}", os.O_RDONLY), 0) == 0
+    if sibling := libc.syscall(CLONE, *map(ctypes.c_long, (CLONE_PARENT | signal.SIGCHLD, 0, 0, 0, 0))):
+        os.write(report, str(sibling).encode())
+        os._exit(0)
+
+
 class Process(subprocess.Popen):
-    def __init__(self, argv, **options):
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        super().__init__(argv, bufsize=0, **(pipes | {"start_new_session": True} | options))
+    def __init__(self, argv, beside=None, start_new_session=True, preexec_fn=lambda: None, **options):
+        """beside: a process whose PID namespace it is to run in."""
         self.out = self.err = ""
+        options = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | options
+        news, report = os.pipe()
+
+        def prepare():
+            if beside:
+                move_beside(beside, report)
+            if start_new_session:
+                os.setsid()
+            preexec_fn()
+
+        try:
+            super().__init__(argv, bufsize=0, preexec_fn=prepare, **options)
+            if beside:
+                os.waitpid(self.pid, 0)
+                self.pid = int(os.read(news, 16))
+                assert self.pid > 0, "its host has ended"
+        finally:
+            os.close(news)
+            os.close(report)
 
     def line(self):
         return read_until(self.stdout.fileno(), "\n").strip()

@@ -36,8 +36,7 @@ def count_kills(count):
     return "".join(put(f"/sys/fs/cgroup/{name}", f"oom 9\\noom_kill {count}\\n", 0o666) for name in files)
 
 
-MODULE = "mkdir /mnt/up /mnt/work; mount -t overlay -o lowerdir=/usr/lib,upperdir=/mnt/up,workdir=/mnt/work x /usr/lib;"
-MODULE += put("/lib/modules/$(uname -r)/modules.dep", "updates/dkms/nvidia.ko.xz: x")
+MODULE = put("/lib/modules/$(uname -r)/modules.dep", "updates/dkms/nvidia.ko.xz: x")
 CUDA_13 = library("libcudart.so", "/mnt/cuda/libcudart.so.13.0.88")
 ICD = "/etc/OpenCL/vendors/x.icd"
 RANKS = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "3"}

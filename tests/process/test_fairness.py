@@ -51,7 +51,7 @@ def test_a_colleague_goes_before_six_background_runs(one):
     assert dry_run(one, user=BOB)["place"] == 1
     colleague = one.queued(user=BOB)
     assert told_place(colleague) == 1
-    assert [job["pid"] for job in waiting(one)] == [job.pid for job in (colleague, *background)]
+    assert [job["pid"] for job in waiting(one)] == [one.inside(job.pid) for job in (colleague, *background)]
     for job in (colleague, *background):
         holder.finish()
         assert job.started() == [0]
@@ -75,7 +75,7 @@ def test_running_jobs_count(make_host):
     host.running("-g 8")
     host.queued()
     colleague = host.queued(user=BOB)
-    wait_until(lambda: waiting(host)[0]["pid"] == colleague.pid)
+    wait_until(lambda: waiting(host)[0]["pid"] == host.inside(colleague.pid))
 
 
 def test_a_long_history_is_summed_up_once_and_a_stale_sum_is_not_believed(one):

@@ -125,7 +125,7 @@ def test_a_sandbox_without_unbindable_mounts(host):
 @pytest.mark.root
 def test_a_debugger_cannot_reach_into_another_fence(host):
     """The limit that docs/fence.md states."""
-    target = host.running().job
+    target = host.inside(host.running().job)
     look = f"head -c 1 /proc/{target}/maps"
     assert host.run(look).returncode == host.run(f"gpuden run --fence off {look}").returncode == 0
     assert "Permission denied" in host.run(f"gpuden run {look}").err

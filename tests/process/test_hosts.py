@@ -11,7 +11,7 @@ def state_with(make_host, name, settings="", **facts):
     """What gpuden makes of a GPU on which a program of this name computes."""
     host = make_host([Card(**facts)])
     host.write("/etc/gpuden.d/site.toml", settings)
-    pid = start_daemon(host, name).pid
+    pid = host.inside(start_daemon(host, name).pid)
     host.change(0, computing=pid, drawing=pid if facts.get("drawing") else "")
     (state,) = host.states()
     assert host.run("gpuden run --no-wait true").returncode == (0 if state == "free" else 75)
@@ -42,7 +42,7 @@ def test_the_site_names_more_such_programs(make_host):
 
 def test_a_renderer_that_only_draws_is_use(make_host):
     host = make_host(2)
-    host.change(0, drawing=start_daemon(host, "blender").pid)
+    host.change(0, drawing=host.inside(start_daemon(host, "blender").pid))
     assert host.states() == ["unmanaged", "free"]
 
 

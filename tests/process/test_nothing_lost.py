@@ -131,9 +131,9 @@ def test_on_a_full_disk_results_are_kept_and_new_jobs_are_refused(me):
 @pytest.fixture
 def two_hosts(make_host, tmp_path):
     tmp_path.chmod(0o777)
-    hosts = [make_host(1, borrowed=tmp_path) for _ in range(2)]
+    hosts = [make_host(1, shared=tmp_path) for _ in range(2)]
     hosts[1].run("hostname node2", user=ROOT)
-    return [Submitter(host, env={"XDG_STATE_HOME": "/mnt/borrowed"}) for host in hosts]
+    return [Submitter(host, env={"XDG_STATE_HOME": "/mnt/shared"}) for host in hosts]
 
 
 def test_a_job_on_another_host_is_listed_but_never_taken_for_lost(two_hosts):
@@ -152,13 +152,13 @@ def test_a_job_on_another_host_is_listed_but_never_taken_for_lost(two_hosts):
 def test_of_many_who_rerun_a_job_on_two_hosts_at_once_only_one_starts_it(two_hosts):
     for each in two_hosts:
         each.open_gate()
-    job = two_hosts[0].submit(f"echo x >>/mnt/borrowed/ran; {gate()}")
+    job = two_hosts[0].submit(f"echo x >>/mnt/shared/ran; {gate()}")
     two_hosts[0].wait(job)
     for each in two_hosts:
         each.host.path("/tmp/go").unlink()
     rivals = [each.host.start(f"gpuden rerun {job}", **each.how) for each in two_hosts * 4]
     assert sorted(rival.finish().returncode for rival in rivals) == [0] + [1] * 7
-    wait_until(lambda: two_hosts[0].host.path("/mnt/borrowed/ran").read_text() == "x\nx\n")
+    wait_until(lambda: two_hosts[0].host.path("/mnt/shared/ran").read_text() == "x\nx\n")
 
 
 def test_a_rerun_does_not_trip_over_the_kept_temp_folder_of_its_last_run(me):

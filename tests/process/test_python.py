@@ -67,7 +67,7 @@ def test_a_lease_masks_the_process_until_its_block_ends(make_host):
     ]
     assert python("sees()") == [1, 2] and python("lease.uuids") == [card.uuid for card in host.cards[1:]]
     job = host.status()["jobs"][1]
-    assert (job["pid"], job["note"], job["program"]) == (python.process.pid, "--x", "python3")
+    assert (job["pid"], job["note"], job["program"]) == (host.inside(python.process.pid), "--x", "python3")
     assert 7100 < job["seconds_left"] <= 7200
     assert host.run("gpuden run --no-wait true").returncode == 75, "it is not lent to its owner's other work"
     assert python("sees('gpuden', 'run', '-g1')") == [1], "but its own children divide it"
@@ -155,7 +155,7 @@ def test_a_process_that_has_used_its_gpu_gets_the_same_one_again(make_host):
     first = host.running()
     python = Console(host)
     assert python("lease = gpuden.lease(); start_cuda(); lease.release(); lease.gpus") == [1]
-    host.change(1, computing=python.process.pid)
+    host.change(1, computing=host.inside(python.process.pid))
     first.finish()
     assert python("gpuden.lease(2)") == "CudaStarted"
     assert python("gpuden.lease(wait=0).gpus") == [1]
@@ -213,7 +213,7 @@ def test_a_shell_leases_for_itself(host):
 
 @pytest.mark.root
 def test_what_while_refuses(host):
-    others = host.running(user=ROOT).pid
+    others = host.inside(host.running(user=ROOT).pid)
     for options, words in {
         f"--while {others}": "another user's",
         "--while 4194303": "there is no process",

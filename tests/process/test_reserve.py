@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from pretend import ALICE, BOB, CAROL, ROOT, wait_until
@@ -21,7 +22,7 @@ def ids(host):
 
 
 def holder_of(host, reservation):
-    return next(pid for pid in host.residents() if reservation in host.path(f"/proc/{pid}/comm").read_text())
+    return next(pid for pid in host.residents() if reservation in Path(f"/proc/{pid}/comm").read_text())
 
 
 @pytest.mark.root
@@ -185,7 +186,7 @@ def test_cancel_leaves_other_users_jobs_and_a_process_that_only_has_the_pid(make
     script += "s.close(); print(flush=True); sys.stdin.read()"
     bystander = host.start(["python3", "-c", script])
     bystander.line()
-    assert host.status()["jobs"][0]["pid"] == bystander.pid
+    assert host.status()["jobs"][0]["pid"] == host.inside(bystander.pid)
     assert host.run("gpuden cancel 0badf00d").returncode == 0
     assert bystander.finish().returncode == 0
 
@@ -209,7 +210,7 @@ def test_status_points_out_an_idle_lease_and_use_beside_it(make_host):
 def test_the_gpu_of_ones_own_notebook_can_be_reserved_by_its_owner_alone(host):
     notebook = host.start("sh -c 'echo; exec cat'")
     notebook.line()
-    host.change(1, computing=notebook.pid)
+    host.change(1, computing=host.inside(notebook.pid))
     assert host.run("gpuden reserve -G 1 -t 1h --no-wait", user=BOB).returncode == 75
     host.queued("-G 1", user=BOB)
     reserve(host, "-G 1 -t 1h --no-wait")

@@ -41,7 +41,7 @@ def test_a_sharer_never_joins_an_exclusive_lease_or_outside_use(make_host):
 
 def test_the_work_of_other_sharers_is_no_outside_use(make_host):
     host = make_host(2)
-    host.change(0, computing=sharer(host, "8G").job)
+    host.change(0, computing=host.inside(sharer(host, "8G").job))
     job = host.run("gpuden run --share 8G which-gpus", user=BOB)
     assert job.gpus == [0] and "another process" not in job.err
 
@@ -98,7 +98,7 @@ def test_a_stopped_sharer_can_be_joined_and_a_silent_one_is_passed_over(make_hos
 def test_status_marks_a_job_that_uses_more_than_it_declared(make_host):
     host = make_host(1)
     modest, greedy = sharer(host, "1G"), sharer(host, "256M", user=BOB)
-    host.change(0, computing=f"{modest.job} {greedy.job}")  # 512M each
+    host.change(0, computing=f"{host.inside(modest.job)} {host.inside(greedy.job)}")  # 512M each
     jobs = host.status(user=CAROL)["jobs"]
     assert [(job["share_bytes"], job["exceeds_share"]) for job in jobs] == [(1 << 30, False), (1 << 28, True)]
     text = host.run("gpuden status").out

@@ -35,8 +35,9 @@ def test_scenario_torque(make_host, way):
 def test_a_hook_execs_and_leaves_the_job_its_environment_and_no_children(host):
     env = LSF | {CVD: "1", "BASH_FUNC_module%%": "() { echo module; }", "ODD.NAME": "kept"}
     script = "echo $$; module; printenv ODD.NAME; which-gpus; exec /usr/bin/python3 -c 'import os; os.wait()'"
-    job = host.run([host.hook("lsf"), "bash", "-c", script], env=env)
-    assert job.out.split() == [str(job.pid), "module", "kept", "[1]"]
+    job = host.start([host.hook("lsf"), "bash", "-c", script], env=env)
+    pid = host.inside(job.pid)
+    assert job.finish().out.split() == [str(pid), "module", "kept", "[1]"]
     assert "ChildProcessError" in job.err
 
 

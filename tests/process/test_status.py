@@ -36,8 +36,8 @@ def test_json_has_every_gpu_job_and_the_queue(host):
     assert status["gpus"][0].items() >= (expected | {"memory_used_bytes": 1 << 30, "load_percent": 97}).items()
     keys = ("uid", "user", "pid", "state", "gpus", "note")
     assert [[job[key] for key in keys] for job in status["jobs"]] == [
-        [ALICE, "user1", running.job, "running", [0, 1], "first run"],
-        [BOB, "user2", waiting.pid, "waiting", [], None],
+        [ALICE, "user1", host.inside(running.job), "running", [0, 1], "first run"],
+        [BOB, "user2", host.inside(waiting.pid), "waiting", [], None],
     ]
 
 

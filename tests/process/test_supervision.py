@@ -108,7 +108,7 @@ def test_a_wait_that_is_long_enough(make_host):
 
 def test_the_time_limit_asks_first_and_then_kills(anywhere):
     job = anywhere.start([*RUN, "--time", "2s", "/usr/bin/python3", "-uc", LISTENER])
-    pid = int(job.line().split()[1])
+    pid = anywhere.outside(job.line().split()[1])
     assert job.line() == f"got {int(signal.SIGTERM)}"
     assert job.finish().returncode == 124
     assert "time limit of 2s" in job.err
@@ -138,7 +138,7 @@ def test_wait_all_keeps_the_gpu_for_leftovers(make_host):
     host = make_host(1)
     job = host.start("gpuden run --wait-all sh -c 'echo $$; exec 3<&0; (cat <&3; sleep 0.5; echo done) & exit 3'")
     shell = int(job.line())
-    wait_until(lambda: state(shell) is None)
+    wait_until(lambda: host.outside(shell) is None)
     assert host.states() == ["leased"]
     assert (job.finish().returncode, job.out) == (3, "done\n")
 
@@ -146,7 +146,7 @@ def test_wait_all_keeps_the_gpu_for_leftovers(make_host):
 def test_wait_all_can_be_interrupted(anywhere):
     job = anywhere.start([*RUN, "--wait-all", "sh", "-c", "setsid sleep 600 & echo $$"])
     shell = int(job.line())
-    wait_until(lambda: not os.path.exists(f"/proc/{shell}"))
+    wait_until(lambda: not anywhere.path(f"/proc/{shell}").exists())
     job.terminate()
     assert job.finish().returncode == -signal.SIGTERM
 
@@ -155,6 +155,7 @@ class Terminal:
     """An interactive bash on a terminal of its own."""
 
     def __init__(self, host):
+        self.host = host
         self.fd, other_end = os.openpty()
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), other_end)
         shell = "setsid --ctty bash --norc --noediting -i"
@@ -176,7 +177,7 @@ def terminal(anywhere):
 
 def test_ctrl_c_arrives_once(terminal):
     terminal.type('gpuden run -g 0 /usr/bin/python3 -uc "$LISTENER"\n', "listening ")
-    pid = int(terminal.type("", "\n"))
+    pid = terminal.host.outside(terminal.type("", "\n"))
     terminal.type("\x03", "got 2")
     os.kill(pid, signal.SIGRTMAX)
     assert "got" not in terminal.type("", "ready> ")
@@ -192,7 +193,7 @@ def test_ctrl_z_and_fg(terminal, handler):
     job = f"trap {handler} TSTP; echo pid-$$; until read line; do :; done; echo read-$line; exit 5"
     terminal.type("read -r job\n" + job + "\n", "ready> ")
     terminal.type('gpuden run -qg0 sh -c "$job"\n', "pid-")
-    pid = int(terminal.type("", "\n"))
+    pid = terminal.host.outside(terminal.type("", "\n"))
     assert "Stopped" in terminal.type("\x1a", "ready> ")
     assert state(pid) == "T"
     terminal.type("fg\n", '"$job"')

@@ -52,7 +52,7 @@ def test_killing_the_process_group_leaves_the_lease_with_a_worker_in_its_own_ses
 
 def test_without_wait_all_that_worker_is_ended_before_the_next_job_starts(one):
     job = one.start(["gpuden", "run", PYTHON, "-c", LAUNCHER])
-    worker = int(job.line())
+    worker = one.outside(job.line())
     waiter = one.queued(user=BOB)
     await_own_session(job)
     os.killpg(job.pid, signal.SIGKILL)
@@ -97,7 +97,7 @@ def test_the_front_keeps_the_time_limit_even_if_it_was_stopped(one):
 
 def test_the_front_spares_the_children_that_it_had_before(one):
     job = one.start(["sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!; exec gpuden run which-gpus --hold"])
-    bystander = int(job.line())
+    bystander = one.outside(job.line())
     job.started()
     kill(next(pid for pid in children(job.pid) if pid != bystander))
     assert job.finish().returncode == 0 and state(bystander) == "S"
@@ -106,7 +106,7 @@ def test_the_front_spares_the_children_that_it_had_before(one):
 def test_a_hang_up_that_the_caller_ignores_ends_no_worker(one):
     job = one.start(["nohup", "gpuden", "run", "--wait-all", "sh", "-c", "exec 3<&0; (cat <&3; echo done) & echo $$"])
     shell = int(job.line())
-    wait_until(lambda: not os.path.exists(f"/proc/{shell}"))
+    wait_until(lambda: not one.path(f"/proc/{shell}").exists())
     os.killpg(job.pid, signal.SIGHUP)
     # Signals are passed on in order, so the hang-up has been dealt with when this one has.
     job.send_signal(signal.SIGTSTP)
@@ -118,7 +118,7 @@ def test_a_hang_up_that_the_caller_ignores_ends_no_worker(one):
 def test_a_job_whose_workers_are_cut_short_does_not_exit_0(one, way):
     job = one.start(["gpuden", "run", "--wait-all", "sh", "-c", "sleep 600 & echo $$"])
     shell = int(job.line())
-    wait_until(lambda: not os.path.exists(f"/proc/{shell}") and state(job.keeper) == "S")
+    wait_until(lambda: not one.path(f"/proc/{shell}").exists() and state(job.keeper) == "S")
     if way == "group":
         os.killpg(job.pid, signal.SIGTERM)
     else:
@@ -132,7 +132,7 @@ def test_a_leftover_that_cannot_be_killed_is_named_and_not_reported_as_ended(one
     script = "exec 3<&0; as-root --reuid=0 sh -c 'echo $$; exec cat' <&3 & sleep 600 & read line </mnt/go"
     assert one.run("mkfifo -m 666 /mnt/go", user=ROOT).returncode == 0
     job = one.start(["gpuden", "run", "--fence", "off", "sh", "-c", script])
-    leftover = int(job.line())
+    leftover = job.line()
     one.path("/mnt/go").write_text("\n")
     assert f" {leftover})" in job.says("cannot end 1 leftover process")
     assert is_busy(one)

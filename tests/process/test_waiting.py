@@ -147,6 +147,6 @@ def test_a_full_backlog_leaves_the_owner_known_the_limit_holding_and_the_place_k
     assert host.run("gpuden run --no-wait -G 1 true").returncode == 75
     later = host.queued("-G 0", user=CAROL)
     stopped.send_signal(signal.SIGCONT)
-    wait_until(lambda: host.status()["jobs"][1]["pid"] == stopped.pid)
+    wait_until(lambda: host.status()["jobs"][1]["pid"] == host.inside(stopped.pid))
     assert host.run(f"gpuden cancel {jobs[0]['id']}").returncode == 0
     assert stopped.started() == [0] and later.poll() is None

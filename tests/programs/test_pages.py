@@ -80,7 +80,7 @@ def test_the_status_page(make_host, request):
     host.start(f"gpuden run -g 2 -t 2h -n baseline {python}", user=BOB).says("waiting")
     for index, load, used in ((0, 98, 37000), (1, 96, 36500), (2, 41, 11000)):
         host.change(index, load=load, used_mib=used)
-    host.change(3, computing=host.start("cat", user=CAROL).pid, load=63, used_mib=20000)
+    host.change(3, computing=host.inside(host.start("cat", user=CAROL).pid), load=63, used_mib=20000)
     other = make_host([Card(model="NVIDIA RTX A6000", memory_mib=49140) for _ in range(4)])
     other.run("gpuden reserve -t 3h -n 'figures for Friday'", user=ALICE)
     other.change(0, used_mib=5000)
