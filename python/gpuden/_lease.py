@@ -18,7 +18,7 @@ import threading
 from typing import Any
 
 from ._errors import CudaStarted, UsageError
-from ._program import Duration, Ids, call, find_program, options, read_answer
+from ._program import Duration, Ids, call, find_program, options, read_answer, with_unit
 from ._runtimes import follow_thread_count, gpus_are_chosen
 
 
@@ -192,7 +192,7 @@ def lease(
     """
     global _latest
     request = options(gpus=gpus, gpu_ids=ids, model=model, min_mem=min_memory, share=share)
-    extras = options(time=time, wait=wait, note=note) + ["--quiet"] * quiet
+    extras = options(time=with_unit(time), wait=with_unit(wait), note=note) + ["--quiet"] * quiet
     with _asking:
         if _latest and _latest.held:
             if _latest._thread is not threading.current_thread():

@@ -35,11 +35,13 @@ def find_program() -> str:
     raise Error("the gpuden program is neither in this environment nor on PATH")
 
 
+def with_unit(duration: Duration | None) -> str | None:
+    if isinstance(duration, datetime.timedelta):
+        duration = duration.total_seconds()
+    return duration if duration is None or isinstance(duration, str) else f"{float(duration):f}s"
+
+
 def spell(value: object) -> str:
-    if isinstance(value, datetime.timedelta):
-        value = value.total_seconds()
-    if isinstance(value, float):
-        return f"{value:f}"
     if isinstance(value, Iterable) and not isinstance(value, str):
         return ",".join(map(str, value))
     return str(value)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Iterable, Literal, Mapping, Sequence
 
 from ._errors import Error, UsageError
-from ._program import Duration, Ids, answer_of, call, options, to_record
+from ._program import Duration, Ids, answer_of, call, options, to_record, with_unit
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ def submit(
     if isinstance(command, str):
         raise UsageError('the command must be a list, such as ["python", "train.py"]')
     earlier = [after] if isinstance(after, str) else [job if isinstance(job, str) else job.id for job in after]
-    words = options(gpus=gpus, gpu_ids=ids, model=model, min_mem=min_memory, share=share, cpus=cpus, time=time)
-    words += options(wait=wait, name=name, note=note, after=earlier or None, retries=retries)
+    words = options(gpus=gpus, gpu_ids=ids, model=model, min_mem=min_memory, share=share, cpus=cpus)
+    words += options(time=with_unit(time), wait=with_unit(wait))
+    words += options(name=name, note=note, after=earlier or None, retries=retries)
     answer = answer_of(call("submit", "--json", *words, "--", *map(str, command), cwd=cwd, env=env))
     return Submitted(answer["id"])

@@ -50,6 +50,7 @@ Command jobs_command();
 Command logs_command();
 Command wait_command();
 Command rerun_command();
+Command clean_command();
 Command extend_command();
 Command promote_command();
 Command drain_command();

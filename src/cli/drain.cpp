@@ -12,9 +12,15 @@ struct DrainOptions {
   bool undo = false;
 };
 
+const char* describe(jobs::Undone undone) {
+  if (undone == jobs::Undone::nothing) return "nothing was drained there";
+  if (undone == jobs::Undone::all) return "jobs can start there again";
+  return "jobs can start again, except on the GPUs that were drained with -G; `drain --undo -G` frees those";
+}
+
 int drain(const DrainOptions& options) {
   if (options.undo) {
-    say(jobs::undo_drain(options.gpus) ? "jobs can start there again" : "nothing was drained there");
+    say(describe(jobs::undo_drain(options.gpus)));
     return 0;
   }
   jobs::drain(options.gpus, options.note);

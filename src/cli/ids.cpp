@@ -19,8 +19,7 @@ int list_ids(const std::vector<std::string>& /*operands*/) {
   for (const auto& holder : contents.holders) add(holder.job.info, holder.owner);
   for (const auto& waiter : contents.waiters) add(waiter.job.info, waiter.owner);
   for (const auto& booking : contents.bookings) add(booking.job.info, booking.owner);
-  for (const auto& job : state::read_submitted_jobs(store::Store(sys::current_environment())))
-    ids.insert(job.description.id);
+  for (auto& id : store::Store(sys::current_environment()).ids()) ids.insert(std::move(id));
   // A shell expands these words.
   for (const std::string& id : ids) {
     if (grant::is_job_id(id)) print(id + "\n");

@@ -13,19 +13,6 @@ struct JobsOptions {
   bool json = false;
 };
 
-// Returns how many it has left out.
-std::size_t keep_recent(std::vector<state::WantedRows>& wanted) {
-  constexpr std::size_t kMostEnded = 20;
-  constexpr double kThreeDays = 3 * 86400;
-  const double recently = sys::seconds_since_1970() - kThreeDays;
-  auto ended = static_cast<std::size_t>(
-      std::count_if(wanted.begin(), wanted.end(), [](const auto& each) { return each.job.is_over(); }));
-  return std::erase_if(wanted, [&](const state::WantedRows& each) {
-    return each.job.is_over() && ended-- > kMostEnded && each.job.is_readable &&
-           each.job.status.written < recently;
-  });
-}
-
 int list_jobs(const JobsOptions& options, const std::vector<std::string>& typed) {
   const store::Store store(sys::current_environment());
   std::vector<state::WantedRows> wanted;
@@ -34,12 +21,15 @@ int list_jobs(const JobsOptions& options, const std::vector<std::string>& typed)
     if (name.line) state::find_command(wanted.back().job, *name.line);
   }
   if (typed.empty()) {
-    for (auto& job : state::read_submitted_jobs(store)) wanted.push_back({std::move(job), options.all});
+    const bool wants_all = options.all || options.json;
+    for (auto& job : wants_all ? state::read_submitted_jobs(store) : state::read_recent_jobs(store))
+      wanted.push_back({std::move(job), options.all});
   }
-  const std::size_t left_out = typed.empty() && !options.all && !options.json ? keep_recent(wanted) : 0;
   const state::JobList list = state::list_jobs(wanted);
   print(options.json ? render::jobs_json(list) : render::jobs_text(list));
-  if (left_out > 0) say(format("--all adds {}", sys::counted(left_out, "older job")));
+  const bool may_leave_some_out =
+      typed.empty() && !options.all && !options.json && wanted.size() >= state::kFewestRecentJobs;
+  if (may_leave_some_out) say("--all also lists older jobs");
   return 0;
 }
 

@@ -66,7 +66,8 @@ jobs::JobSpec parse_recorded_options(const std::vector<std::string>& used) {
         std::find_if(options.begin(), options.end(), [&](const Option& known) { return known.name == name; });
     if (option == options.end())
       throw sys::Error(format("it was submitted with --{}, which this gpuden does not know", name));
-    option->apply(each.substr(std::min(name.size() + 1, each.size())));
+    const std::string value = each.substr(std::min(name.size() + 1, each.size()));
+    option->apply(option->value_name == "DURATION" ? config::with_seconds_if_bare(value) : value);
   }
   return parsed.spec;
 }

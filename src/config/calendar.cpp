@@ -211,12 +211,17 @@ std::optional<time_t> read_relative_time(std::string_view text, time_t now) {
   return std::nullopt;
 }
 
+// Whoever types the present minute means now.
+bool has_passed(time_t instant, time_t now) {
+  constexpr int kMinute = 60;
+  return instant + kMinute <= now;
+}
+
 bool is_earlier_today(const Parts& parts, time_t now) {
-  if (parts.utc_offset) return find_instants(parts, date_of(now)).front() < now;
   const auto instants = find_instants(parts, date_of(now));
+  if (!instants.empty()) return has_passed(instants.back(), now);
   const tm clock = local(now);
-  if (instants.empty()) return parts.time_of_day < clock.tm_hour * kHour + clock.tm_min * 60;
-  return instants.back() < now;
+  return parts.time_of_day < clock.tm_hour * kHour + clock.tm_min * 60;
 }
 
 }  // namespace
@@ -243,9 +248,7 @@ time_t parse_future_time(std::string_view text, time_t now) {
                      format("add {} for the first, or {} for the second", print(local(instants[0]), "%z"),
                             print(local(instants[1]), "%z")));
   }
-  // Whoever types the present minute means now.
-  constexpr int kMinute = 60;
-  if (instants[0] + kMinute <= now) throw sys::Error(format("{} has passed", format_time(instants[0])));
+  if (has_passed(instants[0], now)) throw sys::Error(format("{} has passed", format_time(instants[0])));
   return instants[0];
 }
 

@@ -53,6 +53,15 @@ class Reader {
     return node;
   }
 
+  // Only a warning, since an error in a site's file would stop every job.
+  [[nodiscard]] const toml::node* users_own(const toml::table& table, std::string_view key) const {
+    const toml::node* node = table.get(key);
+    if (node == nullptr || !is_sites_) return node;
+    warnings_.push_back(format("{}, line {}: ignoring {}, which is each user's to set", file_,
+                               node->source().begin.line, key));
+    return nullptr;
+  }
+
   [[nodiscard]] std::vector<std::string> program_names(const toml::node& node) const {
     const char* example = R"(write it like ignore_programs = ["chrome"])";
     if (!node.is_array()) fail(node.source(), "'ignore_programs' must be a list", example);
@@ -147,13 +156,13 @@ class Reader {
   [[nodiscard]] sys::Duration duration(const toml::node& node) const {
     const auto seconds = node.value_exact<std::int64_t>();
     try {
-      return parse_duration(seconds ? std::to_string(*seconds) : node.value_or(std::string()));
+      return parse_duration(
+          with_seconds_if_bare(seconds ? std::to_string(*seconds) : node.value_or(std::string())));
     } catch (const sys::Error& error) {
       fail(node.source(), error.what(), error.help() + ", in quotes");
     }
   }
 
-  // Unlike -t, it needs a unit: an admin who comes from Slurm would mean minutes.
   [[nodiscard]] sys::Duration length(const toml::node& node, std::string_view key) const {
     const std::string text = node.value_or(std::string());
     const bool has_unit = text.find_first_not_of("0123456789. ") != std::string::npos;
@@ -169,10 +178,11 @@ class Reader {
     std::vector<Drain> found;
     for (const auto& item : *node.as_array()) {
       const toml::table& section = *item.as_table();
-      allow_only(section, {"gpus", "note"});
+      allow_only(section, {"gpus", "note", "rest_of_host"});
       Drain& drain =
           found.emplace_back(Drain{.note = sys::printable(section["note"].value_or(std::string()))});
       if (const auto* gpus = section.get("gpus")) drain.gpus = selectors(*gpus, "gpus");
+      drain.is_rest_of_host = is_true(section, "rest_of_host");
     }
     return found;
   }
@@ -225,7 +235,7 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   const toml::table root = reader.parse(text);
   reader.allow_only(root, {"exclude", "max_gpus_per_user", "order", "ignore_programs", "uncounted_gpus",
                            "queue", "condor", "hook", "drain", "max_time", "default_time", "max_reservation",
-                           "idle_limit", "hosts", "mem_per_gpu"});
+                           "idle_limit", "hosts", "mem_per_gpu", "keep_jobs"});
   add_time_rules(settings, reader, root);
   if (const auto* exclude = root.get("exclude")) {
     for (auto& selector : reader.selectors(*exclude, "exclude"))
@@ -237,6 +247,8 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   if (const auto* uncounted = reader.sites_own(root, "uncounted_gpus"))
     settings.uncounted_gpus = reader.uncounted_gpus(*uncounted);
   if (const auto* hosts = root.get("hosts")) settings.hosts = reader.host_names(*hosts);
+  if (const auto* length = reader.users_own(root, "keep_jobs"))
+    settings.keep_jobs = reader.length(*length, "keep_jobs");
   if (const auto* memory = reader.sites_own(root, "mem_per_gpu"))
     settings.memory_per_gpu = reader.memory_per_gpu(*memory);
   if (const auto* order = reader.sites_own(root, "order")) settings.order = reader.order(*order);

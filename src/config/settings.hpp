@@ -27,6 +27,9 @@ struct QueueRule {
 struct Drain {
   std::optional<std::vector<Selector>> gpus;  // none for all
   std::string note;
+  bool is_rest_of_host = false;  // what is left of a drain of all GPUs, after some were let go
+
+  [[nodiscard]] bool is_hosts() const { return !gpus || is_rest_of_host; }
 };
 
 // What a batch job gets where its scheduler does not count GPUs, or may not.
@@ -57,6 +60,7 @@ struct Settings {
   std::optional<sys::Duration> default_time;
   std::optional<sys::Duration> max_reservation;
   std::optional<sys::Duration> idle_limit;
+  std::optional<sys::Duration> keep_jobs;
   std::optional<MemoryPerGpu> memory_per_gpu;
   std::vector<std::string> ignore_programs;
   std::vector<std::string> hosts;  // that `status` shows

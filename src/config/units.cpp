@@ -28,6 +28,11 @@ std::optional<double> take_decimal(std::string_view& text) {
   return digits.empty() || *end != '\0' ? std::nullopt : std::optional(value);
 }
 
+bool is_bare_number(std::string_view text) {
+  text = sys::trim(text);
+  return take_decimal(text) && text.empty();
+}
+
 std::optional<double> seconds_in(std::string_view unit) {
   constexpr std::array<std::pair<std::string_view, double>, 4> kUnits{{{"s sec secs second seconds", 1},
                                                                        {"m min mins minute minutes", kMinute},
@@ -43,7 +48,7 @@ std::optional<double> parse_unit_form(std::string_view text) {
   double total = 0;
   for (bool first = true; first || !text.empty(); first = false) {
     const auto amount = take_decimal(text);
-    if (first && text.empty()) return amount;
+    if (first && text.empty() && amount == 0) return amount;
     const auto unit = seconds_in(take(text, "abcdefghijklmnopqrstuvwxyz"));
     if (!amount || !unit) return std::nullopt;
     total += *amount * *unit;
@@ -87,9 +92,17 @@ Bytes parse_size(std::string_view text) {
   throw sys::Error(format("'{}' is not a size", text), "give a number and a unit, such as 24G or 512M");
 }
 
+std::string with_seconds_if_bare(std::string_view text) {
+  return format("{}{}", text, is_bare_number(text) ? "s" : "");
+}
+
 sys::Duration parse_duration(std::string_view text) {
   const std::string lowered = sys::lower(sys::trim(text));
   const auto seconds = sys::contains(lowered, ':') ? parse_clock_form(lowered) : parse_unit_form(lowered);
+  // Slurm's users would mean minutes by it, and those of sleep and timeout seconds.
+  if (!seconds && is_bare_number(lowered))
+    throw sys::Error(format("'{}' has no unit", lowered),
+                     format("write {0}s for seconds, {0}m for minutes or {0}h for hours", lowered));
   if (!seconds)
     throw sys::Error(format("'{}' is not a duration", text), "write it like 90s, 45m, 1h30m or 1:30:00");
   if (*seconds > 3650 * kDay) throw sys::Error(format("'{}' is longer than the limit of ten years", text));

@@ -17,6 +17,8 @@ int parse_count(std::string_view text, int smallest);
 Bytes parse_size(std::string_view text);
 // "90" (seconds), "90m", "1h30m", "0.5s", "1:30:00", "2-12:00:00".
 sys::Duration parse_duration(std::string_view text);
+// For stored jobs and for hook.wait, whose formats have seconds as the default unit.
+std::string with_seconds_if_bare(std::string_view text);
 
 std::string format_size(Bytes size);
 // The two largest units: "45s", "3m05s", "2h10m", "3d04h".

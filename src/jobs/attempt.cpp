@@ -20,6 +20,7 @@ using store::State;
 using store::Status;
 
 constexpr int kSignalBase = 128;
+constexpr const char* kTerminated = "it got SIGTERM, as at a shutdown";
 
 std::string describe_signal(int number) { return format("signal {} ({})", number, strsignal(number)); }
 
@@ -36,6 +37,8 @@ Status to_status(const Exit& exit) {
     case launch::End::cancelled:
       return {State::cancelled, status.exit_code,
               exit.circumstance.empty() ? "by a signal" : exit.circumstance};
+    case launch::End::terminated:
+      return {State::lost, status.exit_code, kTerminated};
     case launch::End::leftovers_ended:
       if (status.exit_code == 0) return {State::succeeded, 0, "what it left running was ended"};
       if (exit.reason) status.cause = *exit.reason;
@@ -136,14 +139,14 @@ Status Attempt::result(const std::optional<std::string>& cancellation) const {
   if (reported_ && has_result()) {
     result = *reported_;
   } else if (!started_ && signal == SIGTERM) {
-    result = {State::cancelled, std::nullopt, "by a signal"};
+    result.cause = kTerminated;
   }
   if (cancellation && result.state != State::succeeded) {
     result.state = State::cancelled;
     result.cause = *cancellation;
   }
   // It has only saved its state.
-  if (result.state == State::cancelled && result.exit_code == 0) result.exit_code.reset();
+  if (result.state != State::succeeded && result.exit_code == 0) result.exit_code.reset();
   result.started = started_;
   result.ended = sys::seconds_since_1970();
   return log_.with_cause(result);

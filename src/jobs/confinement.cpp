@@ -8,6 +8,7 @@
 #include "plan/need.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
+#include "sys/whereabouts.hpp"
 
 namespace gpuden::jobs {
 namespace {
@@ -87,6 +88,13 @@ void open_to_owner(const Allotter& allotter, const ledger::Lease& lease) {
 
 bool outlive_logout() {
   return launch::foresee_logout() == launch::Logout::is_harmless || guard::seek_shelter();
+}
+
+void check_can_detach() {
+  if (const auto sandbox = sys::find_passing_sandbox()) {
+    throw sys::Error(format("this runs in {}, whose end would kill the job", *sandbox),
+                     "use `gpuden run`, which stays until the job has ended, or do this outside");
+  }
 }
 
 }  // namespace gpuden::jobs

@@ -20,4 +20,7 @@ void open_to_owner(const Allotter& allotter, const ledger::Lease& lease);
 // False if this process would still be killed when its user logs out.
 bool outlive_logout();
 
+// Throws where nothing that is started can outlive this command.
+void check_can_detach();
+
 }  // namespace gpuden::jobs

@@ -42,8 +42,9 @@ Drains read_drains() {
 // TOML reads JSON's strings and lists.
 std::string to_toml(const Drains& drains) {
   std::string text = "# Written by `gpuden drain`. `gpuden drain --undo` removes it.\n";
-  for (const auto& [gpus, note] : drains) {
+  for (const auto& [gpus, note, is_rest_of_host] : drains) {
     text += format("\n[[drain]]\nnote = {}\n", Json(sys::printable(note)).dump());
+    if (is_rest_of_host) text += "rest_of_host = true\n";
     if (!gpus) continue;
     Json names = Json::array();
     for (const auto& gpu : *gpus) names.push_back(gpu.text);
@@ -90,26 +91,35 @@ std::vector<config::Selector> name_all(const host::Host& host,
   return names;
 }
 
+// A broken card that was drained by itself must stay so when the whole host's maintenance is over.
+Undone undo_widest_drain() {
+  Drains drains = read_drains();
+  if (drains.empty()) return Undone::nothing;
+  const bool was_host_drained = std::erase_if(drains, std::mem_fn(&config::Drain::is_hosts)) > 0;
+  if (!was_host_drained) drains.clear();
+  write_drains(drains);
+  return drains.empty() ? Undone::all : Undone::all_but_single_gpus;
+}
+
 }  // namespace
 
 void drain(const std::vector<config::Selector>& gpus, const std::string& note) {
   const sys::Fd lock = lock_folder();
-  if (gpus.empty()) return write_drains({{.note = note}});
-  const config::Drain named{gpus};
   Drains drains = read_drains();
-  drains.push_back(
-      {name_all(find_host(gpus), [&](const host::Gpu& gpu) { return plan::is_drained_by(gpu, named); }),
-       note});
+  if (gpus.empty()) {
+    std::erase_if(drains, std::mem_fn(&config::Drain::is_hosts));
+    drains.push_back({.note = note});
+  } else {
+    const config::Drain named{gpus};
+    const auto is_named = [&](const host::Gpu& gpu) { return plan::is_drained_by(gpu, named); };
+    drains.push_back({name_all(find_host(gpus), is_named), note});
+  }
   write_drains(drains);
 }
 
-bool undo_drain(const std::vector<config::Selector>& gpus) {
+Undone undo_drain(const std::vector<config::Selector>& gpus) {
   const sys::Fd lock = lock_folder();
-  if (gpus.empty()) {
-    const bool was_drained = sys::exists(kFile);
-    write_drains({});
-    return was_drained;
-  }
+  if (gpus.empty()) return undo_widest_drain();
   const host::Host host = find_host(gpus);
   const config::Drain undone{gpus};
   bool was_drained = false;
@@ -125,10 +135,10 @@ bool undo_drain(const std::vector<config::Selector>& gpus) {
       const auto is_it = [&](const host::Gpu& gpu) { return gpu.falls_under(name); };
       if (std::none_of(host.gpus.begin(), host.gpus.end(), is_it)) still.push_back(name);
     }
-    if (!still.empty()) rest.push_back({std::move(still), before.note});
+    if (!still.empty()) rest.push_back({std::move(still), before.note, before.is_hosts()});
   }
   write_drains(rest);
-  return was_drained;
+  return was_drained ? Undone::all : Undone::nothing;
 }
 
 }  // namespace gpuden::jobs

@@ -10,7 +10,8 @@ namespace gpuden::jobs {
 
 // An empty list means all GPUs. That needs no driver, which may be half upgraded.
 void drain(const std::vector<config::Selector>& gpus, const std::string& note);
-// False if none of them was drained.
-bool undo_drain(const std::vector<config::Selector>& gpus);
+enum class Undone { nothing, all, all_but_single_gpus };
+// An empty list means the drain of the whole host if there is one, and otherwise all the others.
+Undone undo_drain(const std::vector<config::Selector>& gpus);
 
 }  // namespace gpuden::jobs

@@ -27,9 +27,8 @@ SubmittedJob read_job(const JobName& name) {
 }
 
 void check_is_here(const SubmittedJob& job) {
-  if (job.is_elsewhere)
-    throw sys::Error(
-        format("job {} is on {}, and only there can its end be awaited", job.id(), job.status.host));
+  if (job.elsewhere)
+    throw sys::Error(format("job {} is {}, and only there can its end be awaited", job.id(), *job.elsewhere));
 }
 
 void sleep_on(const ledger::Contact& runner, sys::Duration longest) {

@@ -67,10 +67,17 @@ class Directory {
   // Names are used again and again, so one means the job that has not ended, or else the latest.
   std::optional<JobName> find_name(std::string_view name) {
     if (store() == nullptr) return std::nullopt;
+    if (!recent_) recent_ = state::read_recent_jobs(*store());
+    if (auto found = find_name_among(*recent_, name)) return found;
     if (!stored_) stored_ = state::read_submitted_jobs(*store());
+    return find_name_among(*stored_, name);
+  }
+
+  static std::optional<JobName> find_name_among(const std::vector<state::SubmittedJob>& jobs,
+                                                std::string_view name) {
     std::optional<JobName> latest;
     std::vector<std::string> unfinished;
-    for (const state::SubmittedJob& job : *stored_) {
+    for (const state::SubmittedJob& job : jobs) {
       if (job.description.extras.name != name) continue;
       latest = JobName{job.id()};
       if (!job.is_over()) unfinished.push_back(job.id());
@@ -111,6 +118,7 @@ class Directory {
   Among among_;
   ledger::Contents contents_;
   std::optional<store::Store> store_;
+  std::optional<std::vector<state::SubmittedJob>> recent_;
   std::optional<std::vector<state::SubmittedJob>> stored_;
 };
 
@@ -132,8 +140,7 @@ std::optional<uid_t> find_owner(const Members& members) {
   const sys::Environment environment = sys::current_environment();
   if (store::Store::has_a_place(environment) && store::Store(environment).has(name.id)) {
     const state::SubmittedJob job = state::read_submitted_job(store::Store(environment), name.id);
-    if (job.is_elsewhere)
-      throw sys::Error(format("job {} is on {}", name.id, job.status.host), "do this there");
+    if (job.elsewhere) throw sys::Error(format("job {} is {}", name.id, *job.elsewhere), "do this there");
     if (job.is_over())
       throw sys::Error(format("job {} has ended: {}", name.id, store::name_of(job.status.state)));
   }

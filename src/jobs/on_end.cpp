@@ -16,7 +16,8 @@ pid_t start_on_end(const std::string& command, const store::Description& job, co
       {"GPUDEN_STATE", std::string(store::name_of(result.state))},
       {"GPUDEN_EXIT_CODE", result.exit_code ? std::to_string(*result.exit_code) : ""},
       {"GPUDEN_CAUSE", result.cause},
-      {"GPUDEN_LOG", folder.log()}};
+      {"GPUDEN_LOG", folder.log()},
+      {launch::kScriptVariable, command}};
   const pid_t child = fork();
   if (child != 0) return child;
   try {
@@ -27,7 +28,7 @@ pid_t start_on_end(const std::string& command, const store::Description& job, co
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
     caller.restore();
-    launch::Program("/bin/sh", {"sh", "-c", command}, variables, {}).exec();
+    launch::Program("/bin/sh", {"sh", "-c", launch::kRunScriptVariable}, variables, {}).exec();
   } catch (const std::exception&) {
     _exit(1);
   }

@@ -59,7 +59,9 @@ PreparedJob prepare_job(state::Observation host, JobSpec spec) {
   const sys::Environment& environment = job.seen.environment;
   if (job.spec.command.empty())
     job.spec.command = {sys::lookup_filled(environment, "SHELL").value_or("/bin/sh")};
-  job.spec.request.workload = launch::read_workload(job.spec.command, environment);
+  const auto& script = job.spec.script;
+  const auto command = script ? std::vector<std::string>{"bash", "-c", *script} : job.spec.command;
+  job.spec.request.workload = launch::read_workload(command, environment);
   // Inside another job, or a scheduler's, it stays in that one's cgroup.
   job.spec.request.is_confined_by_guard =
       job.seen.host.is_guarded && job.seen.grant.source.empty() && !job.spec.per_rank;

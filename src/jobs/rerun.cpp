@@ -1,5 +1,6 @@
 #include "jobs/rerun.hpp"
 
+#include "jobs/confinement.hpp"
 #include "ledger/presence.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
@@ -38,8 +39,8 @@ std::vector<Wish> gather(const store::Store& store, const std::vector<JobName>& 
   std::vector<Wish> wishes;
   if (names.empty()) {
     for (SubmittedJob& job : state::read_submitted_jobs(store)) {
-      const bool qualifies = job.is_readable && job.status.state != State::cancelled &&
-                             job.status.host == sys::printable(sys::host_name());
+      const bool qualifies =
+          job.is_readable && job.status.state != State::cancelled && !state::find_other_place(job.status);
       if (qualifies) wishes.push_back({std::move(job), {kind}});
     }
   }
@@ -91,15 +92,15 @@ void await_runners_exit(const std::string& id) {
 State start_again(const store::Store& store, Wish wish, const std::string& within, const Listener& listener) {
   SubmittedJob& job = wish.job;
   if (!job.is_readable) throw sys::Error(format("cannot rerun job {}: {}", job.id(), job.status.cause));
-  if (job.is_elsewhere)
-    throw sys::Error(format("job {} is on {}, and may still run", job.id(), job.status.host),
-                     "rerun it there");
+  if (job.elsewhere)
+    throw sys::Error(format("job {} is {}, and may still run", job.id(), *job.elsewhere), "rerun it there");
   const bool takes_orders = !job.is_over() && job.description.sweep && wish.selection.kind != Kind::all;
   if (takes_orders && hand_to_live_sweep(wish)) return job.status.state;
   if (takes_orders || store::is_final(job.status.state)) await_runners_exit(job.id());
   if (takes_orders) job = state::read_submitted_job(store, job.id());
   if (!store::is_final(job.status.state))
     throw sys::Error(format("job {} has not ended", job.id()), "cancel it first");
+  store.recent_runs().add(job.id(), job.run + 1);
   return hand_over({job.folder, job.run + 1, within, wish.selection},
                    job.folder.read_description(store::Reading::whole), listener);
 }
@@ -109,6 +110,7 @@ State start_again(const store::Store& store, Wish wish, const std::string& withi
 void rerun(const std::vector<JobName>& names, Rerun which, const Listener& listener,
            const std::function<void(const Submitted&)>& tell,
            const std::function<void(const sys::Error&)>& on_failure) {
+  check_can_detach();
   const store::Store store(sys::current_environment());
   const std::vector<Wish> wishes = gather(store, names, which);
   host::LiveMachine machine;

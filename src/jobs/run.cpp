@@ -124,6 +124,7 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
   const ledger::RunningJob& running = allotter.allotted().job;
 
   plan::Plan plan = allotter.allotted().plan;
+  if (spec.script) plan.variables[launch::kScriptVariable] = *spec.script;
   if (sys::Fd port = launch::plan_port(plan, find_peers(job), seen.environment))
     companions.push_back(std::move(port));
   lease.attach(std::move(companions));

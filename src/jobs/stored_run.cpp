@@ -12,6 +12,7 @@
 #include "ledger/find.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
+#include "sys/whereabouts.hpp"
 
 // The runner takes its name in the ledger, claims the run, and only then makes the job visible. It writes the
 // result before it lets the name go. So whenever it is killed, the job is absent, lives or is lost, and only
@@ -68,6 +69,8 @@ class StoredRun {
   [[nodiscard]] std::string journal_path() const { return assignment_.folder.journal(assignment_.run); }
   [[nodiscard]] Status located(Status status) const {
     status.host = sys::host_name();
+    status.boot = sys::boot_id();
+    status.network = sys::network_namespace();
     if (!status.started && status.state != State::waiting) status.started = started_;
     status.tries = tries_;
     return status;

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "history/sweep_log.hpp"
+#include "jobs/cleaning.hpp"
+#include "jobs/confinement.hpp"
 #include "jobs/exit.hpp"
 #include "jobs/leasing.hpp"
 #include "jobs/naming.hpp"
@@ -26,32 +28,13 @@ std::vector<std::string> find_prerequisites(const store::Store& store,
     if (name.line)
       throw sys::Error(format("--after: {} is one command of a sweep", name.label()), "name the whole sweep");
     const state::SubmittedJob job = state::read_submitted_job(store, name.id);
-    if (job.is_elsewhere)
+    if (job.elsewhere)
       throw sys::Error(
-          format("--after: job {} is on {}, and its end cannot be seen from here", name.id, job.status.host),
+          format("--after: job {} is {}, and its end cannot be seen from here", name.id, *job.elsewhere),
           "submit this there");
     if (!sys::contains(ids, name.id)) ids.push_back(name.id);
   }
   return ids;
-}
-
-// One that a kept job comes after stays, since that job may be rerun.
-void prune(const store::Store& store) {
-  const double oldest = sys::seconds_since_1970() - sys::seconds_in(store::kKeptFor);
-  std::set<std::string> expired;
-  for (const auto& id : store.find_old_jobs()) {
-    const state::SubmittedJob job = state::read_submitted_job(store, id);
-    if (job.is_readable && job.is_over() && job.status.written < oldest) expired.insert(id);
-  }
-  if (expired.empty()) return;
-  std::set<std::string> needed;
-  for (const state::SubmittedJob& job : state::read_submitted_jobs(store)) {
-    const auto& after = job.description.extras.after;
-    if (!expired.contains(job.id())) needed.insert(after.begin(), after.end());
-  }
-  for (const auto& id : expired) {
-    if (!needed.contains(id)) store.remove(id);
-  }
 }
 
 store::Description describe(const Submission& submission, const store::Store& store) {
@@ -84,6 +67,7 @@ Submitted store_and_start(const store::Store& store, const store::Description& d
   const store::JobFolder draft = store.write_draft(description, commands ? &*commands : nullptr);
   commands.reset();
   try {
+    store.recent_runs().add(description.id, 1);
     const State state = hand_over({.folder = draft, .within = grant.source}, description, listener);
     warn_of_surroundings(grant, listener);
     return {description.id, state};
@@ -91,15 +75,15 @@ Submitted store_and_start(const store::Store& store, const store::Description& d
     sys::remove_tree(draft.path());
     // Its user gets the error in place of an id.
     const store::Status status = state::read_submitted_job(store, description.id).status;
-    if (status.state == State::failed && !status.started) store.remove(description.id);
+    if (status.state == State::failed && !status.started) store.remove(description.id, 1);
     throw;
   }
 }
 
-store::Store open_store() {
+store::Store open_store(const config::Settings& settings) {
   store::Store store(sys::current_environment());
   // First, since that may be what makes room.
-  prune(store);
+  if (settings.keep_jobs) apply_keep_jobs(store, *settings.keep_jobs);
   return store;
 }
 
@@ -122,13 +106,14 @@ Submitted submit(const Submission& submission, const Listener& listener) {
   if (spec.command.empty())
     throw sys::Error("`submit` needs a command", "for example: gpuden submit -- python train.py",
                      sys::Error::Kind::usage);
+  check_can_detach();
   host::LiveMachine machine;
   const PreparedJob job = prepare_job(state::observe_host(machine), spec);
   const auto time_limit = check_job(job).info.time_limit;
   const bool may_be_made_first = !submission.extras.after.empty() && sys::contains(spec.command[0], '/');
   if (!may_be_made_first) launch::check_command_exists(spec.command[0], job.seen.environment);
 
-  const store::Store store = open_store();
+  const store::Store store = open_store(job.seen.settings);
   store::Description description = describe(submission, store);
   description.command = spec.command;
   Submitted submitted = store_and_start(store, description, std::nullopt, job.seen.grant, listener);
@@ -138,13 +123,14 @@ Submitted submit(const Submission& submission, const Listener& listener) {
 
 Submitted submit_sweep(const Submission& submission, const store::SweepSource& source,
                        config::CommandList commands, const Listener& listener) {
+  check_can_detach();
   host::LiveMachine machine;
   const state::Observation host = state::observe_host(machine);
   const PreparedJob job = prepare_request(host, plan_sweep(host, submission.spec).spec);
   const auto time_limit = check_job(job).info.time_limit;
   if (source.logs) const history::SweepLog can_be_used(*source.logs);
 
-  const store::Store store = open_store();
+  const store::Store store = open_store(job.seen.settings);
   store::Description description = describe(submission, store);
   description.sweep = source;
   Submitted submitted = store_and_start(store, description, std::move(commands), job.seen.grant, listener);

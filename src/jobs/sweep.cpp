@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "jobs/exit.hpp"
+#include "launch/command.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 
@@ -50,8 +51,9 @@ JobSpec Sweep::spec_for(const config::ListedCommand& command) const {
   JobSpec spec = work_.plan.spec;
   spec.sweep = ledger::SweepPart{runner_.id(), command.line};
   spec.id = spec.sweep->job_id();
-  spec.command = {sys::exists("/bin/bash") ? "/bin/bash" : "/bin/sh", "-c", work_.commands.script_of(command),
+  spec.command = {sys::exists("/bin/bash") ? "/bin/bash" : "/bin/sh", "-c", launch::kRunScriptVariable,
                   work_.name};
+  spec.script = work_.commands.script_of(command);
   spec.request = request_for(command, spec.request);
   spec.time_limit = runner_.time_limit();
   spec.must_finish = true;

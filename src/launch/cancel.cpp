@@ -19,9 +19,10 @@ namespace {
 using namespace std::chrono_literals;
 
 bool holds_any(pid_t pid, const std::vector<std::string>& sockets) {
-  const auto fds = sys::list_directory(format("/proc/{}/fd", pid));
+  const std::string folder = sys::process_folder(pid) + "/fd/";
+  const auto fds = sys::list_directory(folder);
   return std::any_of(fds.begin(), fds.end(), [&](const std::string& fd) {
-    return sys::contains(sockets, sys::read_link(format("/proc/{}/fd/{}", pid, fd)));
+    return sys::contains(sockets, sys::read_link(folder + fd));
   });
 }
 
@@ -35,8 +36,8 @@ bool is_keeper(const sys::Process& process, const CancelTarget& target) {
 std::map<pid_t, sys::Process> find_members(const CancelTarget& target,
                                            const std::vector<std::string>& sockets) {
   std::map<pid_t, sys::Process> members;
-  for (const auto& name : sys::list_directory("/proc")) {
-    const auto process = sys::find_process(sys::to_number<pid_t>(name).value_or(0));
+  for (const pid_t listed : sys::list_pids()) {
+    const auto process = sys::find_process(listed);
     if (!process || process->zombie) continue;
     const bool is_users_keeper =
         is_keeper(*process, target) && sys::process_owner(process->pid) == target.user;

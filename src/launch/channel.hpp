@@ -10,7 +10,15 @@
 
 namespace gpuden::launch {
 
-enum class End { natural, timed_out, cancelled, leftovers_ended, idle, out_of_memory };
+enum class End {
+  natural,
+  timed_out,
+  cancelled,   // by `gpuden cancel`
+  terminated,  // by anyone else's SIGTERM, as at a shutdown
+  leftovers_ended,
+  idle,
+  out_of_memory,
+};
 
 struct Outcome {
   int wait_status = 0;

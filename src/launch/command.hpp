@@ -10,6 +10,11 @@ namespace gpuden::launch {
 // Throws what Program::exec would for a program that is not there, so that a typo need not queue first.
 void check_command_exists(const std::string& program, const sys::Environment& environment);
 
+// Every user can read a process's arguments, and only its owner its environment. So a shell gets a user's
+// script, which may hold secrets, in this variable, and takes it out again before it runs it.
+constexpr const char* kScriptVariable = "GPUDEN_SCRIPT";
+constexpr const char* kRunScriptVariable = R"(eval "unset GPUDEN_SCRIPT; $GPUDEN_SCRIPT")";
+
 // A command line and its environment, laid out so that running it allocates nothing.
 class Program {
  public:

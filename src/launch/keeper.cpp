@@ -13,6 +13,7 @@
 #include "launch/temp_folder.hpp"
 #include "ledger/find.hpp"
 #include "ledger/visitors.hpp"
+#include "sys/format.hpp"
 
 namespace gpuden::launch {
 namespace {
@@ -46,6 +47,8 @@ class Keeper {
     early_outcome_->idle_time = supervisor.idle_time();
     return *early_outcome_;
   }
+
+  [[nodiscard]] bool has_job_at_large() const { return has_started_job_ && !has_released_; }
 
   // The history comes first, since the next jobs' order depends on it.
   void clean_up(const Outcome& outcome) {
@@ -82,6 +85,7 @@ class Keeper {
 
     const pid_t command =
         start_job(job_, lease_, inherited, [this](const std::string& text) { notify_before_start(text); });
+    has_started_job_ = true;
     front_.channel.send({.kind = Message::Kind::started, .value = command});
 
     // The caller's pipes must reach their end when the job closes them.
@@ -198,11 +202,20 @@ class Keeper {
   sys::Pipe tether_ = sys::make_pipe();
   GroupSignals group_;
   std::optional<Outcome> early_outcome_;
+  bool has_started_job_ = false;
   bool has_stopped_front_ = false;
   bool has_told_status_ = false;
   bool has_released_ = false;
   bool has_many_watchers_ = false;
 };
+
+// To clean up now would take the lease, the temp folder and the time limit from a job that still runs. The
+// front takes over from a keeper that is gone.
+[[noreturn]] void resign(const Front& front, const std::exception& error) {
+  front.channel.send(
+      {.kind = Message::Kind::notice, .text = format("the job's keeper gives up: {}", error.what())});
+  _exit(1);
+}
 
 Message run_to_end(const Job& job, ledger::Lease& lease, const Front& front) {
   Keeper keeper(job, lease, front);
@@ -212,6 +225,7 @@ Message run_to_end(const Job& job, ledger::Lease& lease, const Front& front) {
     outcome = keeper.run();
     last = Message::from_outcome(outcome);
   } catch (const std::exception& error) {
+    if (keeper.has_job_at_large()) resign(front, error);
     last = Message::from_error(error);
     outcome = last.to_outcome();
   }

@@ -52,8 +52,7 @@ bool is_mount_point(const std::string& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return false;
   if (S_ISREG(status.st_mode) && status.st_size > 0) return false;
-  const bool is_left_by_release_02 = status.st_mode == (S_IFREG | S_IRUSR);
-  return is_left_by_release_02 || (status.st_mtim.tv_sec == kMark.tv_sec && status.st_mtim.tv_nsec == 0);
+  return status.st_mtim.tv_sec == kMark.tv_sec && status.st_mtim.tv_nsec == 0;
 }
 
 }  // namespace gpuden::launch

@@ -160,7 +160,8 @@ sys::Deadline Supervisor::enforce() {
 
 void Supervisor::note_signal(int signal) {
   if (!asks_to_end(signal)) return;
-  if (signal == SIGTERM || signal == kCancelNotice) is_cancelled_ = true;
+  if (signal == kCancelNotice) is_cancelled_ = true;
+  if (signal == SIGTERM) is_terminated_ = true;
   if (signal == kCancelNotice && !end_of_cancellers_grace_) {
     end_of_cancellers_grace_ = sys::Clock::now() + grace();
     if (leftovers_ && !leftovers_->has_begun()) await_leftovers(sys::Clock::now());
@@ -186,6 +187,7 @@ void Supervisor::relay(int signal, bool has_reached_group) {
 End Supervisor::end() const {
   if (has_timed_out() && !leftovers_) return is_idle_ ? End::idle : End::timed_out;
   if (is_cancelled_) return End::cancelled;
+  if (is_terminated_) return End::terminated;
   return leftovers_ && leftovers_->has_asked_any() ? End::leftovers_ended : End::natural;
 }
 

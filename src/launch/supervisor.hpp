@@ -76,6 +76,7 @@ class Supervisor {
   bool has_bystanders_ = false;      // which wait() sees, unlike the witness
   bool has_outlived_command_ = false;
   bool is_cancelled_ = false;
+  bool is_terminated_ = false;
   bool is_idle_ = false;
   std::string canceller_;
   sys::Deadline end_of_cancellers_grace_;

@@ -84,19 +84,28 @@ local function quote(text)
   return "'" .. text:gsub("'", "'\\''") .. "'"
 end
 
-local function narrow_task()
-  local command = "env -i"
+-- Not as arguments, which every user can read. os.tmpname() makes a file that only its owner can.
+local function write_script()
+  local path = os.tmpname()
+  local script = assert(io.open(path, "w"))
   local names = { CUDA_VISIBLE_DEVICES = true, ROCR_VISIBLE_DEVICES = true, FLUX_JOB_ID = true, FLUX_JOB_TMPDIR = true }
   for name in pairs(shell.getenv()) do
     names[name] = name:match("^[%w_]+$")
   end
   for name in pairs(names) do
     local value = task.getenv(name)
-    if value and #value < 1024 and (name:match("^[A-Z]")) then
-      command = command .. " " .. quote(name .. "=" .. value)
+    if value and name:match("^[A-Z][%w_]*$") then
+      script:write("export ", quote(name .. "=" .. value), "\n")
     end
   end
-  local output = io.popen(command .. " '@GPUDEN@' site exec flux 2>/dev/null && echo done")
+  script:write("'@GPUDEN@' site exec flux 2>/dev/null && echo done\n")
+  assert(script:close())
+  return path
+end
+
+local function narrow_task()
+  local script = write_script()
+  local output = io.popen("env -i /bin/sh " .. quote(script))
   local problem = "gpuden: cannot run @GPUDEN@"
   for line in output:lines() do
     local name, value = line:match("^export ([%w_]+)=(.*)$")
@@ -109,6 +118,7 @@ local function narrow_task()
     problem = line ~= "done" and (line:match("^print (.*)$") or problem) or nil
   end
   output:close()
+  os.remove(script)
   if problem then
     shell.die(problem)
   end

@@ -16,8 +16,20 @@ constexpr const char* kQuestion = R"(sh -c 'PATH="$PATH:$HOME/.local/bin" exec g
 
 std::vector<std::string> command_for(const std::string& host) {
   if (host == sys::host_name()) return {"/proc/self/exe", "status", "--json"};
-  // No prompt, and nothing of ours is forwarded to the host.
-  return {"ssh", "-Tax", "-oBatchMode=yes", "-oClearAllForwardings=yes", "--", host, kQuestion};
+  // No prompt, nothing of ours is forwarded to the host, and what the user has set up for logins is left out.
+  // An ssh that is too old for one of the last three has no such setting either.
+  return {"ssh",
+          "-Tax",
+          "-oBatchMode=yes",
+          "-oClearAllForwardings=yes",
+          "-oPermitLocalCommand=no",
+          "-oIgnoreUnknown=*",
+          "-oRemoteCommand=none",
+          "-oSessionType=default",
+          "-oForkAfterAuthentication=no",
+          "--",
+          host,
+          kQuestion};
 }
 
 // gpuden's own complaint, or else the last line, since banners come first.

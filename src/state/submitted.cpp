@@ -7,6 +7,7 @@
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
+#include "sys/whereabouts.hpp"
 
 namespace gpuden::state {
 namespace {
@@ -33,14 +34,28 @@ void read_run(SubmittedJob& job) {
   }
   job.status.awaits_on_end = false;
   if (job.is_over()) return;
-  job.is_elsewhere = job.status.host != sys::printable(sys::host_name());
-  if (job.is_elsewhere) {
-    job.status.cause = format("on {}, as last recorded", job.status.host);
+  job.elsewhere = find_other_place(job.status);
+  if (job.elsewhere) {
+    job.status.cause = *job.elsewhere + ", as last recorded";
   } else {
     job.status.cause = format("it was {} when the host rebooted or its processes were killed",
                               store::name_of(job.status.state));
     job.status.state = State::lost;
   }
+}
+
+std::vector<SubmittedJob> read_in_order(const store::Store& store, const std::vector<std::string>& ids) {
+  std::vector<SubmittedJob> jobs;
+  for (const auto& id : ids) {
+    SubmittedJob job = read_submitted_job(store, id);
+    const bool was_just_removed = !job.is_readable && !store.has(id);
+    if (!was_just_removed) jobs.push_back(std::move(job));
+  }
+  std::sort(jobs.begin(), jobs.end(), [](const SubmittedJob& left, const SubmittedJob& right) {
+    return std::tie(left.description.submitted, left.id()) <
+           std::tie(right.description.submitted, right.id());
+  });
+  return jobs;
 }
 
 }  // namespace
@@ -60,17 +75,32 @@ SubmittedJob read_submitted_job(const store::Store& store, const std::string& id
 }
 
 std::vector<SubmittedJob> read_submitted_jobs(const store::Store& store) {
-  std::vector<SubmittedJob> jobs;
-  for (const auto& id : store.ids()) {
-    SubmittedJob job = read_submitted_job(store, id);
-    const bool was_just_removed = !job.is_readable && !store.has(id);
-    if (!was_just_removed) jobs.push_back(std::move(job));
-  }
-  std::sort(jobs.begin(), jobs.end(), [](const SubmittedJob& left, const SubmittedJob& right) {
-    return std::tie(left.description.submitted, left.id()) <
-           std::tie(right.description.submitted, right.id());
+  return read_in_order(store, store.ids());
+}
+
+std::vector<SubmittedJob> read_recent_jobs(const store::Store& store) {
+  constexpr double kThreeDays = 3 * 86400;
+  const double recently = sys::seconds_since_1970() - kThreeDays;
+  const store::RecentRuns recent = store.recent_runs();
+  std::vector<SubmittedJob> jobs = read_in_order(store, recent.ids());
+  auto ended = static_cast<std::size_t>(std::ranges::count_if(jobs, &SubmittedJob::is_over));
+  std::erase_if(jobs, [&](const SubmittedJob& job) {
+    if (!job.is_over()) return false;
+    const bool is_among_last = ended-- <= kFewestRecentJobs;
+    if (is_among_last || !job.is_readable || job.status.written >= recently) return false;
+    recent.forget(job.id(), job.run);
+    return true;
   });
   return jobs;
+}
+
+// The ledger is a network namespace's, and lasts for one boot. A journal of release 0.3 names only the host.
+std::optional<std::string> find_other_place(const store::Status& status) {
+  const bool is_this_boot = !status.boot.empty() && status.boot == sys::boot_id();
+  if (is_this_boot && status.network == sys::network_namespace()) return std::nullopt;
+  if (status.host != sys::printable(sys::host_name())) return "on " + status.host;
+  if (is_this_boot) return "in another container or sandbox";
+  return std::nullopt;
 }
 
 std::vector<std::size_t> SweepProgress::catch_up() {

@@ -12,8 +12,8 @@ struct SubmittedJob {
   store::Description description;  // without its environment
   int run = 0;
   store::Status status;
-  // It has not ended as far as is known, and only its own host can tell whether it lives.
-  bool is_elsewhere = false;
+  // "on node2". It has not ended as far as is known, and only there can it be told whether it lives.
+  std::optional<std::string> elsewhere;
   bool is_readable = true;  // otherwise it shows as lost, and its cause says why
 
   [[nodiscard]] const std::string& id() const { return description.id; }
@@ -23,6 +23,12 @@ struct SubmittedJob {
 SubmittedJob read_submitted_job(const store::Store& store, const std::string& id);
 // In the order of submission.
 std::vector<SubmittedJob> read_submitted_jobs(const store::Store& store);
+constexpr std::size_t kFewestRecentJobs = 20;
+// The unfinished ones, those that have ended in the last three days, and at least that many. What it costs
+// does not grow with the older ones.
+std::vector<SubmittedJob> read_recent_jobs(const store::Store& store);
+// Where a run was started, unless that was on this host and in this container.
+std::optional<std::string> find_other_place(const store::Status& status);
 
 // Follows the journal of a detached sweep's commands.
 class SweepProgress {

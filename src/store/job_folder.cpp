@@ -69,9 +69,21 @@ config::CommandList JobFolder::read_commands() const {
   return config::CommandList::unpack(read_whole(path_ + "/commands"));
 }
 
-Run JobFolder::read_last_run() const {
+int JobFolder::count_runs() const {
   int number = 1;
   while (sys::exists(journal(number + 1))) ++number;
+  return number;
+}
+
+// A link to nowhere is no run to those who read, and needs no room on a full disk.
+bool JobFolder::bar_run(int run) const {
+  if (symlink("removed", journal(run).c_str()) == 0 || errno == ENOENT) return true;
+  if (errno != EEXIST) sys::throw_errno("remove " + path_);
+  return sys::read_link(journal(run)).has_value();
+}
+
+Run JobFolder::read_last_run() const {
+  const int number = count_runs();
   std::optional<Run> run;
   off_t offset = 0;
   read_journal(journal(number), offset, [&](Status status) { run = Run{number, std::move(status)}; });
@@ -89,7 +101,7 @@ void JobFolder::claim(const Run& run) const {
     first.make_room(kLinesToCome);
     first.flush();
     if (link(draft.c_str(), journal(run.number).c_str()) != 0) {
-      if (errno == EEXIST) throw sys::Error("the job has just been started by someone else");
+      if (errno == EEXIST) throw sys::Error("the job has just been started or removed by someone else");
       sys::throw_errno("write " + journal(run.number));
     }
   } catch (const sys::Error&) {

@@ -16,7 +16,8 @@ struct Run {
 //
 // It is made whole under a draft's name, and renamed to the job's id by its runner. So a crash leaves no job,
 // or one that is complete. Each run has a journal, "run.N", which comes into being as a hard link. Only one
-// process can make that, even over NFS, so two who rerun a job at once never both start it.
+// process can make that, even over NFS, so two who rerun a job at once never both start it. Whoever
+// removes the job takes that name first, so it is never removed under a rerun, nor rerun while it is removed.
 class JobFolder {
  public:
   explicit JobFolder(std::string path) : path_(std::move(path)) {}
@@ -41,6 +42,9 @@ class JobFolder {
   [[nodiscard]] Run read_last_run() const;
   // Throws if that run has been started already.
   void claim(const Run& run) const;
+  // Keeps that run from ever starting. False if it has started already.
+  [[nodiscard]] bool bar_run(int run) const;
+  [[nodiscard]] int count_runs() const;
 
  private:
   std::string path_;

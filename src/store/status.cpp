@@ -35,6 +35,8 @@ std::string encode(const Status& status) {
   if (!status.cause.empty()) line["cause"] = sys::printable(status.cause.substr(0, kLongestCause));
   if (status.line > 0) line["line"] = status.line;
   if (!status.host.empty()) line["host"] = sys::printable(status.host);
+  if (!status.boot.empty()) line["boot"] = sys::printable(status.boot);
+  if (status.network != 0) line["network"] = status.network;
   if (status.started) line["started"] = *status.started;
   if (status.ended) line["ended"] = *status.ended;
   if (status.tries > 0) line["tries"] = status.tries;
@@ -53,6 +55,8 @@ std::optional<Status> decode_status(std::string_view line) {
                   .cause = sys::printable(fields.value("cause", "")),
                   .line = find<std::size_t>(fields, "line").value_or(0),
                   .host = sys::printable(fields.value("host", "")),
+                  .boot = fields.value("boot", ""),
+                  .network = find<std::uint32_t>(fields, "network").value_or(0),
                   .written = find_time(fields, "written").value_or(0),
                   .started = find_time(fields, "started"),
                   .ended = find_time(fields, "ended"),

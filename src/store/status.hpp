@@ -20,6 +20,8 @@ struct Status {
   std::string cause;
   std::size_t line = 0;  // of a sweep's command
   std::string host;      // of a job
+  std::string boot;      // with the next, whose ledger has its runner
+  std::uint32_t network = 0;
   double written = 0;
   std::optional<double> started;
   std::optional<double> ended;

@@ -12,6 +12,16 @@
 #include "sys/remove_tree.hpp"
 
 namespace gpuden::store {
+namespace {
+
+// Ages, for what does not exist.
+sys::Duration time_since_change(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0) return sys::Duration::max();
+  return std::chrono::system_clock::now().time_since_epoch() - std::chrono::seconds(status.st_mtime);
+}
+
+}  // namespace
 
 bool Store::has_a_place(const sys::Environment& environment) {
   return history::state_folder(environment).has_value();
@@ -32,11 +42,7 @@ Store::Store(const sys::Environment& environment) {
     sys::throw_errno("keep others out of " + path_);
 }
 
-std::vector<std::string> Store::ids() const {
-  std::vector<std::string> names = sys::list_directory(path_);
-  std::erase_if(names, [](const std::string& name) { return !grant::is_job_id(name); });
-  return names;
-}
+std::vector<std::string> Store::ids() const { return list_job_ids(path_); }
 
 JobFolder Store::folder_of(std::string_view id) const { return JobFolder(format("{}/{}", path_, id)); }
 
@@ -49,24 +55,39 @@ JobFolder Store::write_draft(const Description& description, const config::Comma
   return JobFolder::write_draft(path_, description, commands);
 }
 
-std::vector<std::string> Store::find_old_jobs() const {
-  const time_t now = time(nullptr);
-  std::vector<std::string> old;
-  for (auto& name : sys::list_directory(path_)) {
-    const std::string path = format("{}/{}", path_, name);
-    struct stat status {};
-    if (lstat(path.c_str(), &status) != 0) continue;
-    const std::chrono::seconds age(now - status.st_mtime);
-    if (name.starts_with("removed-") || (name.starts_with("draft-") && age > std::chrono::days(1)))
-      sys::remove_tree(path);
-    if (grant::is_job_id(name) && age > kKeptFor) old.push_back(std::move(name));
-  }
+std::vector<std::string> Store::find_untouched(sys::Duration length) const {
+  std::vector<std::string> old = ids();
+  std::erase_if(old, [&](const std::string& id) { return time_since_change(folder_of(id).path()) < length; });
   return old;
 }
 
-void Store::remove(std::string_view id) const {
+bool Store::remove(std::string_view id, int last_run) const {
+  const JobFolder folder = folder_of(id);
+  if (!folder.bar_run(last_run + 1)) return false;
   const std::string removed = format("{}/removed-{}", path_, id);
-  if (std::rename(folder_of(id).path().c_str(), removed.c_str()) == 0) sys::remove_tree(removed);
+  const bool has_gone = std::rename(folder.path().c_str(), removed.c_str()) == 0 || errno == ENOENT;
+  if (!has_gone) sys::throw_errno("remove " + folder.path());
+  recent_runs().forget(id, last_run + 1);
+  sys::remove_tree(removed);
+  return true;
+}
+
+void Store::clear_remains() const {
+  for (const auto& name : sys::list_directory(path_)) {
+    const std::string path = format("{}/{}", path_, name);
+    const bool is_abandoned_draft =
+        name.starts_with("draft-") && time_since_change(path) > std::chrono::days(1);
+    if (is_abandoned_draft || name.starts_with("removed-")) sys::remove_tree(path);
+  }
+}
+
+bool Store::is_time_to_tidy() const {
+  constexpr std::size_t kFewJobs = 200;
+  const std::string stamp = path_ + "/tidied";
+  if (time_since_change(stamp) < std::chrono::hours(1)) return false;
+  rmdir(stamp.c_str());
+  if (ids().size() > kFewJobs) mkdir(stamp.c_str(), S_IRWXU);
+  return true;
 }
 
 }  // namespace gpuden::store

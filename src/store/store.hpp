@@ -1,11 +1,10 @@
 #pragma once
 
 #include "store/job_folder.hpp"
+#include "store/recent_runs.hpp"
+#include "sys/clock.hpp"
 
 namespace gpuden::store {
-
-// A job is removed this long after it has ended.
-constexpr std::chrono::days kKeptFor{30};
 
 // All of the user's submitted jobs, on every host that has this home.
 class Store {
@@ -21,10 +20,18 @@ class Store {
   [[nodiscard]] JobFolder write_draft(const Description& description,
                                       const config::CommandList* commands) const;
 
-  // The jobs whose folders have not changed for kKeptFor. It also clears away what crashes have left.
-  [[nodiscard]] std::vector<std::string> find_old_jobs() const;
-  // The job is gone at once, however far the removal gets.
-  void remove(std::string_view id) const;
+  [[nodiscard]] RecentRuns recent_runs() const { return RecentRuns(path_); }
+
+  // The jobs whose folders have not changed for that long.
+  [[nodiscard]] std::vector<std::string> find_untouched(sys::Duration length) const;
+  // For a job whose last run has that number and is over. False if it has been rerun since, and then stays.
+  // Otherwise it is gone at once, however far the removal gets.
+  bool remove(std::string_view id, int last_run) const;
+  // What crashes have left of drafts and of removals.
+  void clear_remains() const;
+
+  // For work that looks at every job. With many of them, it is true at most once an hour.
+  [[nodiscard]] bool is_time_to_tidy() const;
 
  private:
   std::string path_;

@@ -66,7 +66,8 @@ void dispose_of(pid_t child) {
 
 AskedChild::AskedChild(const std::function<std::string()>& work) {
   Pipe pipe = make_pipe();
-  const pid_t parent = getpid();
+  // Before 2.25, glibc's getpid() is stale in a child of fork_unseen().
+  const auto parent = static_cast<pid_t>(syscall(SYS_getpid));
   pid_ = checked(fork(), "start a process");
   if (pid_ == 0) answer_parent(work, pipe.write.get(), parent);
   output_ = std::move(pipe.read);

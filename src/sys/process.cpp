@@ -25,11 +25,60 @@ char* arguments_end = nullptr;
   if (argc > 0) arguments_end = argv[argc - 1] + std::strlen(argv[argc - 1]) + 1;
 }
 
+// The values of a line such as "NSpid: 4711 3".
+std::vector<pid_t> read_pids(const std::string& path, std::string_view label) {
+  const std::string text = read_file(path).value_or("");
+  std::vector<pid_t> pids;
+  for (const auto line : split(text, '\n')) {
+    if (!line.starts_with(label)) continue;
+    for (const auto word : words(line.substr(label.size())))
+      pids.push_back(to_number<pid_t>(word).value_or(0));
+  }
+  return pids;
+}
+
+// How many PID namespaces ours is below that of /proc. A sandbox may keep the host's /proc.
+std::size_t depth_below_proc() {
+  static const std::size_t depth = []() -> std::size_t {
+    if (read_link("/proc/self") == std::to_string(getpid())) return 0;
+    return std::max<std::size_t>(read_pids("/proc/self/status", "NSpid:").size(), 1) - 1;
+  }();
+  return depth;
+}
+
+// These two give 0 for a process that the other side does not have.
+pid_t as_proc_lists_it(pid_t pid) {
+  if (depth_below_proc() == 0) return pid;
+  const Fd handle = open_process(pid);
+  const auto listed = read_pids("/proc/self/fdinfo/" + std::to_string(handle.get()), "Pid:");
+  return listed.empty() ? 0 : listed.front();
+}
+
+pid_t as_we_know_it(pid_t listed) {
+  if (depth_below_proc() == 0) return listed;
+  const auto pids = read_pids("/proc/" + std::to_string(listed) + "/status", "NSpid:");
+  if (pids.size() <= depth_below_proc()) return 0;
+  const pid_t pid = pids[depth_below_proc()];
+  const bool is_in_our_namespace = as_proc_lists_it(pid) == listed;
+  return is_in_our_namespace ? pid : 0;
+}
+
 }  // namespace
+
+std::string process_folder(pid_t pid) { return "/proc/" + std::to_string(as_proc_lists_it(pid)); }
+
+std::vector<pid_t> list_pids() {
+  std::vector<pid_t> pids;
+  for (const auto& name : list_directory("/proc")) {
+    const auto listed = to_number<pid_t>(name);
+    if (const pid_t pid = listed ? as_we_know_it(*listed) : 0; pid > 0) pids.push_back(pid);
+  }
+  return pids;
+}
 
 std::optional<Process> find_process(pid_t pid) {
   if (pid <= 0) return std::nullopt;
-  const std::string stat = read_value("/proc/" + std::to_string(pid) + "/stat").value_or("");
+  const std::string stat = read_value(process_folder(pid) + "/stat").value_or("");
   const auto open = stat.find('(');
   const auto close = stat.rfind(')');
   if (open == std::string::npos || close == std::string::npos || close + 2 > stat.size()) return std::nullopt;
@@ -39,7 +88,7 @@ std::optional<Process> find_process(pid_t pid) {
   if (fields.size() <= kStart) return std::nullopt;
   // A process whose main thread has ended also shows as Z while its other threads run.
   return Process{.pid = pid,
-                 .parent = to_number<pid_t>(fields[1]).value_or(0),
+                 .parent = as_we_know_it(to_number<pid_t>(fields[1]).value_or(0)),
                  .name = stat.substr(open + 1, close - open - 1),
                  .zombie = fields[0] == "Z" && fields[kThreads] == "1",
                  .runnable = fields[0] == "R",
@@ -59,10 +108,8 @@ std::vector<Process> ancestors(pid_t parent) {
 
 std::vector<Process> descendants(pid_t root) {
   std::multimap<pid_t, Process> by_parent;
-  for (const auto& name : list_directory("/proc")) {
-    const auto pid = to_number<pid_t>(name);
-    if (const auto process = pid ? find_process(*pid) : std::nullopt)
-      by_parent.emplace(process->parent, *process);
+  for (const pid_t pid : list_pids()) {
+    if (const auto process = find_process(pid)) by_parent.emplace(process->parent, *process);
   }
   std::vector<Process> found;
   for (std::vector<pid_t> parents{root}; !parents.empty();) {
@@ -106,7 +153,7 @@ void set_process_title(const std::string& title) {
 
 std::optional<uid_t> process_owner(pid_t pid) {
   struct stat status {};
-  if (stat(("/proc/" + std::to_string(pid)).c_str(), &status) != 0) return std::nullopt;
+  if (stat(process_folder(pid).c_str(), &status) != 0) return std::nullopt;
   return unless_unmapped(status.st_uid);
 }
 

@@ -26,6 +26,9 @@ inline bool is_same_process(const Process& left, const Process& right) {
   return left.pid == right.pid && left.start == right.start;
 }
 
+// Its folder in /proc. All pids here are those of our own PID namespace, even where /proc is an outer one's.
+std::string process_folder(pid_t pid);
+std::vector<pid_t> list_pids();
 std::optional<Process> find_process(pid_t pid);
 // From `parent` up, as far as /proc shows them.
 std::vector<Process> ancestors(pid_t parent = getppid());

@@ -240,7 +240,7 @@ class PretendHost(Host):
         return {line.partition("@")[2] for line in lines if "@gpuden/" in line}
 
     def residents(self):
-        """The host's processes, all of which descend from ones that we started, in whichever namespace below its own."""
+        """The host's processes, all of which descend from ones that we started."""
         found = [process.pid for process in self.processes if process.returncode is None]
         for pid in [self.init, *found]:
             found += descendants(pid)

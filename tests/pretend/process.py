@@ -44,14 +44,10 @@ def children(pid):
 
 def descendants(pid):
     try:
-        own = [
-            int(child)
-            for task in Path(f"/proc/{pid}/task").iterdir()
-            for child in (task / "children").read_text().split()
-        ]
+        lists = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")]
     except OSError:
         return []
-    return [each for child in own for each in (child, *descendants(child))]
+    return [each for child in map(int, " ".join(lists).split()) for each in (child, *descendants(child))]
 
 
 def pid_inside(pid):

@@ -77,7 +77,7 @@ def test_sizes_as_people_type_them(host, size):
     assert host.run(f"gpuden run --share {size} gpuden status --json").json["jobs"][0]["share_bytes"] == 10 << 30
 
 
-@pytest.mark.parametrize("duration", ["90m", "1h30m", "1:30:00", "1.5H", "5400"])
+@pytest.mark.parametrize("duration", ["90m", "1h30m", "1:30:00", "1.5H", "5400s"])
 def test_durations_as_people_type_them(host, duration):
     assert "for 1h30m" in host.run(f"gpuden reserve -t {duration}").err
 

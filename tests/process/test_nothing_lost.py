@@ -165,3 +165,13 @@ def test_a_rerun_does_not_trip_over_the_kept_temp_folder_of_its_last_run(me):
     job = me.submit("touch $TMPDIR/.gpuden-keep; echo $TMPDIR >>ran")
     assert me.wait(job) == me.gpuden("rerun", job).returncode == me.wait(job) == 0
     assert len(set(me.lines("ran"))) == 2
+
+
+@pytest.mark.parametrize("when", ["running", "waiting"])
+def test_a_shutdown_that_reaches_the_job_before_its_runner_cancels_nothing(me, when):
+    holder = me.host.running("-G 0") if when == "waiting" else None
+    job = me.submit(f"trap 'exit 0' TERM; touch ready; {gate()}", "-G 0 --retries 1")
+    wait_until(lambda: holder or me.host.path("/tmp/ready").exists())
+    os.kill(processes(me.host, "submit:")[1], signal.SIGTERM)
+    assert me.wait(job) == 1 and me.job(job)["state"] == "lost"
+    assert me.gpuden("rerun --failed").out.split() == [job]

@@ -123,3 +123,8 @@ def test_no_folder_that_others_can_reach_is_left_open_to_them(host):
 def test_a_lasting_folders_own_links_and_empty_files_from_1970_are_not_taken_for_mount_points(host):
     host.sh("mkdir /var/tmp/real; cd /var/tmp/real; ln -s elsewhere link; touch empty; touch -h -d @1 link empty")
     assert host.run("gpuden run --tmp-dir /var/tmp/real ls /var/tmp/real").out.split() == ["empty", "link"]
+
+
+def test_a_users_empty_read_only_file_stays_in_a_lasting_folder(host):
+    host.sh("mkdir -m 700 /var/tmp/mine; install -m 400 /dev/null /var/tmp/mine/done")
+    assert host.run("gpuden run --tmp-dir /var/tmp/mine test -e /var/tmp/mine/done").returncode == 0

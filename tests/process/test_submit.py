@@ -236,18 +236,17 @@ def store_by_hand(me, job, days_old, more=""):
     return me.host.path(folder)
 
 
-def test_version_1_is_read_and_run_and_old_jobs_are_pruned_unless_a_kept_one_needs_them(me):
-    for job, days, more in (("0000000a", 31, ""), ("0000000b", 31, ""), ("0000000c", 29, "after=0000000b ")):
-        store_by_hand(me, job, days, more)
+def test_version_1_is_read_and_run(me):
+    store_by_hand(me, "0000000a", 31, "option=time=30 option=grace=2 ")
     assert me.wait("0000000a") == 3
-    new = me.submit("true")
-    assert set(me.jobs()) == {"0000000b", "0000000c", new}
-    assert me.gpuden("rerun 0000000b").returncode == me.wait("0000000b") == 0 and "\n[0]\n" in me.log("0000000b")
+    assert me.gpuden("rerun 0000000a").returncode == me.wait("0000000a") == 0
+    assert "\n[0]\n" in me.log("0000000a") and "time limit 30s" in me.log("0000000a")
 
 
 @pytest.mark.parametrize(("old", "new", "said"), [(b"job=1", b"job=2", "later gpuden"), (b"end=\0", b"", "damaged")])
 def test_a_job_that_cannot_be_read_is_listed_and_neither_run_nor_pruned(me, old, new, said):
     description = store_by_hand(me, "0000000a", 99) / "description"
     description.write_bytes(description.read_bytes().replace(old, new))
-    me.submit("true")
+    assert me.gpuden("clean --older-than 1d").out == ""
     assert said in me.job("0000000a")["cause"] and said in me.gpuden("rerun 0000000a").err
+    assert me.gpuden("clean 0000000a").out == "0000000a\n" and me.jobs() == {}

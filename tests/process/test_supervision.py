@@ -116,7 +116,7 @@ def test_the_time_limit_asks_first_and_then_kills(anywhere):
 
 
 def test_the_time_limit_holds_for_a_stopped_job(anywhere):
-    assert anywhere.run([*RUN, "-t", "0.3", "sh", "-c", "kill -STOP 0"]).returncode == 124
+    assert anywhere.run([*RUN, "-t", "0.3s", "sh", "-c", "kill -STOP 0"]).returncode == 124
 
 
 def test_a_job_within_its_time_limit(anywhere):

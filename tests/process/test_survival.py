@@ -160,3 +160,16 @@ def test_cancel_and_release_work_from_behind_a_fence(host):
     assert inside.returncode == 0, inside.err
     assert [job.finish().returncode for job in (running, waiter)] == [-signal.SIGTERM] * 2
     assert host.states() == ["free"] * 4
+
+
+def test_a_keeper_that_meets_an_error_leaves_the_job_its_folder_and_its_limit(one):
+    job = one.start(["gpuden", "run", "-t", "1h", "sh", "-c", "echo kept >$TMPDIR/f; echo; read x; cat $TMPDIR/f; cat"])
+    job.line()
+    await_own_session(job)
+    assert one.run(f"prlimit --nofile=0 --pid {one.inside(job.keeper)}").returncode == 0
+    job.send_signal(signal.SIGWINCH)
+    assert "gives up" in job.says("keeps the lease now")
+    job.stdin.write(b"\n")
+    assert job.line() == "kept" and is_busy(one)
+    assert one.run(f"gpuden extend {one.status()['jobs'][0]['id']} 1m").returncode == 0
+    assert job.finish().returncode == 0 and list(one.path("/tmp").iterdir()) == []

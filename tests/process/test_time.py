@@ -209,3 +209,31 @@ def test_only_a_lease_that_is_known_to_be_idle_while_another_user_waits_is_ended
     assert [job.finish().returncode for job in spared] == [0] * 4 and not any("idle" in job.err for job in spared)
     shares = wait_until(lambda: len(rows := me.gpuden("report --json").json["gpus"]) == 6 and rows)
     assert [row["idle_share"] for row in shares] == [1, 1, 0, None, 1, 1]
+
+
+@pytest.mark.parametrize("between", ["status", "drain --undo -G 1"])
+def test_a_drain_of_the_host_and_its_undo_leave_a_single_gpus_drain(make_host, between):
+    me = Submitter(make_host(3))
+    for words in ("drain -G 0 -n fan", "drain -n upgrade", between):
+        assert me.gpuden(words, user=ROOT).returncode == 0
+    assert "except on the GPUs" in me.gpuden("drain --undo", user=ROOT).err
+    assert [gpu["drain"] for gpu in me.host.status()["gpus"]] == ["fan", None, None]
+    me.gpuden("drain --undo", user=ROOT)
+    assert me.host.states() == ["free"] * 3
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run -t 30 true",
+        "run -w 30 true",
+        "submit --grace 30 true",
+        "reserve -t 30",
+        "reserve -t 1h --at +30",
+        "extend a 30",
+    ],
+)
+def test_a_duration_without_a_unit_is_refused(me, words):
+    refused = me.gpuden(words)
+    assert refused.returncode != 0 and "30s for seconds, 30m for minutes" in refused.err
+    assert me.host.names() == set() and me.jobs() == {}

@@ -71,7 +71,7 @@ def test_a_week(make_host):
 
 def test_status_of_several_hosts(make_host, request):
     host = make_host(2, overlay=Lab.overlay)
-    Lab(host).configure_ssh()
+    Lab(host).configure_ssh("RemoteCommand tmux attach", "RequestTTY force", "SessionType none")
     has_old = bool(request.config.getoption("--released"))
     if has_old:
         host.install_released(request.getfixturevalue("released"))

@@ -87,6 +87,7 @@ ssize_t send(int fd, const void* bytes, size_t size, int flags) {
 }
 int rename(const char* from, const char* to) noexcept { return pass("rename", from, to); }
 int link(const char* from, const char* to) noexcept { return pass("link", from, to); }
+int symlink(const char* from, const char* to) noexcept { return pass("symlink", from, to); }
 int unshare(int flags) noexcept { return pass("unshare", flags); }
 pid_t waitpid(pid_t pid, int* status, int options) { return pass("waitpid", pid, status, options); }
 int unlinkat(int folder, const char* name, int flags) noexcept {

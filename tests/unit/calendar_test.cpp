@@ -42,6 +42,9 @@ TEST_F(Times, OneTimeHasManySpellings) {
 
 TEST_F(Times, WhatIsLeftOutMeansTheNextSuchTime) {
   EXPECT_EQ(read("14:30"), "Wed 2027-03-24 14:30 CET");
+  for (const char* text : {"12:00", "wed 12:00", "11:00Z"})
+    EXPECT_EQ(read(text, kWednesdayNoon + 59), "Wed 2027-03-24 12:00 CET") << text;
+  EXPECT_EQ(read("12:00", kWednesdayNoon + 60), "Thu 2027-03-25 12:00 CET");
   EXPECT_EQ(read("9:00"), "Thu 2027-03-25 09:00 CET");
   EXPECT_EQ(read("12am"), "Thu 2027-03-25 00:00 CET");
   EXPECT_EQ(read("tomorrow 12pm"), "Thu 2027-03-25 12:00 CET");

@@ -26,9 +26,9 @@ TEST(Units, SizesAsPeopleTypeThem) {
 }
 
 TEST(Units, DurationsAsPeopleTypeThem) {
-  for (const char* text : {"90m", "1h30m", "1:30:00", "1.5H", "5400", "1 hour 30 min", "0-01:30:00"})
+  for (const char* text : {"90m", "1h30m", "1:30:00", "1.5H", "5400s", "1 hour 30 min", "0-01:30:00"})
     EXPECT_EQ(config::parse_duration(text), 90min) << text;
-  for (const char* text : {"", "m", "-5s", "1h30", "1:30", "5x", "1..2s", "9999999d"})
+  for (const char* text : {"", "m", "30", "0.5", "-5s", "1h30", "1:30", "5x", "1..2s", "9999999d"})
     EXPECT_THROW(config::parse_duration(text), sys::Error) << text;
   EXPECT_EQ(config::format_duration(130min), "2h10m");
   EXPECT_EQ(config::format_duration(100ms), "0.1s");
