@@ -15,11 +15,16 @@ import socket
 import subprocess
 import sys
 import threading
+from types import FrameType
 from typing import Any
 
 from ._errors import CudaStarted, UsageError
 from ._program import Duration, Ids, call, find_program, options, read_answer, with_unit
-from ._runtimes import follow_thread_count, gpus_are_chosen
+from ._runtimes import follow_thread_count, gpus_are_chosen, let_joblib_divide
+from ._status import status
+
+# Tells child processes which lease this process has, and which call has asked for it.
+ORIGIN = "GPUDEN_LEASE"
 
 
 class Lease:
@@ -68,6 +73,30 @@ class Lease:
             self.release()
 
 
+class _ParentsLease(Lease):
+    """For a process that runs its parent's script again, as Lightning's ranks and `spawn` workers do.
+
+    Its variables are the parent's already, and only the parent ends it.
+    """
+
+    def __init__(self, request: list[str]) -> None:
+        inherited = {
+            "id": os.environ["GPUDEN_JOB"],
+            "gpus": [int(index) for index in os.environ["GPUDEN_GPUS"].split(",")],
+            "uuids": [uuid for uuid in os.environ["GPUDEN_UUIDS"].split(",") if uuid],
+            "environment": {"GPUDEN_THREADS": os.environ["GPUDEN_THREADS"]},
+            "unset": [],
+        }
+        super().__init__(request, inherited, None)
+
+    @property
+    def held(self) -> bool:
+        return not self._is_released and any(job.id == self.id for job in status().jobs)
+
+    def release(self) -> None:
+        self._is_released = True
+
+
 _latest: Lease | None = None
 _asking = threading.Lock()
 
@@ -84,6 +113,7 @@ def _change_environment(changes: dict[str, str | None]) -> None:
     for name, value in changes.items():
         if value is None:
             os.environ.pop(name, None)
+            os.unsetenv(name)
         else:
             os.environ[name] = value
 
@@ -154,10 +184,25 @@ class _Reserving:
         self.channel.close()
 
 
-def _take(request: list[str], extras: list[str]) -> Lease:
+def _describe_call(request: list[str], caller: FrameType) -> dict[str, object]:
+    return {"request": request, "line": [os.path.realpath(caller.f_code.co_filename), caller.f_lineno]}
+
+
+def _repeats_parents_call(asked: dict[str, object]) -> bool:
+    """Any other call in a child takes a part of the parent's GPUs, or waits for one."""
+    parents = json.loads(os.environ.get(ORIGIN, "{}"))
+    is_innermost = "id" in parents and parents["id"] == os.environ.get("GPUDEN_JOB")
+    if not is_innermost or parents["request"] != asked["request"]:
+        return False
+    return bool(parents["line"] == asked["line"]) or "LOCAL_RANK" in os.environ
+
+
+def _take(request: list[str], extras: list[str], asked: dict[str, object]) -> Lease:
     with contextlib.closing(_Reserving(request + extras)) as reserving:
         try:
-            return Lease(request, reserving.finish(), reserving.safeguard)
+            answer = reserving.finish()
+            answer["environment"][ORIGIN] = json.dumps({"id": answer["id"], **asked})
+            return Lease(request, answer, reserving.safeguard)
         except BaseException:
             reserving.abandon()
             raise
@@ -188,7 +233,7 @@ def lease(
     """Waits its turn for `gpus` GPUs, by default one, and keeps this process and its children to them.
 
     The arguments are `gpuden run`'s options. With wait=0 it raises Busy unless it can have them now. A process has one
-    lease at a time: asking for the same again returns it.
+    lease at a time: asking for the same again returns it. A child that runs the same call again joins that lease.
     """
     global _latest
     request = options(gpus=gpus, gpu_ids=ids, model=model, min_mem=min_memory, share=share)
@@ -202,8 +247,13 @@ def lease(
             return _latest
         if _latest:
             _latest.release()
+        asked = _describe_call(request, sys._getframe(1))
+        if _repeats_parents_call(asked) and (parents := _ParentsLease(request)).held:
+            _latest = parents
+            return _latest
         if gpus_are_chosen():
             extras += _same_gpus_again(request)
-        _latest = _take(request, extras)
+        _latest = _take(request, extras, asked)
         follow_thread_count()
+        let_joblib_divide(_latest._earlier)
         return _latest

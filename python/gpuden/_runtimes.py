@@ -6,6 +6,7 @@ import ctypes
 import os
 import sys
 from pathlib import Path
+from typing import Mapping
 
 
 def cuda_has_started() -> bool:
@@ -31,3 +32,11 @@ def follow_thread_count() -> None:
     torch = sys.modules.get("torch")
     if torch and count.isdigit() and 0 < int(count) < torch.get_num_threads():
         torch.set_num_threads(int(count))
+
+
+def let_joblib_divide(earlier: Mapping[str, str | None]) -> None:
+    """It gives each worker the whole count that os.environ shows. The C runtimes still read it from the process."""
+    for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        is_the_leases = name in os.environ and earlier.get(name, "") is None
+        if is_the_leases and "joblib" in sys.modules:
+            os.putenv(name, os.environ.pop(name))

@@ -10,13 +10,6 @@ namespace {
 
 using Text = const std::string&;
 
-plan::FenceMode parse_fence_mode(Text text) {
-  if (text == "auto") return plan::FenceMode::automatic;
-  if (text == "require") return plan::FenceMode::require;
-  if (text == "off") return plan::FenceMode::off;
-  throw sys::Error(format("'{}' is not auto, require or off", text));
-}
-
 sys::Duration parse_time_limit(Text text) {
   const auto limit = config::parse_duration(text);
   if (limit == sys::Duration{})
@@ -104,8 +97,8 @@ std::vector<Option> declare_run_options(RunOptions& options) {
       flag(0, "wait-all", "Wait for leftover processes instead of ending them", spec.wait_all),
       {'n', "note", "TEXT", "Shown to everyone in `gpuden status`",
        [&](Text text) { spec.note = parse_note(text); }},
-      {0, "fence", "MODE", "Hide other GPUs' device files: auto, require or off",
-       [&](Text text) { request.fence = parse_fence_mode(text); }},
+      {0, "fence", "MODE", "The fence: auto, require, landlock, namespaces or off",
+       [&](Text text) { spec.fence = config::parse_fence_mode(text); }},
       flag(0, "per-rank", "One GPU for each rank of mpirun, srun or torchrun", spec.per_rank),
       flag(0, "uuids", "Put UUIDs in CUDA_VISIBLE_DEVICES", request.uuids),
       flag(0, "private-tmp", "Give the job a /tmp of its own, not only a TMPDIR", spec.workspace.private_tmp),

@@ -111,6 +111,15 @@ class Reader {
          R"(write it like uncounted_gpus = "all")");
   }
 
+  [[nodiscard]] FenceMode fence(const toml::node& node) const {
+    try {
+      return parse_fence_mode(node.value_or(std::string()));
+    } catch (const sys::Error&) {
+      fail(node.source(), R"(fence must be "auto", "require", "landlock", "namespaces" or "off")",
+           R"(write it like fence = "off")");
+    }
+  }
+
   [[nodiscard]] QueueOrder order(const toml::node& node) const {
     const std::string text = sys::lower(node.value_or(std::string()));
     if (text == "fair") return QueueOrder::fair;
@@ -235,7 +244,7 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   const toml::table root = reader.parse(text);
   reader.allow_only(root, {"exclude", "max_gpus_per_user", "order", "ignore_programs", "uncounted_gpus",
                            "queue", "condor", "hook", "drain", "max_time", "default_time", "max_reservation",
-                           "idle_limit", "hosts", "mem_per_gpu", "keep_jobs"});
+                           "idle_limit", "hosts", "mem_per_gpu", "keep_jobs", "fence"});
   add_time_rules(settings, reader, root);
   if (const auto* exclude = root.get("exclude")) {
     for (auto& selector : reader.selectors(*exclude, "exclude"))
@@ -246,6 +255,7 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   }
   if (const auto* uncounted = reader.sites_own(root, "uncounted_gpus"))
     settings.uncounted_gpus = reader.uncounted_gpus(*uncounted);
+  if (const auto* fence = root.get("fence")) settings.fence = reader.fence(*fence);
   if (const auto* hosts = root.get("hosts")) settings.hosts = reader.host_names(*hosts);
   if (const auto* length = reader.users_own(root, "keep_jobs"))
     settings.keep_jobs = reader.length(*length, "keep_jobs");

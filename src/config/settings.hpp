@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/fence_mode.hpp"
 #include "config/selector.hpp"
 #include "config/units.hpp"
 #include "sys/clock.hpp"
@@ -65,6 +66,7 @@ struct Settings {
   std::vector<std::string> ignore_programs;
   std::vector<std::string> hosts;  // that `status` shows
   UncountedGpus uncounted_gpus = UncountedGpus::automatic;
+  FenceMode fence = FenceMode::automatic;
   bool slot_is_gpu = false;
   bool hook_fence = false;
   sys::Duration hook_wait = std::chrono::minutes(1);

@@ -250,7 +250,7 @@ std::vector<Fault> mask_faults() {
        "The environment has a name within two letters of a real mask's.", "Correct the name.",
        "Correct it in the site's profile or hook.", check_spelling},
       {"fence-unavailable", "gpuden cannot hide other GPUs' device files here, so it uses masks alone",
-       "A trial of the fence fails, mostly because user namespaces are refused.",
+       "Landlock cannot serve, mostly because Linux is older than 5.19, and user namespaces are refused.",
        "Do not set CUDA_VISIBLE_DEVICES inside a job.",
        "Allow user namespaces for gpuden: on Ubuntu by its .deb or its share/gpuden/apparmor, elsewhere by "
        "user.max_user_namespaces.",

@@ -16,7 +16,7 @@ namespace gpuden::host {
 using config::Bytes;
 using config::GpuIndex;
 
-enum class Access { granted, denied, blocked /* by a device cgroup */, absent };
+enum class Access { granted, denied, blocked /* by a device cgroup or Landlock */, absent };
 
 struct GpuProcess {
   pid_t pid = 0;
@@ -76,7 +76,6 @@ struct Gpu {
   std::optional<int> capability;  // 86 for 8.6
   ComputeMode compute_mode = ComputeMode::shared;
   bool has_started = false;  // as far as is known; one that has not may be cold, or may never start
-  bool is_cold = false;      // the driver says that it has not started
   bool failed_to_start = false;
   bool lost = false;
   std::optional<bool> fabric_ready;  // only where NVSwitches or the like must be set up first
@@ -136,6 +135,12 @@ struct UsageProblem {
   std::string text;
 };
 
+// What the choice of a fence's mechanism depends on.
+struct FenceSupport {
+  std::optional<std::string> landlock_problem = "this kernel has no Landlock, or one from before Linux 5.19";
+  bool is_root = false;
+};
+
 struct Host {
   std::string name;
   std::vector<Gpu> gpus;                // in index order: discrete ones by vendor, then integrated ones
@@ -151,6 +156,7 @@ struct Host {
   bool confined = false;    // a device cgroup or a container keeps some GPUs from the caller
   bool is_guarded = false;  // see Machine::is_guarded
   bool mps = false;
+  std::optional<FenceSupport> fence_support;  // see read_fence_support
   Cpus cpus;
 
   [[nodiscard]] const Gpu& at(GpuIndex index) const { return gpus.at(config::number(index)); }

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "guard/client.hpp"
+#include "host/fence_support.hpp"
 #include "host/file_probe.hpp"
 #include "host/health_probe.hpp"
 #include "host/job_probe.hpp"
@@ -17,6 +18,7 @@
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
+#include "sys/landlock.hpp"
 #include "sys/library.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -86,8 +88,22 @@ bool LiveMachine::is_guarded() {
 
 void LiveMachine::look_past_guard() { is_guarded_ = guard::find_stance() != guard::Stance::unguarded; }
 
+// Landlock shows only when a file is opened, which starts a GPU. So that is tried only where Landlock can be
+// in force, and by a child.
+bool LiveMachine::is_closed_by_landlock(const std::string& path) {
+  const bool is_gpus =
+      path.starts_with("/dev/dri/") || (path.starts_with("/dev/nvidia") && !sys::contains(path, '-'));
+  if (!is_gpus || !sys::may_be_under_landlock()) return false;
+  if (!closed_by_landlock_.contains(path)) {
+    const auto try_it = [&] { return sys::is_refused_by_landlock(path) ? "closed" : "open"; };
+    closed_by_landlock_[path] = sys::ask_child(try_it, 10s, chore_) == "closed";
+  }
+  return closed_by_landlock_[path];
+}
+
 Access LiveMachine::access(const std::string& path) {
-  if (::access(path.c_str(), R_OK | W_OK) == 0) return Access::granted;
+  if (::access(path.c_str(), R_OK | W_OK) == 0)
+    return is_closed_by_landlock(path) ? Access::blocked : Access::granted;
   if (errno == EPERM) return is_guarded() ? Access::granted : Access::blocked;
   return errno == ENOENT || errno == ENOTDIR ? Access::absent : Access::denied;
 }
@@ -108,6 +124,7 @@ std::optional<std::string> LiveMachine::ask(Probe probe, const std::string& argu
   if (probe == Probe::kernel_xids) return probe_kernel_xids();
   if (probe == Probe::limits) return probe_limits();
   if (probe == Probe::listeners) return probe_listeners(argument);
+  if (probe == Probe::fence) return probe_fence_support();
   if (probe == Probe::route) return probe_route();
   if (probe == Probe::libc) return gnu_get_libc_version();
   if (probe == Probe::processes) return probe_processes(argument);

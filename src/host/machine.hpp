@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -33,6 +34,7 @@ enum class Probe {
   listeners,
   route,
   libc,
+  fence,
 };
 
 // Everything that gpuden learns about a host comes through here.
@@ -113,11 +115,13 @@ class LiveMachine final : public Machine {
   void look_past_guard();
 
  private:
+  bool is_closed_by_landlock(const std::string& path);
   std::optional<std::string> ask_driver(const std::function<std::string()>& work);
 
   std::function<void(std::string_view)> notify_;
   std::vector<std::string> unanswered_;
   std::optional<bool> is_guarded_;
+  std::map<std::string, bool> closed_by_landlock_;
 };
 
 // How long NVML or libcuda may take to start on this host.

@@ -261,10 +261,7 @@ std::optional<Gpu> parse_information(std::string_view folder, std::string_view t
     if (key == "Model" && !value.empty() && value != "Unknown") gpu.model = sys::printable(value);
     if (key == "GPU UUID" && is_nvidia_uuid(value)) gpu.uuid = value;
     // It is all question marks until the GPU has started.
-    if (key == "Video BIOS" && !value.empty()) {
-      gpu.is_cold = sys::contains(value, '?');
-      gpu.has_started = !gpu.is_cold;
-    }
+    if (key == "Video BIOS" && !value.empty()) gpu.has_started = !sys::contains(value, '?');
     if (key == "Device Minor") gpu.node = nvidia_node(value);
     if (key == "Bus Location" && !pci) pci = parse_bus_location(value);
     if ((key == "GPU Excluded" || key == "Blacklisted") && value == "Yes") {

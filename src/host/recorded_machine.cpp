@@ -25,10 +25,11 @@ std::optional<std::string> RecordedMachine::ask(Probe probe, const std::string& 
 }
 
 std::string RecordedMachine::key_of(Probe probe, const std::string& argument) {
-  constexpr std::array kNames{
-      "nvml",           "cuda_order",    "program",       "library", "file",      "file_start", "processes",
-      "xorg_log",       "kernel_module", "kernel_option", "umask",   "pbs_log",   "gpu_health", "kernel_xids",
-      "cuda_libraries", "on_path",       "limits",        "storage", "listeners", "route",      "libc"};
+  constexpr std::array kNames{"nvml",       "cuda_order", "program",    "library",       "file",
+                              "file_start", "processes",  "xorg_log",   "kernel_module", "kernel_option",
+                              "umask",      "pbs_log",    "gpu_health", "kernel_xids",   "cuda_libraries",
+                              "on_path",    "limits",     "storage",    "listeners",     "route",
+                              "libc",       "fence"};
   const std::string name = kNames.at(static_cast<std::size_t>(probe));
   // NVML's one report is about every GPU.
   return probe == Probe::nvml || argument.empty() ? name : name + " " + argument;

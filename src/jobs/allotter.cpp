@@ -1,6 +1,7 @@
 #include "jobs/allotter.hpp"
 
 #include "host/cpus.hpp"
+#include "host/fence_support.hpp"
 #include "host/usage.hpp"
 #include "jobs/inspection.hpp"
 #include "plan/choose.hpp"
@@ -34,6 +35,7 @@ Allotter::Allotter(state::Observation seen, plan::Request request, const Identit
   if (request_.min_memory || request_.share) ask_driver(seen_.host.reachable(), {});
   need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
   settle_time_limit();
+  if (!seen_.host.gpus.empty()) host::read_fence_support(seen_.machine, seen_.host);
   if (need_.gpu_count > 1) host::read_bridges(seen_.machine, seen_.host);
   if (need_.cpu_count > 0) host::read_cores(seen_.machine, seen_.host.cpus);
 }

@@ -11,7 +11,7 @@
 #include "guard/protocol.hpp"
 #include "jobs/confinement.hpp"
 #include "launch/logout.hpp"
-#include "launch/start.hpp"
+#include "ledger/socket.hpp"
 #include "sys/argv.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -36,7 +36,7 @@ std::vector<int> descriptors_to_keep(const Assignment& assignment) {
   std::vector<int> kept{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
   if (assignment.within.empty()) return kept;
   for (const auto& name : sys::list_directory("/proc/self/fd")) {
-    if (const int fd = sys::to_number<int>(name).value_or(0); fd >= launch::kFirstLeaseDescriptor)
+    if (const int fd = sys::to_number<int>(name).value_or(0); fd >= ledger::kFirstLeaseDescriptor)
       kept.push_back(fd);
   }
   return kept;

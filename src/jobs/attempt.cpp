@@ -34,6 +34,8 @@ Status to_status(const Exit& exit) {
       return {State::timed_out, status.exit_code, exit.circumstance};
     case launch::End::out_of_memory:
       return {State::failed, status.exit_code, exit.circumstance + " [host-memory-limit]"};
+    case launch::End::fenced_in:
+      return {State::failed, status.exit_code, format("{}, {}", status.cause, exit.circumstance)};
     case launch::End::cancelled:
       return {State::cancelled, status.exit_code,
               exit.circumstance.empty() ? "by a signal" : exit.circumstance};

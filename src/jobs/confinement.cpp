@@ -92,7 +92,7 @@ bool outlive_logout() {
 
 void check_can_detach() {
   if (const auto sandbox = sys::find_passing_sandbox()) {
-    throw sys::Error(format("this runs in {}, whose end would kill the job", *sandbox),
+    throw sys::Error(format("this runs in {}, whose end would kill what it leaves behind", *sandbox),
                      "use `gpuden run`, which stays until the job has ended, or do this outside");
   }
 }

@@ -47,7 +47,7 @@ pid_t submit(const state::Observation& seen, const SampleJob& job, const launch:
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   dup2(problems, STDERR_FILENO);
   try {
-    const JobSpec spec{.request = {.gpu_count = job.gpus, .fence = plan::FenceMode::off},
+    const JobSpec spec{.request = {.gpu_count = job.gpus, .fence = config::FenceMode::off},
                        .command = {"sleep", job.seconds},
                        .note = job.note};
     _exit(run_job({seen, spec}, caller, {}).code.value_or(1));

@@ -5,6 +5,7 @@
 #include "launch/temp_folder.hpp"
 #include "plan/choose.hpp"
 #include "queue/turn.hpp"
+#include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::jobs {
@@ -21,17 +22,26 @@ plan::Plan plan_for_idle_host(const state::Observation& seen, const plan::Reques
   return plan::make_plan(request, allotment, idle, seen.grant, seen.environment);
 }
 
+launch::FenceTrial recall_trial(const plan::Fence& fence, const state::Recording& recording) {
+  if (recording.fence_refusal) return {.refusal = *recording.fence_refusal};
+  return {.mechanism = fence.mechanisms.front()};
+}
+
 void try_fence(DryRun& run, const state::Observation& seen) {
   plan::Plan& plan = run.plan;
   const plan::Masks* masks = &plan.masks;
   run.fence_reason = plan.unfenced_because;
   if (plan.fence) {
-    const auto refusal =
-        seen.recording ? seen.recording->fence_refusal : launch::try_fence(*plan.fence, seen.environment);
-    if (refusal && plan.fence->required) throw sys::Error("cannot fence the job: " + *refusal);
-    run.is_fenced = !refusal;
-    run.fence_reason = refusal.value_or("hides " + sys::join(plan.fence->hidden, ", "));
-    if (!refusal) masks = &plan.fence->masks;
+    const launch::FenceTrial trial = seen.recording ? recall_trial(*plan.fence, *seen.recording)
+                                                    : launch::try_fence(*plan.fence, seen.environment);
+    if (!trial.mechanism && plan.fence->required) throw sys::Error("cannot fence the job: " + trial.refusal);
+    run.is_fenced = trial.mechanism.has_value();
+    run.fence_reason = trial.refusal;
+    if (trial.mechanism) {
+      run.fence_reason =
+          format("by {}; it hides {}", plan::name_of(*trial.mechanism), sys::join(plan.fence->hidden, ", "));
+      masks = &plan.fence->masks;
+    }
   }
   run.variables = plan.variables;
   run.variables.insert(masks->variables.begin(), masks->variables.end());

@@ -39,7 +39,7 @@ Exports export_grant(const state::Observation& seen, const plan::Workload& workl
                      plan::ThreadChoice threads) {
   check_needs_no_lease(seen);
   const grant::Grant& grant = seen.grant;
-  const plan::Request request{.fence = plan::FenceMode::off, .threads = threads, .workload = workload};
+  const plan::Request request{.fence = config::FenceMode::off, .threads = threads, .workload = workload};
   plan::Need need = plan::determine_need(request, seen.host, grant, seen.settings);
   need.candidates.resize(need.gpu_count);
   plan::Plan plan = plan::make_plan(request, {.gpus = need.candidates, .leaves_masks = need.leaves_masks},

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "host/fence_support.hpp"
 #include "host/nvidia.hpp"
 #include "jobs/accounting.hpp"
 #include "jobs/exit.hpp"
@@ -9,6 +10,7 @@
 #include "launch/command.hpp"
 #include "launch/fence.hpp"
 #include "launch/start.hpp"
+#include "launch/workload.hpp"
 #include "site/handover.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -20,7 +22,7 @@ namespace {
 using state::Observation;
 
 // A hook does not see what the job will run.
-constexpr plan::Workload kUnknownWorkload{.threading = plan::Threading::perhaps_divided};
+plan::Workload unknown_workload() { return {.threading = plan::Threading::perhaps_divided}; }
 
 // Thrown where there turns out to be nothing to lease.
 struct NoGpus {};
@@ -68,7 +70,7 @@ HookedJob lease_for_job(Observation seen, const grant::SchedulerJob& job, const 
     seen = within_hooks_grant(std::move(seen), job);
     if (seen.grant.gpu_count == 0) throw NoGpus{};
     const sys::Time arrival = sys::Clock::now();
-    Allotter allotter(seen, {.fence = plan::FenceMode::off}, {.program = program, .note = job.title()});
+    Allotter allotter(seen, {.fence = config::FenceMode::off}, {.program = program, .note = job.title()});
     ledger::Lease lease = wait_for_lease(allotter, patience);
     seen = allotter.seen();
     const ledger::RunningJob running = allotter.allotted().job;
@@ -85,17 +87,31 @@ HookedJob lease_for_job(Observation seen, const grant::SchedulerJob& job, const 
   }
 }
 
+// A job can choose the mechanism, but has no way to do without the fence that the site has asked for.
+plan::Request request_fence(const Observation& seen, const std::vector<std::string>& command) {
+  plan::Request request;
+  const auto needs = launch::read_workload(command, seen.environment).needs;
+  const bool mounts =
+      needs.contains(plan::Freedom::to_mount) || seen.settings.fence == config::FenceMode::namespaces;
+  if (mounts) request.workload.needs.emplace(plan::Freedom::to_mount, "the job");
+  return request;
+}
+
 // The site asked for it, so a refusal is said, and the job goes on with masks.
-void fence_in(const HookedJob& job, sys::Environment& variables, const Listener& listener) {
+void fence_in(const HookedJob& job, const std::vector<std::string>& command, sys::Environment& variables,
+              const Listener& listener) {
   const Observation& seen = job.seen;
+  host::Host host = seen.host;
+  host::read_fence_support(seen.machine, host);
   plan::Allotment allotment;
-  if (job.group) allotment.gpus = state::from_ledger_keys(seen.host, job.group->job.gpus);
-  const plan::Plan plan = plan::make_plan({}, allotment, seen.host, seen.grant, seen.environment);
+  if (job.group) allotment.gpus = state::from_ledger_keys(host, job.group->job.gpus);
+  const plan::Plan plan =
+      plan::make_plan(request_fence(seen, command), allotment, host, seen.grant, seen.environment);
   if (!plan.fence) return;
-  if (!allotment.gpus.empty() && seen.host.has(host::kNvidiaName)) launch::load_nvidia_uvm();
-  if (const auto refusal = launch::try_fence(*plan.fence, seen.environment))
-    return listener.notice("no fence, only masks: " + *refusal);
-  launch::raise_fence(*plan.fence, seen.environment);
+  if (!allotment.gpus.empty() && host.has(host::kNvidiaName)) launch::load_nvidia_uvm();
+  const launch::FenceTrial trial = launch::try_fence(*plan.fence, seen.environment);
+  if (!trial.mechanism) return listener.notice("no fence, only masks: " + trial.refusal);
+  launch::raise_fence(*trial.mechanism, *plan.fence, seen.environment);
   for (const auto& [name, value] : plan.fence->masks.variables) variables[name] = value;
 }
 
@@ -117,10 +133,10 @@ void become_hooked_job(const grant::Scheduler& scheduler, const std::vector<std:
   const HookedJob job =
       lease_for_job(std::move(host), identity, std::string(sys::base_name(handover.program)));
 
-  auto [variables, unset, notices] = export_grant(job.seen, kUnknownWorkload);
+  auto [variables, unset, notices] = export_grant(job.seen, unknown_workload());
   for (const auto& notice : notices) listener.notice(notice);
   variables["GPUDEN_JOB"] = job.group ? job.group->job.info.id : "";
-  if (job.seen.settings.hook_fence) fence_in(job, variables, listener);
+  if (job.seen.settings.hook_fence) fence_in(job, arguments, variables, listener);
   if (job.group) launch::pass_on(sys::numbers_of(job.group->descriptors));
   const launch::Program program(handover.program, handover.argv, variables, unset);
   caller.restore();
@@ -131,7 +147,7 @@ Exports export_hooks_grant(const grant::Scheduler& scheduler) {
   host::LiveMachine machine;
   Observation host = state::observe_host(machine);
   const grant::SchedulerJob job = identify(scheduler, host);
-  return export_grant(within_hooks_grant(std::move(host), job), kUnknownWorkload);
+  return export_grant(within_hooks_grant(std::move(host), job), unknown_workload());
 }
 
 void report_to_scheduler(const grant::Scheduler& scheduler, const std::exception& failure) {

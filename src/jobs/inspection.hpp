@@ -6,9 +6,8 @@
 
 namespace gpuden::jobs {
 
-// Finds out enough about the offered GPUs to choose among them, as cheaply as it can: from the kernel, then
-// from NVML about only those that the job would take, and only then about all. Returns those that it now
-// knows.
+// Finds out enough about the offered GPUs to choose among them, from the driver: first about only those
+// that the job would take, and if that is not enough about all. Returns those that it now knows.
 std::vector<host::GpuIndex> inspect_offer(state::Observation& seen, const plan::Request& request,
                                           const plan::Need& need, const std::vector<host::GpuIndex>& offered);
 

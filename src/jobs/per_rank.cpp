@@ -23,7 +23,8 @@ Team find_team(const PreparedJob& job) {
   if (!rank)
     throw sys::Error("--per-rank needs a local rank, and no variable gives one",
                      "start it through mpirun, srun or torchrun");
-  if (request.fence == plan::FenceMode::require) {
+  const auto asked = job.spec.fence.value_or(config::FenceMode::off);
+  if (asked != config::FenceMode::off && asked != config::FenceMode::automatic) {
     throw sys::Error("--per-rank cannot fence: ranks must see each other's GPUs to use NVLink",
                      "fence them together: gpuden run -g N -- mpirun gpuden run --per-rank ...");
   }
@@ -74,7 +75,7 @@ void narrow(PreparedJob& job, const Team& team, const std::string& group, std::v
   grant.outer_threads.reset();
   request = {.cpu_count = request.cpu_count,
              .host_memory = request.host_memory,
-             .fence = plan::FenceMode::off,
+             .fence = config::FenceMode::off,
              .uuids = request.uuids,
              .debuggable = request.debuggable,
              .threads = request.threads,

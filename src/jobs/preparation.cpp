@@ -26,6 +26,13 @@ std::optional<int> cpus_to_pin(const launch::OpenclSetup& setup, const state::Ob
   return setup.needs_pinning() && could_take_more ? granted : std::nullopt;
 }
 
+config::FenceMode settle_fence_mode(const JobSpec& spec, const state::Observation& seen) {
+  const bool insists = spec.fence && spec.fence != config::FenceMode::automatic;
+  // NCCL needs a rank to see its peers' GPUs.
+  if (!insists && is_one_of_several_ranks(seen.environment)) return config::FenceMode::off;
+  return spec.fence.value_or(seen.settings.fence);
+}
+
 }  // namespace
 
 bool is_one_of_several_ranks(const sys::Environment& environment) {
@@ -44,10 +51,8 @@ PreparedJob prepare_request(state::Observation host, JobSpec spec) {
   state::Observation seen = state::within_own_grant(std::move(host));
   if (request.debuggable) seen = state::with_watchdogs(std::move(seen));
   if (request.gpu_count != 0) seen = state::within_mask(std::move(seen));
-  // NCCL needs a rank to see its peers' GPUs.
-  if (request.fence == plan::FenceMode::automatic && is_one_of_several_ranks(seen.environment))
-    request.fence = plan::FenceMode::off;
-
+  request.fence = settle_fence_mode(spec, seen);
+  request.has_private_tmp = spec.workspace.private_tmp;
   std::optional<launch::OpenclSetup> opencl;
   if (spec.opencl_place) opencl = launch::find_opencl(*spec.opencl_place);
   if (opencl && !request.cpu_count) request.cpu_count = cpus_to_pin(*opencl, seen);

@@ -11,9 +11,11 @@
 #include "launch/cancel.hpp"
 #include "launch/port.hpp"
 #include "launch/reservation.hpp"
+#include "launch/workload.hpp"
 #include "ledger/find.hpp"
 #include "queue/attempts.hpp"
 #include "sys/exit_watch.hpp"
+#include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/signals.hpp"
 #include "sys/text.hpp"
@@ -50,7 +52,7 @@ std::optional<ledger::Lease> take_gpus_in_own_use(Allotter& allotter) {
 PreparedJob prepare_lease(state::Observation host, JobSpec spec) {
   if (spec.request.gpu_count == 0) throw sys::Error("-g 0 reserves nothing", "", sys::Error::Kind::usage);
   if (spec.request.gpu_ids.empty()) spec.request.gpu_count = spec.request.gpu_count.value_or(1);
-  spec.request.fence = plan::FenceMode::off;
+  spec.fence = config::FenceMode::off;
   launch::CallerState::take_over();
   return prepare_request(std::move(host), std::move(spec));
 }
@@ -83,6 +85,13 @@ sys::Process find_own_process(pid_t pid) {
   return *process;
 }
 
+bool divides_cpus(const sys::Process& process, const sys::Environment& environment) {
+  const std::string line = sys::read_file(sys::process_folder(process.pid) + "/cmdline").value_or("");
+  const auto words = sys::split(line, '\0');
+  return launch::read_workload({words.begin(), words.end()}, environment).threading ==
+         plan::Threading::divided;
+}
+
 // The queue does not know the followed process, so a child of ours ends the wait if that one dies.
 ledger::Lease wait_while(const sys::Process& followed, Allotter& allotter, const JobSpec& spec,
                          const Listener& listener) {
@@ -105,6 +114,7 @@ PreparedJob prepare_reservation(state::Observation host, JobSpec spec) {
   if (const std::string& source = job.seen.grant.source; !source.empty())
     throw sys::Error(format("cannot reserve inside {}, which has its own GPUs", source),
                      "reserve from a shell outside any job");
+  check_can_detach();
   if (job.seen.host.is_guarded) outlive_logout();
 
   return job;
@@ -155,6 +165,7 @@ void reserve(state::Observation host, JobSpec spec, const ReserveHooks& hooks) {
 void reserve_while(pid_t followed, state::Observation host, JobSpec spec, const ReserveHooks& hooks) {
   const sys::Time arrival = sys::Clock::now();
   const sys::Process process = find_own_process(followed);
+  if (divides_cpus(process, host.environment)) spec.request.workload.threading = plan::Threading::divided;
   const PreparedJob job = prepare_lease(std::move(host), std::move(spec));
   Allotter allotter(job.seen, job.spec.request,
                     {.time_limit = job.spec.time_limit,

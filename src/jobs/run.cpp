@@ -48,7 +48,7 @@ launch::Workspace get_ready(const PreparedJob& job, const std::string& id, bool 
                "is ended as a leftover; use `gpuden submit` instead",
                *multiplexer));
   }
-  const bool loses_setuid = job.spec.request.fence != plan::FenceMode::off || workspace.shown_as_tmp;
+  const bool loses_setuid = job.spec.request.fence != config::FenceMode::off || workspace.shown_as_tmp;
   if (has_gpus && loses_setuid && !job.spec.request.is_confined_by_guard &&
       job.seen.host.has(host::kNvidiaName))
     launch::load_nvidia_uvm();
@@ -80,6 +80,7 @@ std::optional<std::string> explain(const launch::Outcome& outcome, const std::st
     return format("job {} was ended at its time limit of {}", id, outcome.circumstance);
   if (outcome.end == launch::End::idle) return format("job {} was ended: {}", id, outcome.circumstance);
   if (outcome.end == launch::End::out_of_memory) return format("job {} was {}", id, outcome.circumstance);
+  if (outcome.end == launch::End::fenced_in) return format("job {} has failed, {}", id, outcome.circumstance);
   if (outcome.end == launch::End::cancelled && !outcome.circumstance.empty())
     return format("job {} was cancelled {}", id, outcome.circumstance);
   return std::nullopt;

@@ -5,7 +5,6 @@
 
 #include <array>
 
-#include "host/idle.hpp"
 #include "host/library_probe.hpp"
 #include "host/nvidia.hpp"
 #include "host/program_probe.hpp"
@@ -49,9 +48,9 @@ constexpr char kSeparator = '|';
 // A CUDA program, started as a job would be. It keeps its context for as long as this object lives.
 class Trial {
  public:
-  Trial(const sys::Environment& masks, const plan::Fence* fence, const sys::Environment& caller)
+  Trial(const sys::Environment& masks, const std::function<void()>& raise_fence)
       : child_([&] {
-          if (fence != nullptr) launch::raise_fence(*fence, caller);
+          raise_fence();
           unsetenv("CUDA_VISIBLE_DEVICES");
           for (const auto& [name, value] : masks) setenv(name.c_str(), value.c_str(), 1);
           const std::string shown = host::probe_cuda();
@@ -98,28 +97,20 @@ void check_outside_use(const state::Observation& seen, host::GpuIndex index, Res
               gpu.in_use() ? "a process without a lease is seen" : "a process without a lease went unseen");
 }
 
-bool kernel_shows_idle(const state::Observation& seen, host::GpuIndex index) {
-  return !host::find_idle_by_kernel(seen.machine, seen.host, {index}).empty();
-}
-
-// A launch trusts the kernel's word that a GPU is idle, and then does not ask NVML.
-void check_shortcut(const state::Observation& seen, host::GpuIndex index, bool was_idle, Results& results) {
-  const std::string subject = diagnose::describe(seen.host.at(index)) + " shortcut";
-  if (kernel_shows_idle(seen, index))
-    return results.add(subject, false, "the kernel shows it idle while a kernel has run on it");
-  if (!was_idle)
-    return results.skip(subject, "the kernel does not say when it is idle, so launches ask NVML");
-  results.add(subject, true, "the kernel shows when it is idle, and when it is not");
-}
-
-void try_fenced(const state::Checkup& checkup, const host::Gpu& gpu, const plan::Plan& plan,
+// Jobs may get either mechanism, so each is tried.
+void try_fenced(const state::Observation& seen, const host::Gpu& gpu, const plan::Plan& plan,
                 Results& results) {
-  if (!plan.fence || checkup.fence_refusal)
-    return results.skip(diagnose::describe(gpu) + " fenced",
-                        checkup.fence_refusal.value_or(plan.unfenced_because));
-  const sys::Environment& environment = checkup.seen.environment;
-  Trial(plan.fence->masks.variables, &*plan.fence, environment).judge(gpu, "fenced", results);
-  Trial({}, &*plan.fence, environment).judge(gpu, "fenced, with the mask removed", results);
+  if (!plan.fence) return results.skip(diagnose::describe(gpu) + " fenced", plan.unfenced_because);
+  for (const plan::Mechanism mechanism : plan.fence->mechanisms) {
+    const std::string how = format("fenced by {}", plan::name_of(mechanism));
+    const auto raise = [&] { launch::raise_fence(mechanism, *plan.fence, seen.environment); };
+    if (const auto refusal = launch::try_in_child(raise)) {
+      results.skip(format("{} {}", diagnose::describe(gpu), how), *refusal);
+      continue;
+    }
+    Trial(plan.fence->masks.variables, raise).judge(gpu, how, results);
+    Trial({}, raise).judge(gpu, how + ", with the mask removed", results);
+  }
 }
 
 // False if it is not free.
@@ -136,14 +127,10 @@ bool try_gpu(const state::Checkup& checkup, const host::Gpu& gpu, Results& resul
     plan.masks = plan::make_masks(counted, {gpu.index}, false);
     if (seen.host.at(gpu.index).in_use()) throw sys::Error("a process works on it");
     {
-      const bool was_idle = kernel_shows_idle(seen, gpu.index);
-      const Trial masked(plan.masks.variables, nullptr, seen.environment);
-      if (masked.judge(gpu, "masked", results)) {
-        check_outside_use(seen, gpu.index, results);
-        check_shortcut(seen, gpu.index, was_idle, results);
-      }
+      const Trial masked(plan.masks.variables, [] {});
+      if (masked.judge(gpu, "masked", results)) check_outside_use(seen, gpu.index, results);
     }
-    try_fenced(checkup, gpu, plan, results);
+    try_fenced(seen, gpu, plan, results);
     return true;
   } catch (const sys::Error& error) {
     results.skip(diagnose::describe(gpu), error.what());
@@ -189,10 +176,10 @@ diagnose::Finding run_trials(const state::Checkup& checkup) {
   results.add("OpenCL devices", opencl.has_value(),
               opencl == "" ? "none" : opencl.value_or("it crashed or hung"));
 
-  diagnose::Sighting sighting{diagnose::Severity::note, "nothing that the self-test tried has failed",
-                              results.lines(),
-                              "Send this output and a `gpuden snapshot` to gpuden's maintainers.",
-                              "If only the fenced trials fail, have jobs use `--fence off`."};
+  diagnose::Sighting sighting{
+      diagnose::Severity::note, "nothing that the self-test tried has failed", results.lines(),
+      "Send this output and a `gpuden snapshot` to gpuden's maintainers.",
+      "If only the fenced trials fail, set `fence` to the mechanism that passes, or to \"off\"."};
   if (results.failed()) {
     sighting.severity = diagnose::Severity::error;
     sighting.summary = "the self-test failed";

@@ -10,8 +10,9 @@ namespace gpuden::jobs {
 // A job as its user has described it.
 struct JobSpec {
   plan::Request request;
-  std::vector<std::string> command;   // empty for the user's shell
-  std::optional<std::string> script;  // for a command that runs launch::kScriptVariable
+  std::vector<std::string> command;        // empty for the user's shell
+  std::optional<std::string> script;       // for a command that runs launch::kScriptVariable
+  std::optional<config::FenceMode> fence;  // otherwise the settings say
   std::optional<sys::Duration> longest_wait;
   std::optional<sys::Duration> time_limit;
   std::optional<sys::Duration> grace;

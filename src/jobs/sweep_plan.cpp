@@ -17,9 +17,7 @@ int count_gpus(const state::Observation& host, const JobSpec& spec) {
 
 plan::Request request_for(const config::ListedCommand& command, plan::Request request) {
   const bool wants_no_gpu = command.is_chore || (command.gpus && command.gpus->count == 0);
-  if (wants_no_gpu)
-    return {
-        .gpu_count = 0, .cpu_count = request.cpu_count, .fence = request.fence, .threads = request.threads};
+  if (wants_no_gpu) return {.gpu_count = 0, .cpu_count = request.cpu_count, .threads = request.threads};
   if (command.gpus) {
     request.gpu_count = command.gpus->count;
     request.preferred = command.gpus->preferred;

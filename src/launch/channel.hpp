@@ -18,6 +18,7 @@ enum class End {
   leftovers_ended,
   idle,
   out_of_memory,
+  fenced_in,  // it has failed, and the fence is the likely cause
 };
 
 struct Outcome {

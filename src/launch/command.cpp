@@ -1,5 +1,6 @@
 #include "launch/command.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "sys/argv.hpp"
@@ -10,15 +11,33 @@
 
 namespace gpuden::launch {
 
+namespace {
+
+std::vector<std::string> list_places(const std::string& program, const sys::Environment& environment) {
+  if (program.empty()) return {};
+  if (sys::contains(program, '/')) return {program};
+  const std::string search = sys::lookup(environment, "PATH").value_or("/bin:/usr/bin");
+  std::vector<std::string> places;
+  for (const auto folder : sys::split(search.empty() ? "." : std::string_view(search), ':'))
+    places.push_back(format("{}/{}", folder.empty() ? "." : folder, program));
+  return places;
+}
+
+}  // namespace
+
+std::optional<std::string> find_program(const std::string& program, const sys::Environment& environment) {
+  for (std::string& path : list_places(program, environment)) {
+    struct stat status {};
+    const bool is_file = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+    if (is_file && access(path.c_str(), X_OK) == 0) return std::move(path);
+  }
+  return std::nullopt;
+}
+
 void check_command_exists(const std::string& program, const sys::Environment& environment) {
   const bool is_path = sys::contains(program, '/');
   if (is_path && (sys::exists(program) || errno != ENOENT)) return;
-  if (!is_path && !program.empty()) {
-    const std::string search = sys::lookup(environment, "PATH").value_or("/bin:/usr/bin");
-    for (const auto folder : sys::split(search.empty() ? "." : std::string_view(search), ':')) {
-      if (sys::exists(format("{}/{}", folder.empty() ? "." : folder, program))) return;
-    }
-  }
+  if (std::ranges::any_of(list_places(program, environment), sys::exists)) return;
   std::string help;
   if (!is_path && sys::exists(program)) help = format("for the file in this folder, write ./{}", program);
   if (sys::contains(program, ' ')) help = "give the arguments as separate words, or use: sh -c '...'";

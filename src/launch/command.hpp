@@ -7,6 +7,8 @@
 
 namespace gpuden::launch {
 
+// The file that running it would run.
+std::optional<std::string> find_program(const std::string& program, const sys::Environment& environment);
 // Throws what Program::exec would for a program that is not there, so that a typo need not queue first.
 void check_command_exists(const std::string& program, const sys::Environment& environment);
 

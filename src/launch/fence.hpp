@@ -1,17 +1,23 @@
 #pragma once
 
 #include "launch/namespaces.hpp"
-#include "plan/plan.hpp"
+#include "plan/fence.hpp"
 
 namespace gpuden::launch {
 
-// Gives this process a read-only /dev without the hidden GPUs, and confirms it. After a failure the process
-// is in no state to run a job.
+// Closes the hidden GPUs to this process, and confirms it. After a failure the process is in no state to run
+// a job. Landlock must come after any mount.
+void raise_fence(plan::Mechanism mechanism, const plan::Fence& fence, const sys::Environment& caller);
+// The same by namespaces that the process has entered already.
 void raise_fence(Namespaces& namespaces, const plan::Fence& fence);
-void raise_fence(const plan::Fence& fence, const sys::Environment& caller);
 
-// Tries it in a child. The reason, if it fails.
-std::optional<std::string> try_fence(const plan::Fence& fence, const sys::Environment& caller);
+struct FenceTrial {
+  std::optional<plan::Mechanism> mechanism;  // the first that works
+  std::string refusal;                       // otherwise, why none does
+};
+
+// Tries each in a child.
+FenceTrial try_fence(const plan::Fence& fence, const sys::Environment& caller);
 
 // CUDA loads nvidia-uvm on first use through a setuid helper, which has no power behind the fence.
 void load_nvidia_uvm();

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "launch/cancel.hpp"
+#include "launch/fence_watch.hpp"
 #include "launch/group_signals.hpp"
 #include "launch/memory_watch.hpp"
 #include "launch/start.hpp"
@@ -37,13 +38,14 @@ class Keeper {
     if (workspace.own_folder) temp_.emplace(*workspace.own_folder);
     if (workspace.opencl) write_opencl_folder(*workspace.opencl, workspace.opencl_folder());
     const MemoryWatch memory;
+    if (job_.plan.fence) fence_watch_.begin(job_.plan.fence->mechanisms, job_.caller_environment);
     Supervisor supervisor(job_, {.pid = start()},
                           {.on_stop = [this](int signal) { stop_front(signal); },
                            .on_continue = [this] { continue_front(); },
                            .notify = [this](const std::string& text) { notify(text); },
                            .on_extension = [this](sys::Duration limit) { tell_extension(limit); }});
     supervise(supervisor);
-    if (!early_outcome_) return memory.explain(supervisor.conclude());
+    if (!early_outcome_) return fence_watch_.explain(memory.explain(supervisor.conclude()), fence_);
     early_outcome_->idle_time = supervisor.idle_time();
     return *early_outcome_;
   }
@@ -83,14 +85,16 @@ class Keeper {
     inherited.push_back(tether_.write.get());
     front_.deposit.put(own);
 
-    const pid_t command =
+    const auto [command, fence] =
         start_job(job_, lease_, inherited, [this](const std::string& text) { notify_before_start(text); });
     has_started_job_ = true;
+    fence_ = fence;
     front_.channel.send({.kind = Message::Kind::started, .value = command});
 
     // The caller's pipes must reach their end when the job closes them.
     tether_.write.reset();
     own.insert(own.end(), {front_.channel.fd(), front_.deposit.fd(), front_.lifeline});
+    for (const int fd : fence_watch_.descriptors()) own.push_back(fd);
     own.insert(own.end(), job_.kept_open.begin(), job_.kept_open.end());
     sys::close_all_except(own);
     return command;
@@ -110,13 +114,15 @@ class Keeper {
         finish_early(supervisor);
       const sys::Deadline next = sys::earliest(supervisor.enforce(), time_to_leave);
       std::array fds{sys::readable(front_.channel.fd()), sys::readable(visitors.fd()),
-                     sys::readable(signals.fd()), sys::readable(group_.fd()), sys::readable(supervisor.fd())};
+                     sys::readable(signals.fd()),        sys::readable(group_.fd()),
+                     sys::readable(supervisor.fd()),     sys::readable(fence_watch_.fd())};
       sys::wait_for(fds, next);
       const auto message = fds[0].revents != 0 ? front_.channel.receive() : std::nullopt;
       note_own_signals(signals, supervisor);
       if (message || fds[3].revents != 0) note_groups_signals(supervisor);
       if (message) supervisor.relay(message->value, group_.take({message->value, message->detail}));
       if (fds[1].revents != 0) visitors.serve();
+      if (fds[5].revents != 0) fence_watch_.catch_up();
       if (sys::passed(time_to_leave)) {
         time_to_leave.reset();
         leave_group(signals, supervisor);
@@ -174,6 +180,7 @@ class Keeper {
 
   void release() {
     if (!std::exchange(has_released_, true)) front_.deposit.take_out();
+    fence_watch_.end();
     lease_.release();
   }
 
@@ -201,6 +208,8 @@ class Keeper {
   std::optional<TempFolder> temp_;
   sys::Pipe tether_ = sys::make_pipe();
   GroupSignals group_;
+  FenceWatch fence_watch_;
+  std::optional<plan::Mechanism> fence_;
   std::optional<Outcome> early_outcome_;
   bool has_started_job_ = false;
   bool has_stopped_front_ = false;

@@ -4,10 +4,13 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "ledger/find.hpp"
 #include "sys/child.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
+#include "sys/landlock.hpp"
+#include "sys/process.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::launch {
@@ -15,11 +18,22 @@ namespace {
 
 using sys::checked;
 
+bool is_in_a_job_under_landlock() {
+  if (std::getenv("GPUDEN_JOB") == nullptr || !sys::may_be_under_landlock()) return false;
+  // Landlock keeps a process from looking into those outside, such as its keeper.
+  const auto is_closed_keeper = [](const sys::Process& process) {
+    return ledger::is_keeper(process) && !sys::read_link(sys::process_folder(process.pid) + "/cwd");
+  };
+  return std::ranges::any_of(sys::ancestors(), is_closed_keeper);
+}
+
 std::string likely_cause(int error) {
   const auto setting = [](const char* path) {
     return std::string(sys::trim(sys::read_file(path).value_or("")));
   };
   if (error == ENOSPC) return "user.max_user_namespaces is used up or 0";
+  if (is_in_a_job_under_landlock())
+    return "the outer job's fence allows no mounts; give that job --fence namespaces";
   if (geteuid() == 0) return "root lacks CAP_SYS_ADMIN here, as in most containers";
   if (setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1")
     return "AppArmor restricts them";

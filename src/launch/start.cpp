@@ -11,6 +11,7 @@
 #include "ledger/socket.hpp"
 #include "sys/affinity.hpp"
 #include "sys/files.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::launch {
 namespace {
@@ -19,10 +20,10 @@ struct Start {
   const Job& job;
   const std::vector<int>& inherited;
   std::vector<int> listeners;
-  const plan::Fence* fence;
+  std::optional<plan::Mechanism> fence;
   plan::Masks masks;
 
-  [[nodiscard]] bool needs_namespaces() const { return fence != nullptr || job.workspace.shown_as_tmp; }
+  [[nodiscard]] bool is_isolated() const { return fence || job.workspace.shown_as_tmp; }
 };
 
 // Others then see the job's own pid as the holder.
@@ -42,19 +43,37 @@ std::vector<std::string> wanted_from_tmp(const Job& job) {
   return mentioned_in_tmp(texts);
 }
 
-void isolate(const Start& start, const Channel& report) {
-  if (!start.needs_namespaces()) return;
-  const auto& private_tmp = start.job.workspace.shown_as_tmp;
-  std::optional<Namespaces> namespaces;
+// The job can then be started in another way.
+void fence_or_report(const Channel& report, const std::function<void()>& raise) {
   try {
-    namespaces.emplace(start.job.caller_environment);
-    if (start.fence != nullptr) raise_fence(*namespaces, *start.fence);
+    raise();
   } catch (const sys::Error& error) {
-    if (private_tmp && !namespaces) throw private_tmp_refused(error.what());
     report.send({.kind = Message::Kind::fence_refused, .text = error.what()});
     _exit(1);
   }
-  if (private_tmp) replace_tmp(*namespaces, *private_tmp, wanted_from_tmp(start.job));
+}
+
+Namespaces enter_namespaces_for_tmp(const Job& job) {
+  try {
+    return Namespaces(job.caller_environment);
+  } catch (const sys::Error& error) {
+    throw private_tmp_refused(error.what());
+  }
+}
+
+void isolate(const Start& start, const Channel& report) {
+  const Job& job = start.job;
+  std::optional<plan::Mechanism> to_raise = start.fence;
+  if (const auto& private_tmp = job.workspace.shown_as_tmp) {
+    Namespaces namespaces = enter_namespaces_for_tmp(job);
+    if (to_raise == plan::Mechanism::namespaces) {
+      fence_or_report(report, [&] { raise_fence(namespaces, job.plan.fence.value()); });
+      to_raise.reset();
+    }
+    replace_tmp(namespaces, *private_tmp, wanted_from_tmp(job));
+  }
+  if (to_raise)
+    fence_or_report(report, [&] { raise_fence(*to_raise, job.plan.fence.value(), job.caller_environment); });
 }
 
 void pin(const std::vector<int>& cpus) {
@@ -76,10 +95,10 @@ void pin(const std::vector<int>& cpus) {
   _exit(1);
 }
 
-// Without namespaces, the steps are plain system calls, so the child can borrow our memory instead of copying
-// it.
+// Without a fence or a private /tmp, the steps are plain system calls, so the child can borrow our memory
+// instead of copying it.
 [[gnu::noinline]] pid_t spawn(const Start& start, const Program& program, const Channel& report) {
-  const pid_t child = start.needs_namespaces() ? fork() : vfork();
+  const pid_t child = start.is_isolated() ? fork() : vfork();
   if (child == 0) become_job(start, program, report);
   return sys::checked(child, "start the job");
 }
@@ -108,29 +127,34 @@ std::variant<pid_t, std::string> attempt(const Start& start) {
 
 void pass_on(const std::vector<int>& descriptors) {
   for (const int fd : descriptors) {
-    if (fcntl(fd, F_DUPFD, kFirstLeaseDescriptor) < 0)
+    if (fcntl(fd, F_DUPFD, ledger::kFirstLeaseDescriptor) < 0)
       sys::checked(fcntl(fd, F_SETFD, 0), "pass the lease to the job");
   }
 }
 
-pid_t start_job(const Job& job, const ledger::Lease& lease, const std::vector<int>& inherited,
-                const std::function<void(const std::string&)>& notify) {
-  Start start{job, inherited, lease.listeners(), job.plan.fence ? &*job.plan.fence : nullptr,
-              job.plan.fence ? job.plan.fence->masks : job.plan.masks};
+StartedJob start_job(const Job& job, const ledger::Lease& lease, const std::vector<int>& inherited,
+                     const std::function<void(const std::string&)>& notify) {
+  const auto& fence = job.plan.fence;
+  Start start{job, inherited, lease.listeners(), std::nullopt, fence ? fence->masks : job.plan.masks};
   const auto notice = start.masks.notice;
   if (notice) notify(*notice);
-  const auto first = attempt(start);
-  if (const auto* process = std::get_if<pid_t>(&first)) return *process;
+  if (!fence) return {std::get<pid_t>(attempt(start))};
 
-  const auto& refusal = std::get<std::string>(first);
-  if (job.plan.fence && job.plan.fence->required) {
-    throw sys::Error("cannot fence the job: " + refusal, "with --fence auto it runs with masks alone");
+  std::vector<std::string> refusals;
+  for (const plan::Mechanism mechanism : fence->mechanisms) {
+    start.fence = mechanism;
+    const auto result = attempt(start);
+    if (const auto* process = std::get_if<pid_t>(&result)) return {*process, mechanism};
+    refusals.push_back(std::get<std::string>(result));
   }
+  const std::string refusal = sys::join(refusals, "; ");
+  if (fence->required)
+    throw sys::Error("cannot fence the job: " + refusal, "with --fence auto it runs with masks alone");
   notify("no fence, only masks: " + refusal);
-  start.fence = nullptr;
+  start.fence.reset();
   start.masks = job.find_unfenced_masks();
   if (const auto& other = start.masks.notice; other && other != notice) notify(*other);
-  return std::get<pid_t>(attempt(start));
+  return {std::get<pid_t>(attempt(start))};
 }
 
 }  // namespace gpuden::launch

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "ledger/locks.hpp"
 #include "ledger/names.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -170,11 +171,21 @@ class Checker {
     return confirmed;
   }
 
+  // Its link stands for no holder, so a waiter does not decide from memory, and looks again by the clock.
+  void check_other_containers(const Scope& scope, const std::string& gpu) {
+    if (scope != query_.scope || scope.is(Scope::Kind::pretend) || query_.gpus.empty()) return;
+    if (!locks_) locks_.emplace(query_.gpus);
+    if (!locks_->is_posted_elsewhere(gpu_name(scope, gpu))) return;
+    holders().push_back(
+        {.job = {.info = {.gpu_scope = scope}, .gpus = {gpu}}, .is_in_other_container = true});
+    link(std::nullopt, {.name = gpu_name(scope, gpu)});
+  }
+
   void check_gpu(const Scope& scope, const std::string& gpu) {
     auto lease = look_at(gpu_name(scope, gpu));
     auto seats = lease ? seats_on(scope, gpu) : std::vector<Seat>{};
     const auto confirmed = check_claims({scope, gpu}, lease, seats);
-    if (!lease) return;
+    if (!lease) return check_other_containers(scope, gpu);
     for (Seat& seat : seats) {
       RunningJob sharer{.info = {.gpu_scope = scope, .share = seat.size}, .gpus = {gpu}};
       if (is_reserved_key(seat.key)) sharer.reserved_keys = {seat.key};
@@ -198,6 +209,7 @@ class Checker {
   Listing listing_;
   Reading reading_;
   sys::Fd unconnected_;
+  std::optional<Locks> locks_;
 };
 
 }  // namespace

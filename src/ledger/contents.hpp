@@ -8,7 +8,8 @@ namespace gpuden::ledger {
 struct Holder {
   RunningJob job;  // without an id for a lease that no record explains
   Owner owner;
-  std::string address;  // at which it listens
+  std::string address;                 // at which it listens
+  bool is_in_other_container = false;  // so that only its lock is seen
 
   [[nodiscard]] bool is_anonymous() const { return job.info.id.empty(); }
   // The kernel's word, or else its own: behind a fence, the kernel names no other user.
@@ -40,7 +41,7 @@ struct Link {
   std::optional<std::size_t> holder;
   std::optional<pid_t> owner;
   std::string name;
-  sys::Fd connection;  // none if the holder's backlog is full
+  sys::Fd connection;  // none if the holder's backlog is full, or it is in another container
 
   [[nodiscard]] bool has_ended() const;
 };

@@ -1,7 +1,12 @@
 #include "ledger/find.hpp"
 
+#include <fcntl.h>
+
 #include "ledger/listing.hpp"
+#include "ledger/locks.hpp"
+#include "ledger/names.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::ledger {
 namespace {
@@ -52,6 +57,27 @@ std::optional<RunningJob> find_running_job(std::string_view id) {
   auto listed = find_listed(id);
   if (!listed) return std::nullopt;
   return std::move(listed->job);
+}
+
+std::optional<RunningJob> find_job_in_other_container(const std::string& id,
+                                                      const std::vector<std::string>& gpus) {
+  if (!grant::is_job_id(id)) return std::nullopt;
+  const Locks locks(gpus);
+  RunningJob job{.info = {.id = id}, .gpus = gpus};
+  std::erase_if(job.gpus,
+                [&](const std::string& gpu) { return !locks.is_posted_elsewhere(held_name(id, gpu)); });
+  if (job.gpus.empty()) return std::nullopt;
+  return job;
+}
+
+std::optional<std::string> job_of_inherited_lease() {
+  std::optional<std::string> innermost;
+  for (int fd = kFirstLeaseDescriptor; fcntl(fd, F_GETFD) >= 0; ++fd) {
+    const std::string name = name_of(fd);
+    const auto fields = sys::split(name, '/');
+    if (fields.size() > 2 && fields[0] == "job" && fields[2] == "r") innermost = fields[1];
+  }
+  return innermost;
 }
 
 Contact contact_running_job(std::string_view id) {

@@ -18,6 +18,11 @@ bool is_keeper(const std::optional<sys::Process>& process);
 std::optional<pid_t> find_keeper(pid_t owner);
 
 std::optional<RunningJob> find_running_job(std::string_view id);
+// For a job in another network namespace. All that shows of it is which of these GPUs it has.
+std::optional<RunningJob> find_job_in_other_container(const std::string& id,
+                                                      const std::vector<std::string>& gpus);
+// The innermost job whose record this process has inherited.
+std::optional<std::string> job_of_inherited_lease();
 // The connection becomes readable when that job has ended.
 Contact contact_running_job(std::string_view id);
 // The sockets of its record, as /proc/PID/fd shows them.

@@ -1,6 +1,7 @@
 #include "ledger/lease.hpp"
 
 #include "ledger/listing.hpp"
+#include "ledger/locks.hpp"
 #include "ledger/names.hpp"
 #include "ledger/seats.hpp"
 #include "ledger/socket.hpp"
@@ -73,12 +74,27 @@ Lease::Step Lease::take_gpu(const RunningJob& job, const std::string& key, confi
   return std::nullopt;
 }
 
+std::optional<Miss> Lease::take_across_containers(const RunningJob& job) {
+  const Scope& scope = job.info.gpu_scope;
+  if (job.gpus.empty() || scope.is(Scope::Kind::pretend)) return std::nullopt;
+  Locks locks(job.gpus);
+  for (const auto& gpu : job.gpus) {
+    locks.post(gpu_name(scope, gpu));
+    if (locks.is_posted_elsewhere(gpu_name(scope, gpu))) return Miss{Miss::Kind::lost, gpu};
+    locks.post(held_name(job.info.id, gpu));
+    if (scope.is(Scope::Kind::grant)) locks.post(gpu_name(Scope(), gpu));
+  }
+  attach(std::move(locks).keep());
+  return std::nullopt;
+}
+
 std::variant<Lease, Miss> Lease::take(const RunningJob& job, config::Bytes capacity,
                                       const sys::Chore& meanwhile) {
   Lease lease;
   for (const auto& gpu : job.gpus) {
     if (const Step miss = lease.take_gpu(job, job.key_of(gpu), capacity, meanwhile)) return Miss{*miss, gpu};
   }
+  if (auto miss = lease.take_across_containers(job)) return std::move(*miss);
   for (const int cpu : job.cpus) {
     if (const Step miss = lease.hold_if_free(cpu_name(job.info.cpu_scope, cpu))) return Miss{*miss};
   }

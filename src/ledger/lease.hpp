@@ -58,6 +58,7 @@ class Lease {
   // Returns its position.
   std::size_t hold(sys::Fd name);
   Step hold_if_free(const std::string& name);
+  std::optional<Miss> take_across_containers(const RunningJob& job);
   Step take_gpu(const RunningJob& job, const std::string& key, config::Bytes capacity,
                 const sys::Chore& meanwhile);
   Step take_share(const RunningJob& job, const std::string& key, config::Bytes capacity,

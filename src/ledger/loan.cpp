@@ -29,7 +29,7 @@ sys::Fd borrow(const std::string& name, const std::vector<std::string>& doors, c
     for (std::size_t i = lenders.size(); i-- > 0;) {
       if (fds[i + 1].revents == 0) continue;
       for (sys::Fd& lent : sys::receive_descriptors(lenders[i].get())) {
-        if (has_name(lent.get(), name)) return std::move(lent);
+        if (name_of(lent.get()) == name) return std::move(lent);
       }
       lenders.erase(lenders.begin() + static_cast<std::ptrdiff_t>(i));
     }

@@ -28,7 +28,14 @@ inline std::string door_name(const Scope& scope, std::string_view key) {
   return format("lease/{}/door/{}", scope.name(), key);
 }
 
+// Only a lock has this name. By it, a process that a job has started in another container finds its lease.
+inline std::string held_name(std::string_view job_id, std::string_view key) {
+  return format("held/{}/{}", job_id, key);
+}
+
 inline std::string runner_name(std::string_view job_id) { return format("runner/{}", job_id); }
+inline std::string watch_name(uid_t user, int slot) { return format("watch/{}/{}", user, slot); }
+
 inline std::string port_name(int port) { return format("port/{}", port); }
 
 // To the runs of its owner, a reserved GPU has a second key, for which only they compete.

@@ -83,20 +83,21 @@ Contact contact(std::string_view name, sys::Fd& unconnected) {
   return {.held = errno == EAGAIN};
 }
 
-bool has_name(int fd, std::string_view name) {
-  const Address expected(name);
+std::string name_of(int fd) {
+  constexpr std::size_t kBeforePath = offsetof(sockaddr_un, sun_path);
   sockaddr_un found{};
   socklen_t size = sizeof found;
-  return getsockname(fd, reinterpret_cast<sockaddr*>(&found), &size) == 0 && size == expected.size() &&
-         std::memcmp(&found, expected.get(), size) == 0;
+  if (getsockname(fd, reinterpret_cast<sockaddr*>(&found), &size) != 0 || found.sun_family != AF_UNIX)
+    return "";
+  const std::string_view address(found.sun_path, std::min<std::size_t>(size, sizeof found) - kBeforePath);
+  const bool is_ledgers = address.starts_with('\0') && address.substr(1).starts_with(kPrefix);
+  return is_ledgers ? std::string(address.substr(1 + kPrefix.size())) : "";
 }
 
 bool is_gpu_name(int fd) {
-  sockaddr_un found{};
-  socklen_t size = sizeof found;
-  getsockname(fd, reinterpret_cast<sockaddr*>(&found), &size);
-  const auto parts = sys::split({found.sun_path, sizeof found.sun_path}, '/');
-  return parts.size() > 4 && parts[2] == "lease" && parts[4] == "gpu";
+  const std::string name = name_of(fd);
+  const auto parts = sys::split(name, '/');
+  return parts.size() > 2 && parts[0] == "lease" && parts[2] == "gpu";
 }
 
 Owner owner_of(int connection) {

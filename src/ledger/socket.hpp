@@ -14,13 +14,16 @@
 namespace gpuden::ledger {
 
 constexpr std::size_t kLongestName = 98;
+// Where a job inherits its lease: far above the numbers that scripts redirect and so close.
+constexpr int kFirstLeaseDescriptor = 300;
 
 // Takes the name atomically, or returns no descriptor if someone has it.
 sys::Fd bind_name(std::string_view name);
 // Lets others connect, and makes the calling process the one that the kernel names as the owner.
 void listen_on(int fd);
 
-bool has_name(int fd, std::string_view name);
+// Empty for a descriptor that has none in the ledger.
+std::string name_of(int fd);
 // Whether it is bound to a GPU's name, in whichever scope.
 bool is_gpu_name(int fd);
 

@@ -7,7 +7,7 @@
 namespace gpuden::plan {
 namespace {
 
-void plan_fence(Plan& plan, const Request& request, const host::Host& host) {
+void add_fence(Plan& plan, const Request& request, const host::Host& host) {
   const auto& gpus = plan.allotment.gpus;
   if (request.is_confined_by_guard) {
     if (!plan.allotment.leaves_masks)
@@ -15,32 +15,12 @@ void plan_fence(Plan& plan, const Request& request, const host::Host& host) {
     plan.unfenced_because = "the guard closes the other GPUs to the job";
     return;
   }
-  if (request.fence == FenceMode::off) {
-    plan.unfenced_because = "it is off, as it is for a single rank of a parallel job";
-    return;
-  }
-  const bool required = request.fence == FenceMode::require;
-  if (!gpus.empty() && !required && !host::vendor_named(host.at(gpus[0]).vendor).fenced_by_default) {
-    plan.unfenced_because = "it is unproven with this vendor's runtime; --fence require tries it";
-    return;
-  }
-  Fence fence{.hidden = nodes_beside(gpus, host), .required = required};
-  std::vector<GpuIndex> without_node;
-  for (const auto index : gpus) {
-    const host::Gpu& gpu = host.at(index);
-    if (!gpu.node) without_node.push_back(index);
-    if (gpu.node) fence.kept.push_back(*gpu.node);
-  }
-  if (fence.hidden.size() <= without_node.size()) {
-    plan.unfenced_because = "there is no other GPU to hide";
-  } else if (!without_node.empty()) {
-    plan.unfenced_because =
-        format("the driver does not say which device file GPU {} has", config::number(without_node[0]));
-    if (required) throw sys::Error("cannot fence the job: " + plan.unfenced_because, "use --fence auto");
-    plan.notices.push_back(format("no fence, only masks: {}", plan.unfenced_because));
+  auto planned = plan_fence(request, gpus, host);
+  if (const auto* none = std::get_if<NoFence>(&planned)) {
+    plan.unfenced_because = none->reason;
+    if (none->is_shortfall) plan.notices.push_back("no fence, only masks: " + none->reason);
   } else {
-    fence.masks = make_masks(host, gpus, request.uuids, fence.hidden);
-    plan.fence = std::move(fence);
+    plan.fence = std::get<Fence>(std::move(planned));
   }
 }
 
@@ -141,24 +121,13 @@ Plan make_plan(const Request& request, Allotment allotment, const host::Host& ho
     if (request.debuggable && gpu.watchdog && !gpu.preempts_in_hardware())
       plan.variables["CUDA_DEBUGGER_SOFTWARE_PREEMPTION"] = "1";
   }
-  plan_fence(plan, request, host);
+  add_fence(plan, request, host);
 
   plan.notices.insert(plan.notices.end(), grant.notices.begin(), grant.notices.end());
   note_gpu_shortfalls(plan, host, grant);
   if (grant.doubt && request.gpu_count != 0) plan.notices.push_back(*grant.doubt);
   if (!host.has_discrete_gpu() && allotment.gpus.empty() && !request.gpu_count) note_lack_of_gpus(plan, host);
   return plan;
-}
-
-std::vector<std::string> nodes_beside(const std::vector<GpuIndex>& gpus, const host::Host& host) {
-  std::vector<std::string> nodes = host.open_nodes;
-  for (const auto index : gpus) {
-    const host::Gpu& gpu = host.at(index);
-    std::erase_if(nodes, [&](const std::string& node) {
-      return node == gpu.node || (gpu.parent && sys::contains(gpu.parent->access_nodes, node));
-    });
-  }
-  return nodes;
 }
 
 }  // namespace gpuden::plan

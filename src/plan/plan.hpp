@@ -1,17 +1,11 @@
 #pragma once
 
+#include "plan/fence.hpp"
 #include "plan/masks.hpp"
 #include "plan/need.hpp"
 #include "plan/threads.hpp"
 
 namespace gpuden::plan {
-
-struct Fence {
-  std::vector<std::string> hidden;  // device files
-  std::vector<std::string> kept;
-  Masks masks;  // valid only once the fence is confirmed
-  bool required = false;
-};
 
 // The GPUs and CPUs that one job gets.
 struct Allotment {
@@ -41,8 +35,5 @@ std::vector<GpuIndex> in_order(std::vector<GpuIndex> gpus, const std::vector<Gpu
 
 Plan make_plan(const Request& request, Allotment allotment, const host::Host& host, const grant::Grant& grant,
                const sys::Environment& caller);
-
-// The device files of all other GPUs.
-std::vector<std::string> nodes_beside(const std::vector<GpuIndex>& gpus, const host::Host& host);
 
 }  // namespace gpuden::plan

@@ -1,15 +1,25 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "config/fence_mode.hpp"
 #include "config/selector.hpp"
 #include "config/units.hpp"
 
 namespace gpuden::plan {
 
-enum class FenceMode { automatic, require, off };
+// What a command may have to do, and some fence would keep it from.
+enum class Freedom {
+  to_mount,            // sandboxes and containers
+  to_gain_privileges,  // setuid programs
+  to_code_video,       // NVENC and NVDEC, which on some drivers open every GPU
+  to_see_owners,       // whatever sets a file's group
+  to_reach_keyring,    // Kerberos tickets
+  to_write_in_root,    // new files and folders directly in /
+};
 
 // --threads
 struct ThreadChoice {
@@ -26,6 +36,7 @@ struct Workload {
   Threading threading = Threading::undivided;
   bool reads_thread_count = false;  // a script has $OMP_NUM_THREADS
   bool meets_others = false;  // it has peers that were started apart, and must agree with them on a port
+  std::map<Freedom, std::string> needs;  // each with what shows it, such as a program's name
 };
 
 // What the user asked for.
@@ -37,7 +48,8 @@ struct Request {
   std::optional<config::Bytes> share;
   std::optional<int> cpu_count;
   std::optional<config::Bytes> host_memory;
-  FenceMode fence = FenceMode::automatic;
+  config::FenceMode fence = config::FenceMode::automatic;
+  bool has_private_tmp = false;
   bool is_confined_by_guard = false;  // which then does what the fence would
   bool uuids = false;
   bool debuggable = false;

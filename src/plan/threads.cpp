@@ -14,6 +14,8 @@ enum class Role {
   divisible,
   // Its library falls back on OMP_NUM_THREADS, which it would outrank, even if the job set that itself.
   outranks_openmp,
+  // Without it the runtime starts one thread, so only --threads sets it.
+  adds_threads,
 };
 
 struct Runtime {
@@ -21,7 +23,7 @@ struct Runtime {
   Role role = Role::plain;
 };
 
-constexpr std::array<Runtime, 14> kRuntimes{{
+constexpr std::array<Runtime, 15> kRuntimes{{
     {"OMP_NUM_THREADS", Role::divisible},
     {"OPENBLAS_NUM_THREADS", Role::outranks_openmp},
     {"MKL_NUM_THREADS", Role::outranks_openmp},
@@ -32,7 +34,8 @@ constexpr std::array<Runtime, 14> kRuntimes{{
     {"PYTHON_CPU_COUNT"},
     {"RAYON_NUM_THREADS"},
     {"GOMAXPROCS"},
-    {"JULIA_NUM_THREADS JULIA_CPU_THREADS"},
+    {"JULIA_NUM_THREADS", Role::adds_threads},
+    {"JULIA_CPU_THREADS"},
     {"POCL_MAX_PTHREAD_COUNT POCL_CPU_MAX_CU_COUNT POCL_MAX_COMPUTE_UNITS"},
     {"DPCPP_CPU_NUM_CUS SYCL_CPU_NUM_CUS CL_CONFIG_CPU_TBB_NUM_WORKERS"},
     {"CPU_MAX_COMPUTE_UNITS"},
@@ -134,8 +137,8 @@ ThreadVariables thread_variables(const ThreadBudget& budget, const Request& requ
   const bool divides = job_divides_cpus(budget, request.workload, visible_cpus);
   const bool has_one_cpu = budget.binding && budget.threads == 1;
   for (const auto& runtime : kRuntimes) {
-    const bool is_left_to_job =
-        runtime.role == Role::divisible ? divides : runtime.role == Role::outranks_openmp && !has_one_cpu;
+    const bool would_add = runtime.role == Role::outranks_openmp || runtime.role == Role::adds_threads;
+    const bool is_left_to_job = runtime.role == Role::divisible ? divides : would_add && !has_one_cpu;
     for (const auto name : sys::words(runtime.variables)) {
       if (callers.stays(name)) continue;
       if (!is_left_to_job || (callers.is_too_high(name) && !callers.is_gpudens(name))) {

@@ -18,12 +18,20 @@ Lines lines_of(const jobs::Moved& moved) {
                  moved.place)};
 }
 
+bool may_wait_for_own_lease(const jobs::Standing& standing) {
+  const state::HostState& host = standing.host;
+  return host.host.hides_processes && std::ranges::any_of(host.jobs, &state::Job::is_in_other_container);
+}
+
 Lines lines_of(const jobs::Queued& queued) {
   const state::Prospect prospect = queued.standing.job.prospect.value_or(state::Prospect{});
   Lines lines = lines_of(jobs::Moved{prospect.gpu_count, prospect.cpu_count, prospect.place});
   if (prospect.starts_within > sys::Duration{})
     lines[0] += "; it starts within " + config::format_duration(*prospect.starts_within);
   lines.push_back(describe_obstacles(queued.standing));
+  if (may_wait_for_own_lease(queued.standing))
+    lines.emplace_back(
+        "if a job has started this container, pass GPUDEN_JOB into it, as with docker run -e GPUDEN_JOB");
   return lines;
 }
 

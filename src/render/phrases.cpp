@@ -25,6 +25,7 @@ std::string describe_outside_use(const GpuStatus& status) {
 
 std::string describe_holder(const HostState& state, const GpuStatus& status) {
   const Job& job = state.jobs[status.holders.front()];
+  if (job.is_in_other_container) return "leased in another container";
   std::vector<std::string> parts{owner_name(job)};
   if (!job.info.is_reservation) {
     if (job.age) parts.push_back(format_duration(*job.age));

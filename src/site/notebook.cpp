@@ -71,6 +71,8 @@ InstalledKernel install_kernel(const KernelRequest& request, const sys::Environm
                   to_text({{"argv", {python.executable, "{resource_dir}/relay.py", "{connection_file}"}},
                            {"display_name", kernel.title},
                            {"language", "python"},
+                           // For a signal, VS Code signals every descendant, and so the job that waits.
+                           {"interrupt_mode", "message"},
                            {"metadata", {{"debugger", true}, {"gpuden", prefix}}}}));
   return kernel;
 }

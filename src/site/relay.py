@@ -2,8 +2,8 @@
 
 Jupyter gives a kernel a minute to answer, and a queue can take hours. So this process binds the notebook's ports, and
 the real kernel gets others. Until that one answers, the relay replies to the front end's small talk, and holds back the
-cells, each of which shows what gpuden has said. From then on it passes all messages through unread. Both sides have the
-same key, so the kernel checks the signatures itself.
+cells, each of which shows what gpuden has said. From then on it passes messages through, and adds gpuden's warnings to
+the latest cell. Both sides have the same key, so the kernel checks the signatures itself.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import enum
 import json
 import os
 import platform
+import re
 import signal
 import subprocess
 import sys
@@ -33,6 +34,15 @@ CHANNELS = ("shell", "control", "stdin", "iopub", "hb")
 HEAD_START = 3
 TICK_MS = 250
 PR_SET_PDEATHSIG = 1
+GPUDENS_LINE = re.compile(r"^gpuden: .*\n", re.MULTILINE)
+ENDED_BY_GPUDEN = re.compile(r"^gpuden: job \w+ was (ended|cancelled|killed)", re.MULTILINE)
+# joblib gives each worker the whole count that os.environ shows. The C runtimes still read it from the process.
+LET_JOBLIB_DIVIDE = """
+import os
+for name in {names}:
+    if name in os.environ:
+        os.putenv(name, os.environ.pop(name))
+"""
 SMALL_TALK: dict[str, dict[str, Any]] = {
     "kernel_info_request": {
         "protocol_version": "5.3",
@@ -57,7 +67,9 @@ SMALL_TALK: dict[str, dict[str, Any]] = {
 class State(enum.Enum):
     WAITING = enum.auto()
     RUNNING = enum.auto()
-    REFUSED = enum.auto()  # the relay stays, since a dead kernel could not say why
+    # It never started, or gpuden has ended it. The relay stays, since a dead kernel could not say why, and Jupyter
+    # would restart it onto a GPU.
+    REFUSED = enum.auto()
     ENDED = enum.auto()
 
 
@@ -92,13 +104,21 @@ def start_job(connection_file: Path) -> subprocess.Popen[bytes]:
     prefix = json.loads(Path(__file__).with_name("kernel.json").read_bytes())["metadata"]["gpuden"]
     kernel = [sys.executable, "-Xfrozen_modules=off", "-m", "ipykernel_launcher", "-f", str(connection_file)]
     prctl = ctypes.CDLL(None).prctl
-    # A session of its own, so that an interrupt does not cost it its place in the queue.
+
+    def prepare() -> None:
+        prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # no interrupt may cost it its place; ipykernel sets a handler
+
     return subprocess.Popen(
-        [*prefix, "--", *kernel],
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-        preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),
+        [*prefix, "--", *kernel], stderr=subprocess.PIPE, start_new_session=True, preexec_fn=prepare
     )
+
+
+def kind_of(frames: list[bytes]) -> str:
+    """Without the cost of checking and reading a whole message."""
+    with contextlib.suppress(ValueError, IndexError, KeyError, TypeError):
+        return str(json.loads(frames[frames.index(DELIM) + 2])["msg_type"])
+    return ""
 
 
 class Relay:
@@ -107,7 +127,10 @@ class Relay:
         self.session = Session(key=outer["key"].encode(), signature_scheme=outer["signature_scheme"])
         self.state = State.WAITING
         self.held: list[Request] = []
+        self.passed_on: list[Request] = []  # the cells that the kernel has not finished
+        self.latest_cell: Request | None = None
         self.said = ""
+        self.refusal = "the kernel could not start; restart it to try again"
         self.is_interrupted = False
         self.context = zmq.Context()
         self.context.linger = 500
@@ -151,10 +174,14 @@ class Relay:
                 self.answer(request, {"status": "error", "execution_count": 0, **error})
         self.held = [request for request in self.held if not request.is_cell]
 
-    def hold(self, channel: str, frames: list[bytes]) -> None:
+    def read(self, channel: str, frames: list[bytes]) -> Request | None:
         with contextlib.suppress(ValueError, TypeError, KeyError):  # as a kernel ignores what is not properly signed
-            message = self.session.deserialize(self.session.feed_identities(frames)[1])
-            self.held.append(Request(channel, frames, message))
+            return Request(channel, frames, self.session.deserialize(self.session.feed_identities(frames)[1]))
+        return None
+
+    def show_news(self, cell: Request) -> None:
+        self.publish("stream", {"name": "stderr", "text": self.said[cell.shown :]}, cell)
+        cell.shown = len(self.said)
 
     def serve(self, request: Request, is_overdue: bool) -> bool:
         """Does what can be done without the kernel. True if the kernel is still to get the request."""
@@ -166,8 +193,7 @@ class Relay:
             self.is_interrupted = True
         elif request.is_cell and request.shown < len(self.said):
             self.publish("status", {"execution_state": "busy"}, request)
-            self.publish("stream", {"name": "stderr", "text": self.said[request.shown :]}, request)
-            request.shown = len(self.said)
+            self.show_news(request)
         elif is_overdue and request.kind in SMALL_TALK:
             self.answer(request, SMALL_TALK[request.kind])
         elif is_overdue and request.kind == "execute_request" and not request.is_cell and not request.is_answered:
@@ -180,25 +206,59 @@ class Relay:
             self.is_interrupted = False
             self.fail_cells("KeyboardInterrupt", "the cell has not run, and the kernel keeps its place in the queue")
         if self.state is State.REFUSED:
-            self.fail_cells("GpudenError", "the kernel could not start; restart it to try again")
+            self.fail_cells("GpudenError", self.refusal)
 
     def hand_over(self) -> None:
         self.state = State.RUNNING
+        self.said = ""
+        gpudens = [name for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS") if name not in os.environ]
+        set_up = {"code": f"exec({LET_JOBLIB_DIVIDE.format(names=gpudens)!r}, {{}})", "silent": True}
+        self.session.send(self.back["shell"], "execute_request", set_up)
         for request in self.held:
+            self.note_cell(request)
             if request.shown:
                 self.publish("clear_output", {"wait": False}, request)
+                request.shown = 0
             # Without its sender, the reply goes nowhere.
             self.back[request.channel].send_multipart(request.frames[len(request.sender) * request.is_answered :])
         self.held.clear()
+
+    def note_cell(self, request: Request) -> None:
+        if request.is_cell:
+            self.passed_on.append(request)
+            self.latest_cell = request
+
+    def pass_on(self, channel: str, frames: list[bytes]) -> None:
+        is_of_interest = kind_of(frames) in ("execute_request", "interrupt_request")
+        request = self.read(channel, frames) if is_of_interest else None
+        if request and request.kind == "interrupt_request":
+            self.interrupt()  # the kernel would signal only itself, and not a cell's child processes
+            self.answer(request, {})
+            return
+        if request:
+            self.note_cell(request)
+        self.back[channel].send_multipart(frames)
+
+    def note_reply(self, frames: list[bytes]) -> None:
+        answered = json.loads(frames[frames.index(DELIM) + 3]).get("msg_id")
+        self.passed_on = [cell for cell in self.passed_on if cell.message["msg_id"] != answered]
+
+    def note_kernels_end(self) -> None:
+        if not ENDED_BY_GPUDEN.search(self.said):
+            self.state = State.ENDED
+            return
+        self.state = State.REFUSED
+        self.refusal = "the kernel has been ended; restart it to queue again"
+        self.held = self.passed_on
 
     def from_front(self, channel: str) -> None:
         frames = self.front[channel].recv_multipart()
         if channel == "hb":
             self.front[channel].send_multipart(frames)
         elif self.state is State.RUNNING:
-            self.back[channel].send_multipart(frames)
-        else:
-            self.hold(channel, frames)
+            self.pass_on(channel, frames)
+        elif request := self.read(channel, frames):
+            self.held.append(request)
 
     def from_kernel(self, channel: str) -> None:
         """The kernel counts as there once its output arrives, so that no cell loses any. Until then it is prodded."""
@@ -209,6 +269,8 @@ class Relay:
             self.prod()
         elif channel == "iopub" or frames[0] != DELIM:
             self.front[channel].send_multipart(frames)
+            if channel == "shell":
+                self.note_reply(frames)
 
     def prod(self) -> None:
         self.session.send(self.back["shell"], "kernel_info_request", {})
@@ -220,6 +282,11 @@ class Relay:
             os.write(2, text)
         if self.state is not State.RUNNING:
             self.said += text.decode(errors="replace")
+        elif news := "".join(GPUDENS_LINE.findall(text.decode(errors="replace"))):
+            self.said += news
+            if cell := self.passed_on[0] if self.passed_on else self.latest_cell:
+                cell.shown = len(self.said) - len(news)
+                self.show_news(cell)
         return bool(text)
 
     def interrupt(self, *_: object) -> None:
@@ -240,7 +307,8 @@ class Relay:
         while self.state is not State.ENDED and os.getppid() == parent:
             has_ended = self.job.poll() is not None
             ready = dict(poller.poll(TICK_MS))
-            if errors in ready and not self.hear_job(errors):
+            has_more_to_say = errors in ready and self.hear_job(errors)
+            if errors in ready and not has_more_to_say:
                 poller.unregister(errors)
             for sockets, receive in ((self.front, self.from_front), (self.back, self.from_kernel)):
                 for channel, socket in sockets.items():
@@ -250,8 +318,8 @@ class Relay:
                 self.state = State.REFUSED
             if self.state is not State.RUNNING:
                 self.stand_in(is_overdue=time.monotonic() > start + HEAD_START)
-            elif has_ended and not any(socket in ready for socket in self.back.values()):
-                self.state = State.ENDED
+            elif has_ended and not has_more_to_say and not any(socket in ready for socket in self.back.values()):
+                self.note_kernels_end()
         self.context.destroy()
 
 

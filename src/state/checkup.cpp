@@ -1,5 +1,6 @@
 #include "state/checkup.hpp"
 
+#include "host/fence_support.hpp"
 #include "launch/caller_state.hpp"
 #include "launch/fence.hpp"
 #include "state/host_state.hpp"
@@ -15,6 +16,13 @@ std::optional<sys::Error> failure_of(Step step) {
   } catch (const sys::Error& error) {
     return error;
   }
+}
+
+std::optional<std::string> find_fence_refusal(const Observation& seen) {
+  if (seen.host.open_nodes.size() < 2) return std::nullopt;
+  const plan::Fence fence{.mechanisms = plan::list_mechanisms(seen.host), .hidden = seen.host.open_nodes};
+  const launch::FenceTrial trial = launch::try_fence(fence, seen.environment);
+  return trial.mechanism ? std::nullopt : std::optional(trial.refusal);
 }
 
 diagnose::Finding report_unreadable_settings(const sys::Error& problem) {
@@ -35,6 +43,24 @@ diagnose::Finding report_ignored_settings(const std::vector<std::string>& warnin
            .admin = "Correct the name, unless it is a later release's setting."}};
 }
 
+std::optional<diagnose::Finding> report_other_containers(const Observation& seen) {
+  std::vector<std::string> evidence;
+  for (const ledger::Holder& holder : read_contents(seen).holders) {
+    if (!holder.is_in_other_container) continue;
+    for (const auto index : from_ledger_keys(seen.host, holder.job.gpus))
+      evidence.push_back(diagnose::describe(seen.host.at(index)) +
+                         " has the lock of a lease from another network namespace");
+  }
+  if (evidence.empty()) return std::nullopt;
+  return diagnose::Finding{
+      "leased-in-another-container",
+      {.severity = diagnose::Severity::note,
+       .summary = "a job in another container, or outside this one, holds a GPU",
+       .evidence = evidence,
+       .user = "Jobs here wait for it. If that job has started this container, pass GPUDEN_JOB in.",
+       .admin = "Containers with the host's network share its queue, and see who holds what."}};
+}
+
 }  // namespace
 
 diagnose::Version Checkup::driver_version() const {
@@ -48,9 +74,8 @@ Checkup check_this_host(host::Machine& machine) {
   const auto settings_problem = failure_of([&] { settings = config::load_settings(environment); });
   Observation seen = observe_host(machine, environment, std::move(settings));
   const auto grant_problem = failure_of([&] { seen.grant = find_grant(seen); });
-  const auto& nodes = seen.host.open_nodes;
-  const auto fence_refusal =
-      nodes.size() > 1 ? launch::try_fence({.hidden = nodes}, environment) : std::nullopt;
+  host::read_fence_support(machine, seen.host);
+  const auto fence_refusal = find_fence_refusal(seen);
   return {with_usage(std::move(seen)), settings_problem, grant_problem, fence_refusal};
 }
 
@@ -81,6 +106,7 @@ std::vector<diagnose::Finding> examine(const Checkup& checkup) {
   if (checkup.settings_problem)
     findings.insert(findings.begin(), report_unreadable_settings(*checkup.settings_problem));
   if (!seen.settings.warnings.empty()) findings.push_back(report_ignored_settings(seen.settings.warnings));
+  if (auto finding = report_other_containers(seen)) findings.push_back(std::move(*finding));
   return findings;
 }
 

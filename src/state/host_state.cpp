@@ -43,7 +43,8 @@ std::vector<Job> list_running(const Observation& seen, const ledger::Contents& c
                     .pid = job.info.follows ? job.info.follows : holder->owner.pid,
                     .gpus = from_ledger_keys(seen.host, job.gpus),
                     .cpus = job.cpus,
-                    .time_left = seconds_until(job.end(), contents.now)});
+                    .time_left = seconds_until(job.end(), contents.now),
+                    .is_in_other_container = holder->is_in_other_container});
     if (!holder->is_anonymous()) jobs.back().age = seconds_since(job.start, contents.now);
   }
   return jobs;

@@ -33,6 +33,7 @@ struct Job {
   std::optional<sys::Duration> age;
   std::optional<sys::Duration> time_left;
   std::optional<Prospect> prospect;
+  bool is_in_other_container = false;
 
   [[nodiscard]] bool is_running() const { return !prospect; }
 };

@@ -11,6 +11,26 @@
 #include "sys/text.hpp"
 
 namespace gpuden::state {
+namespace {
+
+// In a container or sandbox that a job has started, that job's record cannot be seen, and its keeper may not
+// be.
+std::optional<ledger::RunningJob> find_outer_job(const std::optional<std::string>& keepers_job,
+                                                 const grant::Context& context,
+                                                 const std::string& batch_key) {
+  auto id = keepers_job ? keepers_job : context.variable("GPUDEN_JOB");
+  if (!id) id = ledger::job_of_inherited_lease();
+  if (!id) return std::nullopt;
+  if (auto outer = ledger::find_running_job(*id)) return outer;
+
+  auto outer = ledger::find_job_in_other_container(*id, all_ledger_keys(context.host));
+  if (!outer) return std::nullopt;
+  outer->info.batch_key = batch_key;
+  outer->threads = context.count("GPUDEN_THREADS").value_or(context.host.cpus.usable());
+  return outer;
+}
+
+}  // namespace
 
 Observation observe_host(host::Machine& machine, sys::Environment environment, config::Settings settings) {
   host::Host host = host::survey(machine, environment, settings);
@@ -46,7 +66,7 @@ grant::Grant find_grant(const Observation& seen) {
   if (original) job = grant::detect_job(context, ancestors);
 
   const auto keeper = ledger::job_of_nearest_keeper(ancestors);
-  const auto outer = ledger::find_running_job(keeper.value_or(context.variable("GPUDEN_JOB").value_or("")));
+  const auto outer = find_outer_job(keeper, context, job ? job->key() : "");
   const bool is_nested_run = outer && (!job || outer->info.batch_key == job->key());
   if (is_nested_run) return grant_of_lease(seen.host, *outer, {});
 

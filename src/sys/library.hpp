@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace gpuden::sys {
 
@@ -32,5 +34,9 @@ class Library {
  private:
   void* handle_;
 };
+
+// Each copy in LD_LIBRARY_PATH and in the folders where installers and container runtimes put a GPU driver's
+// libraries. It loads nothing.
+std::vector<std::string> find_drivers_library(std::string_view name);
 
 }  // namespace gpuden::sys

@@ -6,11 +6,12 @@ import pytest
 from pretend import BOB, ROOT, Card, nvidia
 from test_doctor import findings
 from test_grants import CONDOR, CVD, FLUX, LSF, PBS, SGE, SLURM, TORQUE, in_every_way
+from test_needs import ORDINARY, check_ordinary_work
 from test_pbs_hook import pbs_launch
 from test_python import check_started_cuda_is_refused
 
 pytestmark = pytest.mark.root
-BOTH_WAYS = pytest.mark.parametrize("fence", ["require", "off"])
+EACH_WAY = pytest.mark.parametrize("fence", ["landlock", "namespaces", "off"])
 
 
 def test_the_libraries_are_nvidias_and_count_from_the_fastest(host):
@@ -20,7 +21,7 @@ def test_the_libraries_are_nvidias_and_count_from_the_fastest(host):
     assert re.search(rf"libcuda\.so\.({versions})", host.path(f"/proc/{host.inside(job.pid)}/maps").read_text())
 
 
-@BOTH_WAYS
+@EACH_WAY
 def test_each_gpu_and_set_of_gpus(host, fence):
     for gpus in ([0], [1], [2], [3], [0, 3], [1, 2, 3]):
         for options in ("", "--uuids"):
@@ -35,21 +36,39 @@ def test_the_readmes_first_job_sees_only_its_card_in_nvidia_smi(host):
     assert host.run("nvidia-smi -L").out.count("UUID") == 4
 
 
+@pytest.mark.parametrize("program", ORDINARY)
+def test_ordinary_work_in_a_default_job(host, program):
+    check_ordinary_work(host, ORDINARY[program])
+
+
+def test_a_sandbox_keeps_off_the_hosts_lease(host):
+    host.running(user=BOB)
+    assert host.run("bwrap --dev-bind / / --unshare-net gpuden run which-gpus").gpus == [1]
+
+
+@pytest.mark.parametrize("fence", ["landlock", "namespaces"])
 @pytest.mark.parametrize("user", [BOB, ROOT])
-def test_a_fenced_job_that_overwrites_its_mask_keeps_to_its_gpu(host, user):
-    for change, expected in ((f"{CVD}=0", [1]), (f"-u {CVD}", [1]), (f"{CVD}={host.cards[2].uuid}", [])):
-        assert host.gpus(f"-G 1 env {change} env", user=user) == expected
+def test_a_fenced_job_that_overwrites_its_mask_keeps_to_its_gpu(host, user, fence):
+    changes = {
+        f"{CVD}=0": [1],
+        f"{CVD}=0,1,2,3": [1],
+        f"-u {CVD}": [1],
+        f"{CVD}=1": [],
+        f"{CVD}={host.cards[2].uuid}": [],
+    }
+    for change, expected in changes.items():
+        assert host.gpus(f"-G 1 --fence {fence} env {change} env", user=user) == expected
     assert host.gpus(f"-G 1 --fence off env {CVD}=0 env", user=user) == [0]
 
 
-@BOTH_WAYS
+@EACH_WAY
 @pytest.mark.parametrize("inner", ["require", "off"])
 def test_a_run_inside_a_run(host, fence, inner):
     assert host.gpus(f"-G 1,3 --fence {fence} gpuden run --fence {inner}") == [1, 3]
     assert host.gpus(f"-G 1,3 --fence {fence} gpuden run --fence {inner} -G 3") == [3]
 
 
-@BOTH_WAYS
+@EACH_WAY
 def test_the_callers_mask_means_what_it_means_to_cuda(host, fence):
     for env in ({CVD: "1,0"}, {CVD: "3,2"}, {CVD: "1,0", "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}):
         assert host.gpus(f"-g 2 --fence {fence}", env=env) == host.run("which-gpus", env=env).gpus
@@ -73,7 +92,7 @@ def test_each_schedulers_grant(host):
     assert pbs_launch(host, "(node1[1]:ngpus=1)", ["which-gpus"]).finish().gpus == [1]
 
 
-@BOTH_WAYS
+@EACH_WAY
 @pytest.mark.parametrize(("modify", "state"), [(0, "unavailable"), (1, "free")])
 def test_a_locked_device_file_which_the_libraries_unlock_where_they_may(make_real_host, fence, modify, state):
     host = make_real_host([Card(mode=0), Card(), Card()])
@@ -83,7 +102,7 @@ def test_a_locked_device_file_which_the_libraries_unlock_where_they_may(make_rea
     assert host.states()[0] == state
 
 
-@BOTH_WAYS
+@EACH_WAY
 def test_a_gpu_that_has_failed_to_start(make_real_host, fence):
     host = make_real_host([Card(fails_to_start=1), Card(), Card()])
     assert host.run("which-gpus").gpus == [1, 2]
@@ -92,7 +111,7 @@ def test_a_gpu_that_has_failed_to_start(make_real_host, fence):
     assert host.states() == ["unavailable", "free", "free"] and "gpu-failed-to-start" in findings(host)
 
 
-@BOTH_WAYS
+@EACH_WAY
 @pytest.mark.parametrize("user", [BOB, ROOT])
 def test_device_files_that_the_libraries_make_on_first_use(host, fence, user):
     for card in host.cards[:2]:
@@ -109,7 +128,7 @@ def test_the_probe_finds_each_card_and_owns_up_that_no_kernel_ran(make_real_host
     host = make_real_host(2)
     report = findings(host, "--probe")["self-test"]
     for card in host.cards:
-        assert sum(f"sees exactly {card.uuid}" in line and "no kernel ran" in line for line in report["evidence"]) == 3
+        assert sum(f"sees exactly {card.uuid}" in line and "no kernel ran" in line for line in report["evidence"]) == 5
 
 
 def test_a_python_lease_is_refused_once_the_real_library_has_started(host):

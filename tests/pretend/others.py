@@ -55,6 +55,7 @@ def describe_amd(gpu, number):
     }
     if function == 0:
         files[f"/sys/bus/pci/drivers/amdgpu/{gpu.pci}/uevent"] = ""
+        files[f"/sys/bus/pci/devices/{gpu.pci}/vendor"] = "0x1002\n"
         files[f"/sys/bus/pci/devices/{gpu.pci}/mem_info_vram_used"] = "11000000\n"
         files[f"/sys/bus/pci/devices/{gpu.pci}/gpu_busy_percent"] = "7\n"
     return files

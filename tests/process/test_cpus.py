@@ -107,10 +107,14 @@ def test_threads_sets_every_variable_or_none(host):
     "command", ["torchrun", "sh /mnt/launch.sh", "python3 /mnt/fit.py", "python3 -m fit", "python3 rays.py"]
 )
 def test_a_job_that_divides_the_cpus_itself_is_left_to(host, command):
-    host.write("/mnt/bin/torchrun", "#!/bin/sh\nprintf %s $OMP_NUM_THREADS\n", 0o755)
+    host.write("/mnt/bin/torchrun", "#!/bin/sh\nprintenv OMP_NUM_THREADS | tr -d '\\n'\n", 0o755)
     host.write("/mnt/launch.sh", "torchrun\n")
     host.write("/mnt/fit.py", "import os\nn_jobs = 4\nprint(os.getenv('OMP_NUM_THREADS', ''), end='')\n")
     host.write("/mnt/rays.py", "import os\n# ray.init()\nprint(os.getenv('OMP_NUM_THREADS', ''), end='')\n")
     job = host.run(f"env -C /mnt gpuden run {command}")
     assert (job.returncode, job.out) == (0, "")
     assert host.run(f"env -C /mnt gpuden run --threads 2 {command}").out == "2"
+
+
+def test_julia_is_not_given_threads_that_it_would_not_start(host):
+    assert host.run("gpuden run -c 2 printenv JULIA_NUM_THREADS JULIA_CPU_THREADS").out == "2\n"

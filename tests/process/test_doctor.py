@@ -116,7 +116,7 @@ CASES = {
         for n in ("2", "0")
     ),
     "mask-misspelt": ({"env": {"CUDA_VISABLE_DEVICES": "0"}}, {"env": {CVD + "1": "0", CVD + "_ORIG": "0"}}),
-    "fence-unavailable": ({"prefix": "refuse unshare"}, {"cards": [{}], "prefix": "refuse unshare"}),
+    "fence-unavailable": ({"prefix": "refuse landlock refuse unshare"}, {"prefix": "refuse unshare"}),
     "thread-oversubscription": tuple({"cpus": 512, "env": env} for env in ({}, {"OMP_NUM_THREADS": "1"})),
     "shared-tmp-ownership": tuple({"prepare": f"mkdir -m {m} /tmp/nvidia"} for m in ("770", "777")),
     "restrictive-umask": ({"umask": 0o007}, {"umask": 0o002}),

@@ -1,6 +1,5 @@
 """Grants, from the variables and files that each scheduler gives a job."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -418,8 +417,6 @@ def test_per_rank_needs_a_rank_and_cannot_fence(host):
 
 def test_a_single_rank_is_not_fenced_and_is_warned_before_it_waits(host):
     rank = {"OMPI_COMM_WORLD_LOCAL_RANK": "0", "OMPI_COMM_WORLD_LOCAL_SIZE": "2"}
-    assert host.run("gpuden run readlink /proc/self/ns/mnt", env=rank).out.strip() == os.readlink(
-        f"/proc/{host.holder.pid}/ns/mnt"
-    )
+    assert len(host.run("gpuden run env -i /mnt/bin/which-gpus", env=rank).gpus) == 4
     host.running("-g 4")
     assert "--per-rank" in host.queued(env=rank).told

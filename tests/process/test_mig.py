@@ -59,4 +59,4 @@ def test_without_nvml_the_card_is_left_alone_and_the_reason_given(make_host):
 
 
 def test_the_self_test_tries_each_instance(host):
-    assert host.run("gpuden doctor --probe --json").out.count("sees exactly") == 12
+    assert host.run("gpuden doctor --probe --json").out.count("sees exactly") == 20

@@ -46,7 +46,10 @@ def test_the_variable_of_a_job_that_has_ended_is_ignored(host):
 @pytest.mark.root
 def test_behind_the_fence_other_users_are_unknown_rather_than_nobody(host):
     host.running(user=BOB)
-    assert [job["user"] for job in host.run("gpuden run gpuden status --json").json["jobs"]] == [None, "user1"]
+    assert [job["user"] for job in host.run("gpuden run --fence namespaces gpuden status --json").json["jobs"]] == [
+        None,
+        "user1",
+    ]
 
 
 @pytest.mark.two_cpus

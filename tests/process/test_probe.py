@@ -21,7 +21,7 @@ def test_each_free_gpu_is_tried_masked_and_fenced(host):
     report = probe(host)
     assert report["severity"] == "note" and "not tried" in report["evidence"][0]
     for card in host.cards[1:]:
-        assert sum(f"sees exactly {card.uuid}, watchdog off; a kernel ran" in line for line in report["evidence"]) == 3
+        assert sum(f"sees exactly {card.uuid}, watchdog off; a kernel ran" in line for line in report["evidence"]) == 5
     assert sum("a process without a lease is seen" in line for line in report["evidence"]) == 3
     assert any(re.match(r"A launch: .* takes \d+ ms", line) for line in report["evidence"])
     assert {line.split()[0] for line in host.path("/mnt/cards/contexts").read_text().splitlines()} == {"1", "2", "3"}
@@ -56,7 +56,7 @@ def test_a_mask_that_shows_another_card(make_host):
     host.change(0, uuid=host.cards[1].uuid)
     host.change(1, uuid=host.cards[0].uuid)
     host.write("/mnt/bin/libnvidia-ml.so.1", "")
-    assert len(failures(probe(host))) == 6
+    assert len(failures(probe(host))) == 10
 
 
 def test_a_gpu_in_use_is_left_alone_and_nothing_tried_is_no_pass(make_host):
@@ -67,4 +67,4 @@ def test_a_gpu_in_use_is_left_alone_and_nothing_tried_is_no_pass(make_host):
 
 def test_a_refused_fence_is_not_tried(host):
     report = probe(host, prefix="refuse unshare")
-    assert sum("fenced: not tried" in line for line in report["evidence"]) == 4 and not failures(report)
+    assert sum("fenced by namespaces: not tried" in line for line in report["evidence"]) == 4 and not failures(report)

@@ -62,7 +62,7 @@ STEPS += ["fork 1", "fork 2", "mkdir 1", "unshare 1", "waitpid 1", "unlinkat 1"]
 def test_3_gpuden_struck_at_any_step_does_not_keep_a_gpu(make_host, step, blow):
     host = make_host(2, nvml="absent")
     tripwire = {"LD_PRELOAD": "/mnt/bin/libtripwire.so", "TRIPWIRE": f"{step} {int(blow)}"}
-    host.start("gpuden run -G 0 true", env=tripwire)
+    host.start(f"gpuden run -G 0 --fence {'namespaces' if 'unshare' in step else 'auto'} true", env=tripwire)
     wait_until(host.path("/tmp/tripped").exists)
     assert host.gpus("-G 0", user=BOB) == [0]
 
@@ -171,7 +171,7 @@ os.execvp(sys.argv[1], sys.argv[1:])
 
 
 @pytest.mark.parametrize("user", [ALICE, ROOT])
-@pytest.mark.parametrize("fence", ["require", "off"])
+@pytest.mark.parametrize("fence", ["landlock", "namespaces", "off"])
 def test_6_invisible(host, fence, user):
     def look(command):
         direct, wrapped = (
@@ -181,8 +181,9 @@ def test_6_invisible(host, fence, user):
         assert direct.returncode == wrapped.returncode == 0
         return direct.out, wrapped.out
 
+    fields = "SigBlk|SigIgn|Umask|Uid|Gid|Seccomp|Cpus_allowed|CapEff" + ("|NoNewPrivs" if fence != "landlock" else "")
     for command in (
-        ["grep", "-E", "^(SigBlk|SigIgn|Umask|Uid|Gid|NoNewPrivs|Seccomp|Cpus_allowed|CapEff)", "/proc/self/status"],
+        ["grep", "-E", f"^({fields})", "/proc/self/status"],
         ["cat", "/proc/self/limits"],
         ["pwd"],
         ["printf", "<%s>", "", "a b", "--", "-g", "[1,2]", "++", "--help", "\n", "$HOME"],
@@ -195,7 +196,7 @@ def test_6_invisible(host, fence, user):
 
 def test_7_what_could_not_be_applied_or_known_is_said_once(make_host):
     host = make_host(2, nvml="absent")
-    job = host.run("refuse unshare gpuden run -G 1 which-gpus", env={"TMPDIR": "/nowhere"})
+    job = host.run("refuse landlock refuse unshare gpuden run -G 1 which-gpus", env={"TMPDIR": "/nowhere"})
     assert job.gpus == [1]
     for notice in ("no fence, only masks", "cannot see who uses GPUs outside gpuden", "/nowhere cannot be used"):
         assert job.err.count(notice) == 1

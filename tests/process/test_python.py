@@ -223,3 +223,19 @@ def test_what_while_refuses(host):
     }.items():
         refused = host.run(f"gpuden reserve {options}")
         assert refused.returncode in (1, 2) and words in refused.err
+
+
+def test_a_child_joins_its_parents_lease_only_by_the_same_call(host):
+    install_package(host)
+    script = """import gpuden, subprocess, sys
+if sys.argv[1] == "part":
+    lease = gpuden.lease(gpus=1)
+else:
+    with gpuden.lease(gpus=2, wait=0) as lease:
+        for role in ("again", "again", "part") if sys.argv[1] == "first" else ():
+            subprocess.run([sys.executable, sys.argv[0], role])
+        assert lease.held
+print(lease.id, len(lease.gpus))"""
+    host.write("/tmp/train.py", script)
+    again, once_more, part, first = host.run("python3 /tmp/train.py first").out.splitlines()
+    assert again == once_more == first and part.split()[1] == "1" and part[:8] != first[:8]

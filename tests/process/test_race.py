@@ -1,4 +1,7 @@
-"""Eight users race for whole, shared and reserved GPUs while their processes are killed and stopped at random."""
+"""Eight users race for whole, shared and reserved GPUs while their processes are killed and stopped at random.
+
+A third of the jobs run in network and mount namespaces of their own.
+"""
 
 import contextlib
 import json
@@ -20,6 +23,7 @@ from test_fairness import HOUR, add_history
 SEED = 20261225
 AT_ONCE = 24
 KINDS = {"whole": 50, "share": 30, "reserve": 10, "while": 6, "submit": 4, "booking": 2}
+SANDBOX = "unshare --map-current-user --net --mount"
 HOURS_USED = {user: hours for hours, user in enumerate(USERS[:4], 1)}
 
 
@@ -115,7 +119,9 @@ def run_one(host, number, binaries):
     kind = dice.choices(list(KINDS), list(KINDS.values()))[0]
     blow = dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0] if kind in ("whole", "share") else None
     limit = dice.choice(["", "", "-t 5m", "-t 1h"])
-    found_waiting = find_waiting(host)
+    # Of 5 in 12 plain runs, which are 4 in 5 jobs. The queue's order does not reach them.
+    sandbox = SANDBOX if kind in ("whole", "share") and dice.random() < 5 / 12 else ""
+    found_waiting = set() if sandbox else find_waiting(host)
     if kind == "reserve":
         job, count = reserve_and_use(host, number, dice, binaries)
     elif kind == "while":
@@ -128,8 +134,8 @@ def run_one(host, number, binaries):
         count, eighths = (dice.randint(1, 3), 0) if kind == "whole" else (1, dice.randint(1, 5))
         wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
         work = f"which-gpus --work {dice.randint(0, 40 + 20 * eighths)} {eighths}"
-        fence = dice.choice(["require", "off"])
-        command = f"{dice.choice(binaries)} run {wants} {limit} --fence {fence} {work}"
+        fence = dice.choice(["landlock", "namespaces", "off"])
+        command = f"{sandbox} {dice.choice(binaries)} run {wants} {limit} --fence {fence} {work}"
         job = host.start(command, user=dice.choice(USERS), umask=0o077)
     with job:
         if blow:

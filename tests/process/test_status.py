@@ -145,7 +145,7 @@ def test_dry_run_shows_what_the_job_then_gets_and_takes_nothing(host):
 
 def test_dry_run_knows_of_the_queue_and_of_a_refused_fence(make_host):
     host = make_host(2)
-    assert host.run("refuse unshare gpuden run --dry-run --json").json["fence"] is False
+    assert host.run("refuse landlock refuse unshare gpuden run --dry-run --json").json["fence"] is False
     host.running()
     host.queued("-g 2")
     text = host.run("gpuden run --dry-run").out

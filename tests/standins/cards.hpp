@@ -15,8 +15,8 @@ inline std::string slurp(const std::string& path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-inline bool can_open(const std::string& path) {
-  const int fd = open(path.c_str(), O_RDWR | O_CLOEXEC);
+inline bool can_open(const std::string& path, int mode = O_RDWR) {
+  const int fd = open(path.c_str(), mode | O_CLOEXEC);
   return fd >= 0 && close(fd) == 0;
 }
 
@@ -47,7 +47,7 @@ struct Card {
     return found;
   }
   [[nodiscard]] bool has_access(const std::string& level) const {
-    return access(("/dev/nvidia-caps/nvidia-cap" + fact(level + "_cap")).c_str(), R_OK) == 0;
+    return can_open("/dev/nvidia-caps/nvidia-cap" + fact(level + "_cap"), O_RDONLY);
   }
 };
 

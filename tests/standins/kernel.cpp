@@ -66,8 +66,13 @@ int open_file(const char* path, int flags, mode_t mode) {
   struct stat status {};
   const bool is_ours = std::string_view(path).starts_with("/dev/nvidia") && stat(path, &status) == 0 &&
                        S_ISCHR(status.st_mode);
-  if (!is_ours) return real_open(path, flags, mode);
-  if (access(path, R_OK | W_OK) != 0) return -1;
+  const bool reaches_no_driver = (flags & O_PATH) != 0;
+  if (!is_ours || reaches_no_driver) return real_open(path, flags, mode);
+  // The real kernel checks the mode, the device cgroup and Landlock, and only then finds that it has no
+  // driver.
+  const int real = real_open(path, flags, mode);
+  if (real < 0 && errno != ENXIO && errno != ENODEV) return -1;
+  if (real >= 0) close(real);
 
   const std::lock_guard locked(driver().lock);
   const Node node = major(status.st_rdev) == kNvidiaMajor ? Node::nvidia : Node::uvm;

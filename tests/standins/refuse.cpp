@@ -1,6 +1,7 @@
 // Runs a command with one system call refused.
 //   refuse unshare COMMAND...   as Docker's default profile does
 //   refuse mount COMMAND...     as Ubuntu 24.04 does: the namespace is granted, but has no power
+//   refuse landlock COMMAND...  as a kernel before 5.13 does
 //   refuse unbindable COMMAND...  as gVisor does: mount() with MS_UNBINDABLE
 
 #include <linux/filter.h>
@@ -20,7 +21,10 @@
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
   const std::string_view what = argv[1];
-  const unsigned call = what == "unshare" ? SYS_unshare : SYS_mount;
+  constexpr unsigned kCreateLandlockRuleset = 444;
+  unsigned call = SYS_mount;
+  if (what == "unshare") call = SYS_unshare;
+  if (what == "landlock") call = kCreateLandlockRuleset;
   const std::uint8_t without_flag = what == "unbindable" ? 1 : 0;  // how far to jump
   std::array<sock_filter, 6> filter{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, 0},
                                      {BPF_JMP | BPF_JEQ | BPF_K, 0, 3, call},

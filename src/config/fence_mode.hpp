@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+namespace gpuden::config {
+
+// Naming a mechanism requires it.
+enum class FenceMode { automatic, require, landlock, namespaces, off };
+
+FenceMode parse_fence_mode(std::string_view text);
+
+}  // namespace gpuden::config

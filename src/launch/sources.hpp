@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sys/environment.hpp"
+
+// What can be read of a command without running anything.
+namespace gpuden::launch {
+
+// A word that stands where a program does.
+struct Call {
+  std::string program;
+  std::vector<std::string> options;  // the first of the later words that start with a dash
+};
+
+struct Sources {
+  std::vector<std::string> shell_words;  // the command's, and its shell scripts'
+  std::vector<Call> calls;
+  std::vector<std::string> named_in_variables;  // the first word of each value that is assigned
+  std::vector<std::string> python_files;
+  std::string python;  // their text
+  bool is_script = false;
+};
+
+Sources gather_sources(const std::vector<std::string>& command, const sys::Environment& caller);
+
+// Whether one of the words in `signs` is part of the text.
+bool mentions(std::string_view text, std::string_view signs);
+// Empty unless it is a small regular file: reading a pipe would take the job's input.
+std::string read_script(const std::string& path);
+
+}  // namespace gpuden::launch
