@@ -161,6 +161,7 @@ Grant read_grant(const SchedulerJob& job, const Context& context) {
   if (given.lacks_qstat)
     grant.notices.push_back(
         format("cannot ask which GPUs {} was given: there is no qstat here", grant.source));
+  if (given.among) grant.limits.push_back({*given.among, "the vnodes of " + grant.source});
   if (given.gpus) {
     grant.gpu_scope = Scope::of_grant(grant.key);
     grant.gpu_count = static_cast<int>(given.gpus->size());
@@ -170,6 +171,11 @@ Grant read_grant(const SchedulerJob& job, const Context& context) {
   // shell.
   if (context.in_hook && grant.mask_role == MaskRole::perhaps_stale) grant.mask_role = MaskRole::superseded;
   if (given.queue) apply_queue_rules(grant, *given.queue, context);
+  const bool queue_is_for_gpus =
+      has_queue_rule(given, context) ? grant.queue_has_gpus : given.is_on_queues_gpu;
+  if (given.has_not_asked && queue_is_for_gpus)
+    grant.notices.push_back(
+        format("{} has no GPU, since it has asked for none; ask with select=1:ngpus=1", grant.source));
   return grant;
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "grant/ids.hpp"
 #include "grant/pbs_vnodes.hpp"
@@ -53,12 +54,19 @@ Gpus gpus_of(const Shares& shares, const Context& context) {
   return resolve(split_ids(ids), in_pci_order(context.host), context.host, "gpu_id =" + ids);
 }
 
-// The most that one chunk asks for.
-std::optional<int> requested_gpus(const PbsPlacement& placement) {
-  std::optional<int> most;
-  for (const auto chunk : sys::split(placement.select, '+'))
-    most = std::max(most, amount_in_chunk(chunk, "ngpus"));
-  return most;
+// "2:ngpus=1+1:ngpus=2" asks for 4. Of a job on several hosts, only the most that one chunk asks for is known
+// to be here.
+std::optional<int> requested_gpus(const PbsPlacement& placement, bool spans_hosts) {
+  std::optional<int> requested;
+  for (const auto chunk : sys::split(placement.select, '+')) {
+    const auto each = amount_in_chunk(chunk, "ngpus");
+    if (!each) continue;
+    const int copies =
+        std::min<int>(sys::to_number<std::uint16_t>(chunk.substr(0, chunk.find(':'))).value_or(1), 1024);
+    requested = spans_hosts ? std::max(requested.value_or(0), *each)
+                            : std::min(requested.value_or(0) + copies * *each, 1 << 16);
+  }
+  return requested;
 }
 
 // `excl` gives a job its vnodes, and `exclhost` their hosts. A vnode of another queue keeps its GPU even so.
@@ -84,6 +92,17 @@ void take_assigned(const Shares& assigned, const Context& context, Given& given)
   for (const auto& share : assigned) given.gpu_count = given.gpu_count.value_or(0) + share.ngpus.value_or(0);
 }
 
+// PBS may send any number of jobs to these vnodes, so each has to lease its GPUs as one outside PBS does. If
+// the vnodes' own are too few for the count, they say nothing.
+void take_uncounted(const Shares& named, int count, const Context& context, Given& given) {
+  given.gpu_count = count;
+  if (named.empty()) return;
+  Gpus gpus = gpus_of(named, context);
+  if (std::ssize(gpus) < count) return;
+  given.among = std::move(gpus);
+  given.mask_role = MaskRole::superseded;
+}
+
 // The first of these that applies decides.
 void take_placement(const PbsPlacement& placement, const Context& context, Given& given) {
   const Shares& shares = placement.shares;
@@ -94,7 +113,7 @@ void take_placement(const PbsPlacement& placement, const Context& context, Given
   const Shares assigned = those_that(shares, [](const VnodeShare& share) { return share.ngpus > 0; });
   if (!assigned.empty()) return take_assigned(assigned, context, given);
 
-  const auto requested = requested_gpus(placement);
+  const auto requested = requested_gpus(placement, given.spans_hosts);
   const auto says_none = [](const VnodeShare& share) { return share.ngpus == 0; };
   if (requested == 0 || std::any_of(shares.begin(), shares.end(), says_none)) {
     given.gpu_count = 0;
@@ -103,17 +122,21 @@ void take_placement(const PbsPlacement& placement, const Context& context, Given
   given.to_itself = gpus_to_itself(placement, given, context);
   if (given.to_itself) return;
 
-  // A vnode that does not offer `ngpus` can give its GPU in no other way than by taking the job.
-  const Shares bare =
-      those_that(shares, [](const VnodeShare& share) { return names_gpus(share) && !share.offers_ngpus; });
-  if (!bare.empty()) return take_assigned(bare, context, given);
-
+  const Shares named = those_that(shares, names_gpus);
   const auto offers = [](const VnodeShare& share) { return share.offers_ngpus; };
-  if (requested && !placement.assigns_ngpus) {
-    given.gpu_count = requested;  // sched_config does not list ngpus
-  } else if (placement.assigns_ngpus || std::any_of(shares.begin(), shares.end(), offers)) {
-    given.gpu_count = 0;
-  }
+  if (requested && !placement.assigns_ngpus)
+    return take_uncounted(named, *requested, context, given);  // sched_config lacks ngpus
+
+  // A vnode that does not offer `ngpus` can give its GPU in no other way than by taking the job.
+  const Shares bare = those_that(named, std::not_fn(offers));
+  if (!bare.empty())
+    return take_uncounted(bare, static_cast<int>(gpus_of(bare, context).size()), context, given);
+
+  if (!placement.assigns_ngpus && std::ranges::none_of(shares, offers)) return;
+  given.gpu_count = 0;
+  given.has_not_asked = !requested;
+  given.is_on_queues_gpu =
+      std::ranges::any_of(named, [&](const VnodeShare& share) { return share.queue == given.queue; });
 }
 
 Given read(const Context& context) {
@@ -126,7 +149,8 @@ Given read(const Context& context) {
   const auto from_hook = placement_from_hook(context, job);
   if (from_hook) take_placement(*from_hook, context, given);
   // A job that is known to have no GPUs, or certain ones, can only have brought its mask along.
-  const auto mask = given.gpus || given.gpu_count == 0 ? std::nullopt : mask_from_cgroups_hook(context);
+  const auto mask =
+      given.gpus || given.among || given.gpu_count == 0 ? std::nullopt : mask_from_cgroups_hook(context);
   if (mask && !(mask->empty() && given.gpu_count > 0)) {
     given.gpus = resolve_mask(*mask, context);
     given.gpu_count.reset();

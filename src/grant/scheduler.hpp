@@ -37,6 +37,7 @@ struct Context {
 struct Given {
   std::optional<Gpus> gpus;
   std::optional<int> gpu_count;
+  std::optional<Gpus> among;  // where the count is to come from, although other jobs may be sent there too
   std::optional<host::GpuIndex> preferred;
   MaskRole mask_role = MaskRole::narrows;
   std::optional<int> cpus;
@@ -45,6 +46,8 @@ struct Given {
   std::optional<std::string> queue;
   std::optional<Gpus> to_itself;  // those that no other job can be given while this one runs
   bool may_not_count = false;     // it gave none, but would say the same if it did not count GPUs
+  bool has_not_asked = false;     // it gave none, where they are to be had for asking
+  bool is_on_queues_gpu = false;  // its queue has a GPU here to itself
   bool spans_hosts = false;
   bool lacks_qstat = false;  // and so could not ask
 };

@@ -20,21 +20,20 @@ struct Recipe {
   std::string_view remove;
 };
 
-constexpr std::string_view kPbsSteps = R"(qmgr -c 'create hook gpuden event=execjob_launch'
+constexpr std::string_view kPbsSteps =
+    R"(# First, on every execution host. Otherwise PBS logs each job's arguments for all to read:
+. /etc/pbs.conf; echo '$logevent 0x2ff' >>"${PBS_MOM_HOME:-$PBS_HOME}/mom_priv/config"; pkill -HUP -x pbs_mom
+# Then, on the server:
+qmgr -c 'create hook gpuden event="queuejob,execjob_begin,execjob_launch"'
 qmgr -c 'set hook gpuden order=200'   # after the cgroups hook
 qmgr -c 'import hook gpuden application/x-python default @FILE@'
-# Vnodes that have a gpu_id already need no more. Otherwise choose one way:
-# 1. With vnodes: `gpuden site inventory pbs`, on each GPU host, prints the steps.
+# Last, choose one way to say which GPU is whose:
+# 1. Jobs ask with ngpus: `gpuden site inventory pbs`, on each GPU host, prints the steps.
 # 2. By queue. In each GPU host's /etc/gpuden.toml, with your own names:
 #      queue.gpuq.gpus = ["V100"]
 #      queue.cpuq.gpus = []
-#    So that PBS starts no more jobs than there are such GPUs:
-#      qmgr -c 'create resource ngpus type=long,flag=nh'
-#      qmgr -c 'set node HOST resources_available.ngpus=1'
-#      qmgr -c 'set queue gpuq default_chunk.ngpus=1'
-#      add ngpus to `resources:` in sched_priv/sched_config, and send pbs_sched SIGHUP
-# PBS logs each job's command line where every user can read it, and all of its variables
-# if any other hook changes one. `$logevent 0x2ff` in mom_priv/config stops both.
+#    So that PBS starts no more of gpuq's jobs than there are such GPUs:
+#      qmgr -c 'set queue gpuq max_run="[o:PBS_ALL=1]"'
 )";
 
 constexpr std::array<Recipe, 7> kRecipes{{

@@ -59,7 +59,7 @@ Inventory take_inventory(const grant::Scheduler& scheduler, const host::Host& ho
   sys::checked(sysinfo(&system), "read the memory size");
   inventory.text =
       make_inventory(scheduler.name, host, gpus, config::Bytes{system.totalram} * system.mem_unit);
-  if (&scheduler == &grant::kPbs) inventory.steps = pbs_inventory_steps(host, gpus, settings);
+  if (&scheduler == &grant::kPbs) inventory.steps = pbs_inventory_steps(host, gpus);
   return inventory;
 }
 

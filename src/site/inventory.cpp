@@ -98,8 +98,7 @@ std::string for_flux(const Node& node) {
 
 }  // namespace
 
-std::string pbs_inventory_steps(const host::Host& host, const std::vector<host::GpuIndex>& gpus,
-                                const config::Settings& settings) {
+std::string pbs_inventory_steps(const host::Host& host, const std::vector<host::GpuIndex>& gpus) {
   const auto vnode = [&](host::GpuIndex index) {
     return format("{}[{}]", host.name.substr(0, host.name.find('.')), config::number(index));
   };
@@ -114,25 +113,8 @@ A job that asks for ngpus then gets the GPU of any vnode:
 )";
   for (const auto index : gpus)
     steps += format("  {} has the {}\n", vnode(index), host.at(index).short_name());
-  // The example follows the site's rule, if it has written one.
-  host::GpuIndex kept = gpus.back();
-  std::string queue = "gpuq";
-  for (const auto& rule : settings.queues) {
-    for (const auto index : gpus) {
-      const auto names_it = [&](const config::Selector& selector) {
-        return host.at(index).falls_under(selector);
-      };
-      if (std::any_of(rule.gpus.begin(), rule.gpus.end(), names_it))
-        std::tie(kept, queue) = std::pair(index, rule.queue);
-    }
-  }
-  return steps +
-         format(R"(To give the jobs of a queue {0} the {1}, asked for or not, and those of cpuq no GPU:
-  qmgr -c 'set node {2} queue={0}'
-  qmgr -c 'set queue {0} default_chunk.ngpus=1'
-  qmgr -c 'set queue cpuq default_chunk.ngpus=0'
-  qmgr -c 'set queue cpuq resources_max.ngpus=0')",
-                queue, host.at(kept).short_name(), vnode(kept));
+  return steps + R"(To have PBS refuse the jobs of a queue cpuq that ask for one:
+  qmgr -c 'set queue cpuq resources_max.ngpus=0')";
 }
 
 std::string make_inventory(std::string_view scheduler, const host::Host& host,

@@ -11,7 +11,6 @@ std::string make_inventory(std::string_view scheduler, const host::Host& host,
                            const std::vector<host::GpuIndex>& gpus, config::Bytes memory);
 
 // A vnode file cannot hold comments: pbs_mom exits on reading one. So its steps are apart.
-std::string pbs_inventory_steps(const host::Host& host, const std::vector<host::GpuIndex>& gpus,
-                                const config::Settings& settings);
+std::string pbs_inventory_steps(const host::Host& host, const std::vector<host::GpuIndex>& gpus);
 
 }  // namespace gpuden::site

@@ -253,6 +253,12 @@ def test_pbs_vnodes_without_a_hook(host, vnodes, expected):
     assert in_every_way(host, PBS | {CVD: "7,8"}) == expected
 
 
+def test_a_count_that_pbs_has_not_assigned_comes_from_the_jobs_vnode(host):
+    program(host, "qstat", "    exec_vnode = (node1[1]:ncpus=1)\n    Resource_List.select = 1:ngpus=1")
+    program(host, "pbsnodes", "node1[1]\n     resources_available.gpu_id = gpu1\n     resources_available.ngpus = 1")
+    assert host.gpus(env=PBS) == [1]
+
+
 def test_qstat_is_found_outside_the_jobs_path_or_missed_aloud(host):
     assert "there is no qstat" in host.run("gpuden run true", env=PBS).err
     host.write("/etc/pbs.conf", "PBS_SERVER=head\nPBS_EXEC=/mnt/pbs\n")

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import uuid
 
 import pytest
 from pretend import ALICE, BOB, ROOT, Card, wait_until
@@ -29,8 +30,9 @@ def pbs_launch(host, exec_vnode, argv=(), vnodes=VNODES, env=None, user=ALICE, p
         host.write("/mnt/pbs_mom.py", (STANDINS / "pbs_mom.py").read_text())
         host.write("/tmp/mom_log", "", 0o666)
     usual = {"select": "1", "place": "pack", "server_is_up": True, "resources": ["ngpus", "gpu_id"]}
+    usual |= {"client": "qsub", "was_queued_before": False}
     job = usual | {"exec_vnode": exec_vnode, "argv": argv, "vnodes": vnodes} | server
-    command = [python, "/mnt/pbs_mom.py", host.hook("pbs"), json.dumps(job)]
+    command = [python, "/mnt/pbs_mom.py", host.hook("pbs"), json.dumps(job), "-i", f"/tmp/event-{uuid.uuid4()}"]
     return host.start(command, env=PBS | (env or {}), user=user)
 
 
@@ -88,7 +90,8 @@ def test_without_the_binary_a_gpu_host_goes_offline_and_another_runs_the_job(mak
     host.hook("pbs")
     host.run("rm /mnt/bin/gpuden", user=ROOT)
     job = pbs_launch(host, "(node1:ncpus=1)", ["/bin/echo", "ran"]).finish()
-    refusal = "rerun\nnode1 offline\nrejected: gpuden: this host has GPUs, but no /mnt/bin/gpuden\n"
+    refusal = "rerun\nnode1 offline\nrejected: gpuden: this host has GPUs, but no /mnt/bin/gpuden"
+    refusal += "; install it, then run pbsnodes -r -C '' HOST\n"
     assert (job.out, host.path("/tmp/mom_log").read_text()) == (("", refusal) if gpus else ("ran\n", ""))
 
 
@@ -162,3 +165,61 @@ def test_a_hook_does_not_wait_for_ever(host):
     host.running("-g 4", user=BOB)
     job = pbs_launch(host, "(node1:ngpus=1)", ["which-gpus"], {}).finish()
     assert (job.returncode, job.out) == (75, "")
+
+
+@pytest.mark.parametrize("was_queued_before", [False, True])
+@pytest.mark.parametrize(
+    ("word", "env", "reason"),
+    [
+        ("Jos\udce9", {}, "not UTF-8"),
+        ("x", {"WHO": "Jos\udce9"}, "not UTF-8"),
+        ("x", {"PBS_O_WORKDIR": "/home/caf\udce9"}, "not UTF-8"),
+        ("echo a\necho b", {}, "line break"),
+        (" padded", {}, "blanks"),
+        ('"""quoted', {}, "three quotes"),
+    ],
+    ids=ascii,
+)
+def test_a_job_that_pbs_would_alter_or_start_without_the_hook_is_refused(host, word, env, reason, was_queued_before):
+    job = pbs_launch(
+        host, "(node1:ncpus=1)", ["/bin/echo", word], env=env, was_queued_before=was_queued_before
+    ).finish()
+    log = host.path("/tmp/mom_log").read_text()
+    assert (job.returncode, job.out) == (239, "") and reason in log
+    assert log.startswith("deleted") == was_queued_before
+
+
+@pytest.mark.parametrize("client", ["qsub", "a library"])
+def test_other_text_reaches_the_job_as_it_is(host, client):
+    words = ["José", "a, b", 'a<b>&"c"', "&quot;", "a\\b", 'a"""b']
+    command = ["sh", "-c", 'printf "%s|" "$LINES2" "$@"', "sh", *words]
+    job = pbs_launch(host, "(node1[0]:ngpus=1)", command, env={"LINES2": "a\nb"}, client=client).finish()
+    assert job.out.split("|") == ["a\nb", *words, ""]
+
+
+@pytest.mark.parametrize(
+    ("select", "exec_vnode", "expected"),
+    [
+        ("1:ngpus=1", "(node1[2]:ncpus=1)", [2]),
+        ("1:ngpus=0", "(node1[2]:ncpus=1)", []),
+        ("2:ngpus=1", "(node1[0]:ncpus=1)+(node1[0]:ncpus=1)", [0, 1]),
+    ],
+)
+def test_ngpus_that_the_scheduler_does_not_assign_is_read_from_the_request(host, select, exec_vnode, expected):
+    assert pbs_launch(host, exec_vnode, ["which-gpus"], select=select).finish().gpus == expected
+
+
+def test_two_jobs_on_a_vnode_that_only_names_its_gpu_take_turns(host):
+    host.write("/etc/gpuden.toml", '[hook]\nwait = "0.2s"\n')
+    vnodes = {"node1[1]": {"gpu_id": "gpu1", "queue": "gpuq"}}
+    assert pbs_launch(host, "(node1[1]:ncpus=1)", ["which-gpus", "--hold"], vnodes).started() == [1]
+    second = pbs_launch(
+        host, "(node1[1]:ncpus=1)", ["which-gpus"], vnodes, {"PBS_JOBID": "17.node1"}, user=BOB
+    ).finish()
+    assert (second.returncode, second.out) == (75, "")
+
+
+def test_a_job_on_its_queues_gpu_that_has_not_asked_for_it_is_told(host):
+    vnodes = {"node1[1]": VNODES["node1[1]"] | {"queue": "gpuq"}}
+    job = pbs_launch(host, "(node1[1]:ncpus=1)", ["which-gpus"], vnodes, {"PBS_QUEUE": "gpuq"}).finish()
+    assert job.gpus == [] and "ask with select=1:ngpus=1" in job.err

@@ -129,7 +129,4 @@ def test_inventories(make_host):
     assert all(re.fullmatch(r"node1(\[[12]\])?: resources_available\.\w+ = \w+", line) for line in settings)
     assert {"node1[2]: resources_available.gpu_id = gpu2", "node1[1]: resources_available.ncpus = 4"} <= set(settings)
     assert 'gpus = "1-2"' in host.run("gpuden site inventory flux").out
-    assert "\n  qmgr -c 'set node node1[2] queue=gpuq'\n" in pbs.err
-    host.write("/etc/gpuden.toml", 'queue."odd\\u001b[2J".gpus = ["2"]')
-    steps = host.run("gpuden site inventory pbs").err
-    assert "queue=odd" in steps and "\x1b" not in steps
+    assert "resources_max.ngpus=0" in pbs.err and "default_chunk" not in pbs.err
