@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
+#include "config/settings.hpp"
 #include "guard/protocol.hpp"
 #include "jobs/lookout.hpp"
 #include "sys/error.hpp"
@@ -31,7 +32,7 @@ int show() {
 int manage(const std::vector<std::string>& operands) {
   const std::string action = sys::join(operands, " ");
   if (action == "install") {
-    jobs::survey_for_guard();  // so that a slip in the settings is reported here
+    config::load_settings({});  // so that a slip in the settings is reported here
     site::install_guard();
   } else if (action == "uninstall") {
     site::uninstall_guard();
@@ -43,7 +44,7 @@ int manage(const std::vector<std::string>& operands) {
 
 int look_out(const std::vector<std::string>& operands) {
   if (operands.empty()) jobs::keep_lookout(say);
-  jobs::write_guard_rules();
+  jobs::write_guard_rules(say);
   return 0;
 }
 

@@ -75,6 +75,16 @@ class Reader {
     return names;
   }
 
+  [[nodiscard]] std::vector<std::string> user_names(const toml::node& node) const {
+    const toml::array* list = node.as_array();
+    if (list == nullptr || !(list->empty() || list->is_homogeneous<std::string>()))
+      fail(node.source(), "'video_users' must be a list of login names",
+           R"(write it like video_users = ["NAME"])");
+    std::vector<std::string> names;
+    for (const auto& item : *list) names.emplace_back(sys::trim(item.value_or(std::string_view())));
+    return names;
+  }
+
   [[nodiscard]] std::vector<std::string> host_names(const toml::node& node) const {
     const char* example = R"(write it like hosts = ["gpu1", "gpu2"])";
     const toml::array* list = node.as_array();
@@ -244,7 +254,7 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   const toml::table root = reader.parse(text);
   reader.allow_only(root, {"exclude", "max_gpus_per_user", "order", "ignore_programs", "uncounted_gpus",
                            "queue", "condor", "hook", "drain", "max_time", "default_time", "max_reservation",
-                           "idle_limit", "hosts", "mem_per_gpu", "keep_jobs", "fence"});
+                           "idle_limit", "hosts", "mem_per_gpu", "keep_jobs", "fence", "video_users"});
   add_time_rules(settings, reader, root);
   if (const auto* exclude = root.get("exclude")) {
     for (auto& selector : reader.selectors(*exclude, "exclude"))
@@ -252,6 +262,9 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
   }
   if (const auto* programs = reader.sites_own(root, "ignore_programs")) {
     for (auto& name : reader.program_names(*programs)) settings.ignore_programs.push_back(std::move(name));
+  }
+  if (const auto* users = reader.sites_own(root, "video_users")) {
+    for (auto& name : reader.user_names(*users)) settings.video_users.push_back(std::move(name));
   }
   if (const auto* uncounted = reader.sites_own(root, "uncounted_gpus"))
     settings.uncounted_gpus = reader.uncounted_gpus(*uncounted);

@@ -64,7 +64,8 @@ struct Settings {
   std::optional<sys::Duration> keep_jobs;
   std::optional<MemoryPerGpu> memory_per_gpu;
   std::vector<std::string> ignore_programs;
-  std::vector<std::string> hosts;  // that `status` shows
+  std::vector<std::string> video_users;  // whose jobs the guard may leave every GPU open to
+  std::vector<std::string> hosts;        // that `status` shows
   UncountedGpus uncounted_gpus = UncountedGpus::automatic;
   FenceMode fence = FenceMode::automatic;
   bool slot_is_gpu = false;

@@ -69,7 +69,7 @@ void ask(const Request& request, const std::vector<int>& lease) {
 bool seek_shelter() {
   if (!sys::exists(kRulesFile)) return false;
   try {
-    if (!cgroup_of(getpid()).starts_with(kSlice)) ask({.kind = Request::Kind::shelter});
+    if (!is_sheltered(cgroup_of(getpid()))) ask({.kind = Request::Kind::shelter});
     return true;
   } catch (const sys::Error&) {
     return false;

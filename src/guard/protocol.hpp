@@ -12,15 +12,16 @@ constexpr const char* kLookoutSocket = "/run/gpuden/lookout";
 // While this exists, the guard is on.
 constexpr const char* kRulesFile = "/run/gpuden/rules";
 constexpr const char* kHistoryFile = "/var/log/gpuden/history.jsonl";
-constexpr std::string_view kSlice = "/gpuden.slice/";
 constexpr std::string_view kJobScopePrefix = "gpuden-job-";
+constexpr std::string_view kShelterScopePrefix = "gpuden-wait-";
 
 // The only message. Beside it travel the caller's pidfd, and then the listening sockets of its lease.
 struct Request {
   enum class Kind : std::uint8_t {
-    shelter,  // move me out of my session, and give me nothing
-    job,      // move me to a scope that can open these GPUs and no others
-    opening,  // open these GPUs to all of my user's processes that are in no job
+    shelter,   // move me out of my session, and give me nothing
+    job,       // move me to a scope that can open these GPUs and no others
+    opening,   // open these GPUs to all of my user's processes that are in no job
+    open_job,  // as `job`, but close no GPU to it; only for the site's video_users
   };
   std::uint8_t version = 1;
   Kind kind = Kind::shelter;

@@ -29,6 +29,8 @@ std::vector<Device> Rules::devices_beside(const std::vector<std::string>& keys) 
 
 std::string encode(const Rules& rules) {
   std::string text = format("first_user {}\n", rules.first_user);
+  for (const uid_t person : rules.people) text += format("person {}\n", person);
+  for (const uid_t user : rules.video_users) text += format("video_user {}\n", user);
   if (rules.gpus_per_user) text += format("gpus_per_user {}\n", *rules.gpus_per_user);
   if (rules.longest_job) text += format("longest_job {}\n", rules.longest_job->count());
   if (rules.longest_opening) text += format("longest_opening {}\n", rules.longest_opening->count());
@@ -47,6 +49,8 @@ Rules decode_rules(std::string_view text) {
     const auto number = words.size() < 2 ? std::nullopt : sys::to_number<std::int64_t>(words[1]);
     if (!number) continue;
     if (words[0] == "first_user") rules.first_user = static_cast<uid_t>(*number);
+    if (words[0] == "person") rules.people.push_back(static_cast<uid_t>(*number));
+    if (words[0] == "video_user") rules.video_users.push_back(static_cast<uid_t>(*number));
     if (words[0] == "gpus_per_user") rules.gpus_per_user = static_cast<int>(*number);
     if (words[0] == "longest_job") rules.longest_job = sys::Duration(*number);
     if (words[0] == "longest_opening") rules.longest_opening = sys::Duration(*number);

@@ -11,6 +11,11 @@
 
 namespace gpuden::guard {
 
+// systemd gives these to its services, and a site may give them to people too.
+constexpr uid_t kFirstDynamicUser = 61184;
+constexpr uid_t kLastDynamicUser = 65519;
+constexpr uid_t kNobody = 65534;
+
 // A character device, as the major number shifted left by 20 bits, and the minor.
 using Device = std::uint32_t;
 constexpr Device to_device(unsigned major, unsigned minor) { return major << 20 | minor; }
@@ -25,6 +30,8 @@ struct RuledGpu {
 // All that the guard knows of the host and its settings. Root's own gpuden writes it.
 struct Rules {
   uid_t first_user = 1000;
+  std::vector<uid_t> people;  // among the dynamic users' uids
+  std::vector<uid_t> video_users;
   std::optional<int> gpus_per_user;
   std::optional<sys::Duration> longest_job;
   std::optional<sys::Duration> longest_opening;

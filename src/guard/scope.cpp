@@ -9,7 +9,19 @@
 
 namespace gpuden::guard {
 
+namespace {
+
 using namespace std::chrono_literals;
+
+// The first that is no slice. Only root can name that one, while users name what is below their own systemd.
+std::string_view find_system_unit(std::string_view cgroup) {
+  for (const auto name : sys::split(cgroup, '/')) {
+    if (!name.empty() && !name.ends_with(".slice")) return name;
+  }
+  return "";
+}
+
+}  // namespace
 
 std::vector<Property> limit_memory(std::uint64_t bytes) {
   // With swap, a job at its limit would crawl for hours, and take the disk with it.
@@ -54,8 +66,10 @@ std::string cgroup_of(pid_t pid) {
   return "";
 }
 
-bool is_a_jobs(std::string_view cgroup) {
-  return cgroup.starts_with(format("{}{}", kSlice, kJobScopePrefix));
+bool is_a_jobs(std::string_view cgroup) { return find_system_unit(cgroup).starts_with(kJobScopePrefix); }
+
+bool is_sheltered(std::string_view cgroup) {
+  return is_a_jobs(cgroup) || find_system_unit(cgroup).starts_with(kShelterScopePrefix);
 }
 
 }  // namespace gpuden::guard

@@ -19,6 +19,8 @@ std::string start_scope(Manager manager, const std::string& name, pid_t pid,
                         std::vector<Property> properties);
 // In the unified hierarchy, such as "/user.slice". Empty if there is no such process.
 std::string cgroup_of(pid_t pid);
+// Whether it is in a scope that the guard has made for a job, or for a process that waits or reserves.
 bool is_a_jobs(std::string_view cgroup);
+bool is_sheltered(std::string_view cgroup);
 
 }  // namespace gpuden::guard

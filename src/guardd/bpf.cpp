@@ -1,8 +1,11 @@
 #include "guardd/bpf.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "sys/error.hpp"
 
@@ -18,7 +21,8 @@ enum Command : std::uint8_t {
   kPin = 6,
   kGetPinned = 7,
   kAttach = 8,
-  kDetach = 9
+  kDetach = 9,
+  kQuery = 16
 };
 constexpr std::uint32_t kHashMap = 1;
 constexpr std::uint32_t kDeviceProgram = 15;
@@ -44,11 +48,18 @@ struct Link {
   std::uint32_t cgroup, program, event, flags;
 };
 
+struct Query {
+  std::uint32_t cgroup, event, flags, how;
+  std::uint64_t programs;
+  std::uint32_t count;
+  std::array<std::uint32_t, 9> later_results;  // newer kernels write these too
+};
+
 std::uint64_t address(const void* data) { return reinterpret_cast<std::uintptr_t>(data); }
 std::uint32_t number(const sys::Fd& fd) { return fd.get(); }
 
 template <typename Arguments>
-int call(Command command, Arguments arguments) {
+int call(Command command, Arguments&& arguments) {
 #if defined(SYS_bpf)
   constexpr long kBpf = SYS_bpf;
 #else
@@ -64,8 +75,8 @@ sys::Fd open_cgroup(const std::string& cgroup) {
 }  // namespace
 
 sys::Fd load_program(const std::vector<Instruction>& code) {
-  const Code arguments{kDeviceProgram, static_cast<std::uint32_t>(code.size()), address(code.data()),
-                       address("MIT")};
+  Code arguments{kDeviceProgram, static_cast<std::uint32_t>(code.size()), address(code.data()),
+                 address("MIT")};
   return sys::Fd(sys::checked(call(kLoad, arguments), "load a device program"));
 }
 
@@ -79,6 +90,18 @@ void attach(const sys::Fd& program, const std::string& cgroup, Attachment how) {
 
 void detach(const sys::Fd& program, const std::string& cgroup) {
   call(kDetach, Link{number(open_cgroup(cgroup)), number(program), kOnDeviceAccess, 0});
+}
+
+bool has_program(const std::string& cgroup) {
+  const sys::Fd folder = open_cgroup(cgroup);
+  Query query{.cgroup = number(folder), .event = kOnDeviceAccess};
+  return call(kQuery, query) == 0 && query.count > 0;
+}
+
+std::optional<std::uint64_t> id_of_cgroup(const std::string& cgroup) {
+  struct stat status {};
+  if (fstat(open_cgroup(cgroup).get(), &status) != 0) return std::nullopt;
+  return status.st_ino;
 }
 
 sys::Fd make_set() {

@@ -2,19 +2,24 @@
 
 #include <unistd.h>
 
+#include <functional>
+
+#include "guard/scope.hpp"
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::guardd {
 namespace {
 
-constexpr const char* kPinnedProgram = "/sys/fs/bpf/gpuden_gate";
+constexpr const char* kPinnedAtRoot = "/sys/fs/bpf/gpuden_gate";
+constexpr const char* kPinnedForUsers = "/sys/fs/bpf/gpuden_gate_users";
+constexpr const char* kUsersSlice = "/user.slice";
 constexpr const char* kPinnedSet = "/sys/fs/bpf/gpuden_passes";
-constexpr uid_t kFirstDynamicUser = 61184;
-constexpr uid_t kNobody = 65534;
 
 enum Opcode : std::uint8_t {
   kLoad32 = 0x61,
   kStore32 = 0x63,
+  kStore64 = 0x7b,
   kStoreValue32 = 0x62,
   kLoadWide = 0x18,
   kCopy = 0xbf,
@@ -23,6 +28,7 @@ enum Opcode : std::uint8_t {
   kAdd = 0x07,
   kSubtract32 = 0x14,
   kAnd = 0x57,
+  kXor = 0xa7,
   kShiftLeft = 0x67,
   kOrRegister = 0x4f,
   kSkipIfEqual = 0x15,
@@ -64,8 +70,7 @@ class Program {
   void add(Instruction instruction) { code_.push_back(instruction); }
 
   void end_unless(Opcode test, Register tested, std::uint32_t value, Verdict verdict) {
-    add({test, static_cast<Register>(tested & 0xf), 0, 2, static_cast<std::int32_t>(value)});
-    end(verdict);
+    unless(test, tested, value, [&] { end(verdict); });
   }
 
   // The Pass on the stack. kResult is then 0 if the set lacks it.
@@ -77,6 +82,14 @@ class Program {
     add({kCopy, kSecond, kStack});
     add({kAdd, kSecond, 0, 0, -8});
     add({kCall, 0, 0, 0, kLookUpHelper});
+  }
+
+  // What `steps` adds is run only if the test fails.
+  void unless(Opcode test, Register tested, std::uint32_t value, const std::function<void()>& steps) {
+    const std::size_t jump = code_.size();
+    add({test, static_cast<Register>(tested & 0xf), 0, 0, static_cast<std::int32_t>(value)});
+    steps();
+    code_[jump].offset = static_cast<std::int16_t>(code_.size() - jump - 1);
   }
 
   sys::Fd load(Verdict otherwise) {
@@ -93,15 +106,29 @@ class Program {
   std::vector<Instruction> code_;
 };
 
-sys::Fd load_gate(const sys::Fd& set, uid_t first_user) {
+void exempt_dynamic_users(Program& gate, const sys::Fd& set) {
+  gate.add({kCopy32, kScratch, kUser});
+  gate.add({kSubtract32, kScratch, 0, 0, guard::kFirstDynamicUser});
+  gate.unless(kSkipIfAbove, kScratch, guard::kLastDynamicUser - guard::kFirstDynamicUser, [&] {
+    gate.add({kStoreValue32, kStack, 0, -8, 0});
+    gate.add({kStore32, kStack, kUser, -4});
+    gate.look_up(set);
+    gate.end_unless(kSkipIfUnequal, kResult, 0, Verdict::allow);  // it is no person
+  });
+}
+
+enum class Place { root, users_slice };
+
+sys::Fd load_gate(const sys::Fd& set, uid_t first_user, Place place) {
   constexpr int kRealUserHelper = 15;
+  constexpr int kCgroupHelper = 80;
   Program gate;
   gate.add({kCall, 0, 0, 0, kRealUserHelper});
   gate.add({kCopy32, kUser, kResult});
   gate.end_unless(kSkipIfAtLeast, kUser, first_user, Verdict::allow);
-  gate.add({kCopy32, kScratch, kUser});
-  gate.add({kSubtract32, kScratch, 0, 0, kFirstDynamicUser});
-  gate.end_unless(kSkipIfAbove, kScratch, kNobody - kFirstDynamicUser, Verdict::allow);
+  gate.end_unless(kSkipIfUnequal, kUser, guard::kNobody, Verdict::allow);
+  // Whoever has logged in is a person, whatever the uid.
+  if (place == Place::root) exempt_dynamic_users(gate, set);
 
   gate.add({kStore32, kStack, kDevice, -8});
   gate.add({kStoreValue32, kStack, 0, -4, 0});
@@ -111,33 +138,53 @@ sys::Fd load_gate(const sys::Fd& set, uid_t first_user) {
   gate.add({kStore32, kStack, kUser, -4});
   gate.look_up(set);
   gate.end_unless(kSkipIfEqual, kResult, 0, Verdict::allow);  // the user has a pass
+
+  gate.add({kCall, 0, 0, 0, kCgroupHelper});
+  gate.add({kXor, kResult, 0, 0, -1});
+  gate.add({kStore64, kStack, kResult, -8});
+  gate.look_up(set);
+  gate.end_unless(kSkipIfEqual, kResult, 0, Verdict::allow);  // it is a job, whose own program decides
   return gate.load(Verdict::deny);
+}
+
+bool has_own_device_policy(std::string cgroup) {
+  for (; cgroup.size() > 1; cgroup.erase(cgroup.rfind('/'))) {
+    if (has_program(cgroup)) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-bool is_exempt(uid_t user, const guard::Rules& rules) {
-  return user < rules.first_user || (user >= kFirstDynamicUser && user <= kNobody);
+bool is_exempt(uid_t user, const std::string& cgroup, const guard::Rules& rules) {
+  if (user < rules.first_user || user == guard::kNobody) return true;
+  if (cgroup.starts_with(std::string(kUsersSlice) + "/") || guard::is_sheltered(cgroup)) return false;
+  const bool may_be_dynamic = user >= guard::kFirstDynamicUser && user <= guard::kLastDynamicUser;
+  return (may_be_dynamic && !sys::contains(rules.people, user)) || has_own_device_policy(cgroup);
 }
 
-// The program is pinned last, so a start that is cut short is done over.
+// The programs that stand there already may be an earlier release's. Each is taken away only when the new one
+// is in force, so the GPUs are never open. At the root, a new one replaces the old in one step.
 void raise_gate(const guard::Rules& rules) {
-  if (find_pinned(kPinnedProgram)) return;
   if (!find_pinned(kPinnedSet)) pin(make_set(), kPinnedSet);
-  const sys::Fd gate = load_gate(find_pinned(kPinnedSet), rules.first_user);
-  attach(gate, "/", Attachment::yielding);
-  attach(gate, "/user.slice", Attachment::binding);
-  pin(gate, kPinnedProgram);
+  const sys::Fd set = find_pinned(kPinnedSet);
+  const sys::Fd for_users = load_gate(set, rules.first_user, Place::users_slice);
+  const sys::Fd at_root = load_gate(set, rules.first_user, Place::root);
+  attach(for_users, kUsersSlice, Attachment::binding);
+  for (const char* pinned : {kPinnedAtRoot, kPinnedForUsers}) {
+    if (const sys::Fd earlier = find_pinned(pinned)) detach(earlier, kUsersSlice);
+    unlink(pinned);
+  }
+  pin(for_users, kPinnedForUsers);
+  pin(at_root, kPinnedAtRoot);
+  attach(at_root, "/", Attachment::yielding);
 }
 
 void remove_gate() {
   if (const sys::Fd set = find_pinned(kPinnedSet)) assign(set, {});
-  if (const sys::Fd gate = find_pinned(kPinnedProgram)) {
-    detach(gate, "/");
-    detach(gate, "/user.slice");
-  }
-  unlink(kPinnedProgram);
-  unlink(kPinnedSet);
+  if (const sys::Fd gate = find_pinned(kPinnedAtRoot)) detach(gate, "/");
+  if (const sys::Fd gate = find_pinned(kPinnedForUsers)) detach(gate, kUsersSlice);
+  for (const char* pinned : {kPinnedAtRoot, kPinnedForUsers, kPinnedSet}) unlink(pinned);
 }
 
 void set_passes(const std::set<Pass>& passes) { assign(find_pinned(kPinnedSet), passes); }

@@ -5,15 +5,17 @@
 // The device programs, which the kernel runs at each opening of a device file.
 namespace gpuden::guardd {
 
-// Root, system accounts, systemd's dynamic users and nobody.
-bool is_exempt(uid_t user, const guard::Rules& rules);
+// Whether the gate does not bind such a process: that of root, a system account, nobody or one of systemd's
+// dynamic users, or one in a cgroup that it yields to.
+bool is_exempt(uid_t user, const std::string& cgroup, const guard::Rules& rules);
 
 // The gate keeps users from the guarded devices, unless the set has a pass for them. It is pinned, so it
 // holds while the guard is down.
 //
 // It stands at the root cgroup, which covers cron and whatever else starts users' processes. There it yields
-// to a cgroup that has a device program of its own, which only root can give it: a job's scope, or a
-// container that Docker has started. In user.slice it yields to nothing.
+// to a cgroup that has a device program of its own, which only root can give it: a service with DeviceAllow,
+// or a container that Docker has started. In user.slice it yields to nothing, and there a job's scope has a
+// pass.
 void raise_gate(const guard::Rules& rules);
 void remove_gate();
 void set_passes(const std::set<Pass>& passes);

@@ -12,14 +12,16 @@ using namespace std::chrono_literals;
 
 std::string Tenancy::scope() const { return format("{}{}-{}.scope", guard::kJobScopePrefix, user, id); }
 
-std::string Tenancy::cgroup() const { return format("{}{}", guard::kSlice, scope()); }
+std::string Tenancy::cgroup() const { return format("{}/{}", slice, scope()); }
+
+std::string users_slice(uid_t user) { return format("/user.slice/user-{}.slice", user); }
 
 guard::Request parse_request(std::string_view message) {
   guard::Request request;
   const std::uint8_t own_version = request.version;
   if (message.size() != sizeof request) throw sys::Error("that is no request");
   std::memcpy(&request, message.data(), sizeof request);
-  if (request.version != own_version || request.kind > guard::Request::Kind::opening)
+  if (request.version != own_version || request.kind > guard::Request::Kind::open_job)
     throw sys::Error("it does not know this request; use the gpuden that the admin has installed");
   return request;
 }
@@ -33,6 +35,8 @@ std::optional<std::string> gpu_of_name(std::string_view name) {
 
 void check_admission(const Tenancy& newcomer, const std::vector<Tenancy>& others, const guard::Rules& rules) {
   constexpr int kMostForOneUser = 1024;
+  if (newcomer.opens_all && !sys::contains(rules.video_users, newcomer.user))
+    throw sys::Error("you are not among the site's video_users");
   for (const std::string& key : newcomer.gpus) {
     if (rules.find(key) == nullptr) throw sys::Error("it does not know that GPU yet; try again in a minute");
   }
@@ -81,7 +85,7 @@ std::string encode(const std::vector<Tenancy>& tenancies) {
                    each.deadline.value_or(sys::Time()).time_since_epoch().count());
     for (const std::string& key : each.gpus) text += " gpu=" + key;
     for (const auto& [inode, cookie] : each.lease) text += format(" socket={}={}", inode, cookie);
-    text += "\n";
+    text += format(" slice={}{}\n", each.slice, each.opens_all ? " opens_all" : "");
   }
   return text;
 }
@@ -99,6 +103,8 @@ std::vector<Tenancy> decode_tenancies(std::string_view text) {
     for (const auto word : words) {
       const auto parts = sys::split(word, '=');
       if (parts.size() == 2 && parts[0] == "gpu") each.gpus.emplace_back(parts[1]);
+      if (parts.size() == 2 && parts[0] == "slice") each.slice = parts[1];
+      if (word == "opens_all") each.opens_all = true;
       if (parts.size() == 3 && parts[0] == "socket")
         each.lease.push_back(
             {static_cast<std::uint32_t>(number(parts[1])), static_cast<std::uint64_t>(number(parts[2]))});

@@ -27,11 +27,16 @@ struct Tenancy {
   sys::Time start;
   sys::Deadline deadline;
   std::vector<std::string> gpus;
-  std::vector<SocketId> lease;  // it ends with the first of these
+  std::vector<SocketId> lease;          // it ends with the first of these
+  bool opens_all = false;               // a job of one of the video_users
+  std::string slice = "/gpuden.slice";  // as for a job that runs on from before an upgrade
 
   [[nodiscard]] std::string scope() const;
   [[nodiscard]] std::string cgroup() const;
 };
+
+// The cgroup in which the admin's limits for that user hold.
+std::string users_slice(uid_t user);
 
 // Throws unless it is one whole request of this version.
 guard::Request parse_request(std::string_view message);

@@ -31,12 +31,24 @@ std::string make_id() {
   return sys::fingerprint(std::to_string(sys::Clock::now().time_since_epoch().count())).substr(8);
 }
 
+// When a user's last session ends, logind empties their part of /dev/shm and removes /run/user/UID. So each
+// scope keeps a session of its own open, which ends with the user's last scope. `loginctl terminate-user`
+// stops the user's own systemd, and the scope is stopped with that.
+std::vector<guard::Property> tie_to_user(uid_t user, const guard::Rules& rules) {
+  const std::string slice(sys::base_name(users_slice(user)));
+  if (user < rules.first_user) return {{"Slice", "s", slice}, {"After", "as", "1", "gpuden-guard.service"}};
+  const std::string session = format("gpuden-session@{}.service", user);
+  return {{"Slice", "s", slice},
+          {"Wants", "as", "1", session},
+          {"After", "as", "2", "gpuden-guard.service", session},
+          {"PartOf", "as", "1", format("user@{}.service", user)}};
+}
+
 // systemd is given a child of our own, whose pid cannot pass to another process. The caller comes in only
 // when `prepare` has run.
-void put_in_scope(const Caller& caller, const std::string& name, std::vector<guard::Property> properties,
-                  const std::function<void()>& prepare) {
-  properties.insert(properties.end(),
-                    {{"Slice", "s", "gpuden.slice"}, {"After", "as", "1", "gpuden-guard.service"}});
+void put_in_scope(const Caller& caller, const guard::Rules& rules, const std::string& name,
+                  std::vector<guard::Property> properties, const std::function<void()>& prepare) {
+  for (auto& tie : tie_to_user(caller.user(), rules)) properties.push_back(std::move(tie));
   const sys::AskedChild placeholder([] { return std::string(); });
   const std::string cgroup =
       guard::start_scope(guard::Manager::system, name, placeholder.pid(), std::move(properties));
@@ -60,6 +72,22 @@ bool is_in_scope(const Occupant& occupant, const Tenancy& job) {
 }
 bool has_scope(const Tenancy& job) { return sys::exists("/sys/fs/cgroup" + job.cgroup()); }
 
+std::set<Pass> list_passes(const guard::Rules& rules, const std::vector<Tenancy>& tenancies) {
+  std::set<Pass> passes;
+  for (const uid_t person : rules.people) passes.insert(Pass::marking_person(person));
+  for (const guard::RuledGpu& gpu : rules.gpus) {
+    if (!gpu.is_guarded) continue;
+    for (const guard::Device device : gpu.devices) passes.insert(Pass::marking_guarded(device));
+  }
+  for (const Tenancy& tenancy : tenancies) {
+    const auto scope = tenancy.kind == Kind::job ? id_of_cgroup(tenancy.cgroup()) : std::nullopt;
+    if (scope) passes.insert(Pass::for_cgroup(*scope));
+    if (tenancy.kind != Kind::opening || tenancy.user == 0) continue;
+    for (const guard::Device device : rules.devices_of(tenancy.gpus)) passes.insert({device, tenancy.user});
+  }
+  return passes;
+}
+
 }  // namespace
 
 Warden::Warden()
@@ -77,13 +105,17 @@ void Warden::grant(const guard::Request& request, const Caller& caller, const st
   // A job that moved on would shed its limits.
   if (guard::is_a_jobs(guard::cgroup_of(caller.pid()))) throw sys::Error("the caller is inside a job");
   if (request.kind == Asked::shelter)
-    return put_in_scope(caller, format("gpuden-wait-{}-{}.scope", caller.user(), make_id()), {}, [] {});
+    return put_in_scope(caller, rules_,
+                        format("{}{}-{}.scope", guard::kShelterScopePrefix, caller.user(), make_id()), {},
+                        [] {});
 
   Tenancy newcomer{.id = make_id(),
-                   .kind = request.kind == Asked::job ? Kind::job : Kind::opening,
+                   .kind = request.kind == Asked::opening ? Kind::opening : Kind::job,
                    .user = caller.user(),
                    .shares = request.shares != 0,
-                   .start = sys::Clock::now()};
+                   .start = sys::Clock::now(),
+                   .opens_all = request.kind == Asked::open_job,
+                   .slice = users_slice(caller.user())};
   read_lease(lease, newcomer);
   if (newcomer.lease.empty()) throw sys::Error("the request has no lease");
   review();
@@ -95,7 +127,7 @@ void Warden::grant(const guard::Request& request, const Caller& caller, const st
 // A job is on file before its scope exists, so a guard that is killed in between leaves no job unwatched.
 void Warden::admit(Tenancy newcomer, const guard::Request& request, const Caller& caller) {
   const bool is_job = newcomer.kind == Kind::job;
-  if (is_job && !is_exempt(caller.user(), rules_) &&
+  if (is_job && !is_exempt(caller.user(), guard::cgroup_of(caller.pid()), rules_) &&
       !find_open_devices(caller.pid(), rules_.devices_of(newcomer.gpus)).empty())
     throw sys::Error("the caller has that GPU open already");
   end_those([&](const Tenancy& other) {
@@ -105,8 +137,10 @@ void Warden::admit(Tenancy newcomer, const guard::Request& request, const Caller
   const Tenancy& tenancy = tenancies_.emplace_back(std::move(newcomer));
   publish();
   if (!is_job) return;
-  put_in_scope(caller, tenancy.scope(), limits_of(tenancy, request.memory_bytes),
-               [&] { close_devices(tenancy.cgroup(), rules_.devices_beside(tenancy.gpus)); });
+  put_in_scope(caller, rules_, tenancy.scope(), limits_of(tenancy, request.memory_bytes), [&] {
+    if (!tenancy.opens_all) close_devices(tenancy.cgroup(), rules_.devices_beside(tenancy.gpus));
+    publish();  // now that the scope can have its pass
+  });
 }
 
 void Warden::review() {
@@ -123,7 +157,8 @@ bool Warden::advance(Tenancy& tenancy) const {
   // user's.
   tenancy.kind = Kind::lingering;
   const auto is_users_own = [&](const Occupant& each) {
-    return each.user == tenancy.user && !guard::is_a_jobs(each.cgroup);
+    return each.user == tenancy.user && !guard::is_a_jobs(each.cgroup) &&
+           !is_exempt(each.user, each.cgroup, rules_);
   };
   return find_occupants(rules_.devices_of(tenancy.gpus), is_users_own).empty();
 }
@@ -154,7 +189,7 @@ bool Warden::may_stay(const Occupant& occupant, guard::Device device) const {
   return std::any_of(tenancies_.begin(), tenancies_.end(), [&](const Tenancy& tenancy) {
     const bool is_its =
         tenancy.kind == Kind::job ? is_in_scope(occupant, tenancy) : occupant.user == tenancy.user;
-    return is_its && sys::contains(rules_.devices_of(tenancy.gpus), device);
+    return is_its && (tenancy.opens_all || sys::contains(rules_.devices_of(tenancy.gpus), device));
   });
 }
 
@@ -169,9 +204,9 @@ void Warden::evict(const Tenancy& ended) const {
   const std::vector<guard::Device> closed = rules_.devices_of(guarded);
   std::vector<pid_t> killed;
   const auto matters = [&](const Occupant& each) {
-    const bool is_a_users = each.user == ended.user || each.cgroup.starts_with("/user.slice/") ||
-                            each.cgroup.starts_with(guard::kSlice);
-    const bool is_bound = is_a_users && !is_exempt(each.user, rules_) && each.process.start >= first_start_;
+    const bool is_a_users = each.user == ended.user || each.cgroup.starts_with("/user.slice/");
+    const bool is_bound =
+        is_a_users && each.process.start >= first_start_ && !is_exempt(each.user, each.cgroup, rules_);
     return (is_bound || is_in_scope(each, ended)) && !sys::contains(killed, each.process.pid);
   };
   for (int round = 0; round < kMostRounds; ++round) {
@@ -208,20 +243,11 @@ void Warden::record(const Tenancy& ended) const {
 
 void Warden::publish() {
   const std::string tenancies = encode(tenancies_);
-  const std::string state = guard::encode(rules_) + tenancies;
-  if (state == published_) return;
-  sys::replace_file(kTenanciesFile, tenancies);
-  std::set<Pass> passes;
-  for (const guard::RuledGpu& gpu : rules_.gpus) {
-    for (const guard::Device device : gpu.is_guarded ? gpu.devices : std::vector<guard::Device>())
-      passes.insert({device, 0});
-  }
-  for (const Tenancy& tenancy : tenancies_) {
-    if (tenancy.kind != Kind::opening || tenancy.user == 0) continue;
-    for (const guard::Device device : rules_.devices_of(tenancy.gpus)) passes.insert({device, tenancy.user});
-  }
-  set_passes(passes);
-  published_ = state;
+  if (tenancies != saved_) sys::replace_file(kTenanciesFile, tenancies);
+  saved_ = tenancies;
+  std::set<Pass> passes = list_passes(rules_, tenancies_);
+  if (passes != passes_) set_passes(passes);
+  passes_ = std::move(passes);
 }
 
 void dismantle() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "guardd/bpf.hpp"
 #include "guardd/occupants.hpp"
 #include "guardd/proof.hpp"
 
@@ -29,7 +30,8 @@ class Warden {
   guard::Rules rules_;
   std::vector<Tenancy> tenancies_;
   std::uint64_t first_start_ = 0;  // in the ticks of a process's start
-  std::string published_;
+  std::optional<std::string> saved_;
+  std::optional<std::set<Pass>> passes_;
 };
 
 // Takes away all that a Warden has set up.

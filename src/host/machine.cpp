@@ -12,6 +12,7 @@
 #include "host/health_probe.hpp"
 #include "host/job_probe.hpp"
 #include "host/library_probe.hpp"
+#include "host/nvml_abi.hpp"
 #include "host/nvml_probe.hpp"
 #include "host/program_probe.hpp"
 #include "sys/affinity.hpp"
@@ -32,6 +33,8 @@ using namespace std::chrono_literals;
 using Texts = std::vector<std::optional<std::string>>;
 
 }  // namespace
+
+bool is_nvidia_driver_loaded() { return sys::exists("/proc/driver/nvidia"); }
 
 // Either library starts every GPU, whichever it is asked about. Without persistence mode that is reported to
 // take half a minute.
@@ -136,6 +139,8 @@ std::optional<std::string> LiveMachine::ask(Probe probe, const std::string& argu
     umask(mask);
     return format("{:o}", mask);
   }
+  if (probe == Probe::nvml && !may_load_driver_ && !is_nvidia_driver_loaded())
+    return format("failed {}\n", nvml::kDriverNotLoaded);
   if (probe == Probe::nvml && is_guarded() && getuid() != 0) return ask_driver(guard::ask_lookout);
   if (probe == Probe::nvml && !sys::Library::installed(kNvmlLibrary)) return kNvmlAbsent;
   if (probe != Probe::nvml) return ask_driver(probe_cuda_order);

@@ -113,6 +113,9 @@ class LiveMachine final : public Machine {
   bool is_guarded() override;
   // To show the whole host, even from inside one of the guard's jobs.
   void look_past_guard();
+  // NVML loads a driver that is not loaded, which would undo an admin's rmmod. From now on it is not asked
+  // then.
+  void leave_driver_unloaded() { may_load_driver_ = false; }
 
  private:
   bool is_closed_by_landlock(const std::string& path);
@@ -121,9 +124,11 @@ class LiveMachine final : public Machine {
   std::function<void(std::string_view)> notify_;
   std::vector<std::string> unanswered_;
   std::optional<bool> is_guarded_;
+  bool may_load_driver_ = true;
   std::map<std::string, bool> closed_by_landlock_;
 };
 
+bool is_nvidia_driver_loaded();
 // How long NVML or libcuda may take to start on this host.
 sys::Duration drivers_start_limit();
 

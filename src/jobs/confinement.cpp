@@ -62,7 +62,7 @@ Anchor confine_job(const Allotter& allotter, const plan::Request& request, const
   if (request.is_confined_by_guard) {
     try {
       const auto memory = request.host_memory ? request.host_memory : default_memory(allotter, request);
-      ask_guard(Kind::job, allotter, lease, memory.value_or(0));
+      ask_guard(request.guard_opens_all ? Kind::open_job : Kind::job, allotter, lease, memory.value_or(0));
     } catch (const sys::Error& error) {
       if (!allotter.allotted().job.gpus.empty()) throw;
       listener.notice(format("the job has no scope and no memory limit, since {}", error.what()));

@@ -21,7 +21,6 @@ using Drains = std::vector<config::Drain>;
 
 constexpr const char* kFolder = "/etc/gpuden.d";
 constexpr const char* kFile = "/etc/gpuden.d/drain.toml";
-constexpr const char* kDraft = "/etc/gpuden.d/.drain.toml";
 
 // Two admins at once must not undo each other's change.
 sys::Fd lock_folder() {
@@ -58,10 +57,7 @@ void write_drains(const Drains& drains) {
     if (unlink(kFile) != 0 && errno != ENOENT) sys::throw_errno(format("remove {}", kFile));
     return;
   }
-  const sys::Fd draft(open(kDraft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
-  const bool is_written = draft && sys::write_all(draft.get(), to_toml(drains)) && fsync(draft.get()) == 0 &&
-                          std::rename(kDraft, kFile) == 0;
-  if (!is_written) sys::throw_errno(format("write {}", kFile));
+  sys::replace_file(kFile, to_toml(drains));
 }
 
 // An index changes when a card fails, which may be the very reason for the drain.

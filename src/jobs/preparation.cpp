@@ -5,6 +5,8 @@
 #include "launch/private_tmp.hpp"
 #include "launch/workload.hpp"
 #include "sys/error.hpp"
+#include "sys/process.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::jobs {
 namespace {
@@ -31,6 +33,14 @@ config::FenceMode settle_fence_mode(const JobSpec& spec, const state::Observatio
   // NCCL needs a rank to see its peers' GPUs.
   if (!insists && is_one_of_several_ranks(seen.environment)) return config::FenceMode::off;
   return spec.fence.value_or(seen.settings.fence);
+}
+
+bool is_granted_all_gpus(const PreparedJob& job) {
+  const plan::Request& request = job.spec.request;
+  const bool codes_video = request.fence == config::FenceMode::automatic &&
+                           request.workload.needs.contains(plan::Freedom::to_code_video);
+  const bool asks = codes_video || job.spec.fence == config::FenceMode::off;
+  return asks && sys::contains(job.seen.settings.video_users, sys::user_name(geteuid()));
 }
 
 }  // namespace
@@ -70,6 +80,7 @@ PreparedJob prepare_job(state::Observation host, JobSpec spec) {
   // Inside another job, or a scheduler's, it stays in that one's cgroup.
   job.spec.request.is_confined_by_guard =
       job.seen.host.is_guarded && job.seen.grant.source.empty() && !job.spec.per_rank;
+  job.spec.request.guard_opens_all = job.spec.request.is_confined_by_guard && is_granted_all_gpus(job);
   return job;
 }
 

@@ -141,6 +141,7 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
       .grace = spec.grace,
       .probe = make_load_probe(seen, running),
       .wait_all = spec.wait_all,
+      .is_closed_in_by_guard = spec.request.is_confined_by_guard && !spec.request.guard_opens_all,
       .caller_environment = seen.environment,
       .caller = caller,
       .find_unfenced_masks = [&] { return count_and_mask(seen, ready.plan, spec.request.uuids); },

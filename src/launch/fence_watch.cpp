@@ -29,8 +29,9 @@ sys::Fd take_slot() {
   return {};
 }
 
-std::string_view way_out(Freedom freedom) {
-  return freedom == Freedom::to_mount ? "--fence namespaces, or else --fence off" : "--fence off";
+std::string_view way_out(Mechanism mechanism, Freedom freedom) {
+  if (mechanism == Mechanism::guard) return plan::kWayPastGuard;
+  return freedom == Freedom::to_mount ? "try --fence namespaces, or else --fence off" : "try --fence off";
 }
 
 }  // namespace
@@ -87,8 +88,8 @@ Outcome FenceWatch::explain(Outcome outcome, std::optional<Mechanism> mechanism)
   if (latest == nullptr) return outcome;
   outcome.end = End::fenced_in;
   outcome.circumstance =
-      format("probably because of the fence ({}), since {}; try {}", plan::name_of(*mechanism),
-             plan::describe_need(latest->needs, latest->name), way_out(latest->needs));
+      format("probably because of the fence ({}), since {}; {}", plan::name_of(*mechanism),
+             plan::describe_need(latest->needs, latest->name), way_out(*mechanism, latest->needs));
   return outcome;
 }
 

@@ -21,6 +21,7 @@ struct Job {
   std::optional<sys::Duration> grace;
   LoadProbe probe;
   bool wait_all = false;
+  bool is_closed_in_by_guard = false;
   const sys::Environment& caller_environment;
   CallerState caller;
   // For a job whose fence is refused. They may take a question to the driver, which the plan was spared.

@@ -38,6 +38,7 @@ class Keeper {
     if (workspace.own_folder) temp_.emplace(*workspace.own_folder);
     if (workspace.opencl) write_opencl_folder(*workspace.opencl, workspace.opencl_folder());
     const MemoryWatch memory;
+    if (job_.is_closed_in_by_guard) fence_watch_.begin({plan::Mechanism::guard}, job_.caller_environment);
     if (job_.plan.fence) fence_watch_.begin(job_.plan.fence->mechanisms, job_.caller_environment);
     Supervisor supervisor(job_, {.pid = start()},
                           {.on_stop = [this](int signal) { stop_front(signal); },
@@ -88,7 +89,7 @@ class Keeper {
     const auto [command, fence] =
         start_job(job_, lease_, inherited, [this](const std::string& text) { notify_before_start(text); });
     has_started_job_ = true;
-    fence_ = fence;
+    fence_ = job_.is_closed_in_by_guard ? plan::Mechanism::guard : fence;
     front_.channel.send({.kind = Message::Kind::started, .value = command});
 
     // The caller's pipes must reach their end when the job closes them.

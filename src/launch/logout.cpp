@@ -5,7 +5,7 @@
 #include <array>
 #include <map>
 
-#include "guard/protocol.hpp"
+#include "guard/scope.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
@@ -67,8 +67,8 @@ Logout foresee_logout() {
   const bool is_under_users_systemd =
       groups.find(format("/user@{}.service/", geteuid())) != std::string::npos;
   if (is_under_users_systemd) return lingers ? Logout::needs_own_scope : Logout::needs_lingering;
-  const bool is_in_a_service = groups.find(":/system.slice/") != std::string::npos ||
-                               groups.find(format(":{}", guard::kSlice)) != std::string::npos;
+  const bool is_in_a_service =
+      groups.find(":/system.slice/") != std::string::npos || guard::is_sheltered(guard::cgroup_of(getpid()));
   if (is_in_a_service || !kills_sessions_of(user, read_logind_settings())) return Logout::is_harmless;
   return lingers ? Logout::needs_own_scope : Logout::needs_lingering;
 }

@@ -7,8 +7,8 @@
 #include <array>
 #include <set>
 
+#include "host/machine.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/library.hpp"
 #include "sys/passing.hpp"
@@ -71,7 +71,7 @@ std::set<std::string> list_common_files(const std::vector<std::string>& gpus) {
   for (const std::string& key : gpus)
     paths.insert(format("/sys/bus/pci/devices/{}/vendor", key.substr(0, key.find('+'))));
   // Opening it starts no GPU, but would load a driver that has been unloaded.
-  if (sys::exists("/proc/driver/nvidia")) paths.insert("/dev/nvidiactl");
+  if (host::is_nvidia_driver_loaded()) paths.insert("/dev/nvidiactl");
   for (const char* library : {"libnvidia-ml.so.1", "libcuda.so.1"}) {
     for (std::string& path : sys::find_drivers_library(library)) paths.insert(std::move(path));
   }

@@ -87,6 +87,7 @@ std::variant<Fence, NoFence> try_to_plan(const Request& request, const std::vect
 }  // namespace
 
 std::string_view name_of(Mechanism mechanism) {
+  if (mechanism == Mechanism::guard) return "the guard";
   return mechanism == Mechanism::landlock ? "Landlock" : "namespaces";
 }
 
@@ -106,7 +107,7 @@ bool takes_away(Mechanism mechanism, Freedom freedom, bool is_root) {
     case Freedom::to_reach_keyring:
       return mechanism == Mechanism::namespaces && !is_root;
     case Freedom::to_gain_privileges:
-      return !is_root;
+      return mechanism != Mechanism::guard && !is_root;
     case Freedom::to_code_video:
       break;
   }

@@ -9,7 +9,9 @@
 // Whether a job is fenced, and by which mechanism. docs/fence.md has the table.
 namespace gpuden::plan {
 
-enum class Mechanism { landlock, namespaces };
+// The guard's is no choice of a job's, and never part of a Fence.
+enum class Mechanism { landlock, namespaces, guard };
+constexpr std::string_view kWayPastGuard = "have the admin add you to video_users, and use --fence off";
 
 std::string_view name_of(Mechanism mechanism);
 

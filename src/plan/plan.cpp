@@ -9,7 +9,18 @@ namespace {
 
 void add_fence(Plan& plan, const Request& request, const host::Host& host) {
   const auto& gpus = plan.allotment.gpus;
+  if (request.guard_opens_all) {
+    plan.unfenced_because =
+        "the guard leaves every GPU open to this job, since you are among the video_users";
+    plan.notices.push_back("only masks: " + plan.unfenced_because);
+    return;
+  }
   if (request.is_confined_by_guard) {
+    const auto video = request.workload.needs.find(Freedom::to_code_video);
+    if (video != request.workload.needs.end() && !gpus.empty()) {
+      plan.notices.push_back(format("the guard closes the other GPUs, but {}; if it fails, {}",
+                                    describe_need(video->first, video->second), kWayPastGuard));
+    }
     if (!plan.allotment.leaves_masks)
       plan.masks = make_masks(host, gpus, request.uuids, nodes_beside(gpus, host));
     plan.unfenced_because = "the guard closes the other GPUs to the job";

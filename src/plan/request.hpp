@@ -51,6 +51,7 @@ struct Request {
   config::FenceMode fence = config::FenceMode::automatic;
   bool has_private_tmp = false;
   bool is_confined_by_guard = false;  // which then does what the fence would
+  bool guard_opens_all = false;       // unless the site has allowed this
   bool uuids = false;
   bool debuggable = false;
   ThreadChoice threads;

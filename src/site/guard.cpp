@@ -1,5 +1,6 @@
 #include "site/guard.hpp"
 
+#include <pwd.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -30,6 +31,30 @@ uid_t read_first_user() {
   return 1000;
 }
 
+std::vector<uid_t> list_uids(const std::vector<std::string>& names) {
+  std::vector<uid_t> uids;
+  for (const std::string& name : names) {
+    if (const passwd* account = getpwnam(name.c_str())) uids.push_back(account->pw_uid);
+  }
+  return uids;
+}
+
+// A directory service may not list its users, so those who can start work without a login are added by name.
+std::vector<uid_t> list_people_among_dynamic_users() {
+  std::vector<uid_t> uids;
+  for (const char* spool : {"/var/spool/cron", "/var/spool/cron/crontabs"}) {
+    for (const uid_t uid : list_uids(sys::list_directory(spool))) uids.push_back(uid);
+  }
+  setpwent();
+  while (const passwd* account = getpwent()) uids.push_back(account->pw_uid);
+  endpwent();
+  std::erase_if(uids, [](uid_t uid) {
+    const bool is_in_range = uid >= guard::kFirstDynamicUser && uid <= guard::kLastDynamicUser;
+    return !is_in_range || sys::exists(format("/run/systemd/dynamic-uid/{}", uid));
+  });
+  return uids;
+}
+
 // Until the display manager has started, only the firmware's choice of GPU shows where the desktop will be.
 bool is_desktops(host::Machine& machine, const host::Gpu& gpu) {
   const bool has_desktop = sys::exists(format("{}display-manager.service", kUnitFolder));
@@ -58,7 +83,7 @@ void run(const std::vector<std::string>& command) {
 
 void run_on_units(std::vector<std::string> command) {
   for (const auto& [name, text] : make_guard_units("", "")) {
-    if (sys::exists(format("{}{}", kUnitFolder, name))) command.push_back(name);
+    if (name != kSessionUnit && sys::exists(format("{}{}", kUnitFolder, name))) command.push_back(name);
   }
   if (command.back().starts_with("gpuden-")) run(command);
 }
@@ -107,6 +132,8 @@ void check_is_root() {
 guard::Rules make_guard_rules(host::Machine& machine, const host::Host& host,
                               const config::Settings& settings) {
   guard::Rules rules{.first_user = read_first_user(),
+                     .people = list_people_among_dynamic_users(),
+                     .video_users = list_uids(settings.video_users),
                      .gpus_per_user = settings.max_gpus_per_user,
                      .longest_job = settings.max_time};
   // A lease that follows a process is a job to the site's limits, and an opening to the guard.
@@ -133,6 +160,7 @@ void install_guard() {
   try {
     for (const auto& [name, text] : make_guard_units(gpuden, guard))
       sys::replace_file(format("{}{}", kUnitFolder, name), text);
+    sys::replace_file(kSessionPamFile, kSessionPamRules);
     run_on_units({"systemctl", "enable"});
     run({"systemctl", "restart", "gpuden-lookout.service", "gpuden-guard.service"});
   } catch (const sys::Error&) {
@@ -147,7 +175,8 @@ void uninstall_guard() {
   run_on_units({"systemctl", "disable", "--now"});
   run({find_guard_program(), "dismantle"});
   for (const auto& [name, text] : make_guard_units("", "")) unlink(format("{}{}", kUnitFolder, name).c_str());
-  unlink(guard::kRulesFile);
+  for (const char* file : {guard::kRulesFile, kSessionPamFile, kLastGoodSettings}) unlink(file);
+  rmdir("/var/lib/gpuden");
   rmdir("/run/gpuden");
   rmdir("/var/log/gpuden");
   run({"systemctl", "daemon-reload"});

@@ -42,6 +42,25 @@ SystemCallArchitectures=native
 WantedBy=multi-user.target
 )";
 
+// It is restarted, so that `pkill sleep` does not log the user out. It counts as started once PAM is done,
+// which Type=exec never notices. A sweep of short jobs starts it often.
+constexpr std::string_view kSession = R"([Unit]
+Description=Login session for the gpuden jobs of uid %i
+StopWhenUnneeded=yes
+StartLimitIntervalSec=0
+CollectMode=inactive-or-failed
+After=systemd-logind.service
+
+[Service]
+User=%i
+PAMName=gpuden-session
+ExecStart=/bin/sleep infinity
+ExecStartPost=+/bin/sh -c 'while grep -qsvx sleep /proc/$MAINPID/comm; do sleep 0.01; done'
+TimeoutStartSec=15
+Restart=always
+RestartSec=1
+)";
+
 }  // namespace
 
 // The gate is up before anyone can log in. The lookout keeps more of root's powers, since NVML may have to
@@ -50,6 +69,7 @@ std::map<std::string, std::string> make_guard_units(const std::string& gpuden, c
   return {
       {"gpuden-guard.socket", socket_unit("guard", "ListenSequentialPacket", guard::kSocket)},
       {"gpuden-lookout.socket", socket_unit("lookout", "ListenStream", guard::kLookoutSocket)},
+      {kSessionUnit, std::string(kSession)},
       {"gpuden-guard.service", format(R"([Unit]
 Description=gpuden's guard, which opens GPUs only to their leaseholders
 Requires=gpuden-guard.socket
@@ -81,6 +101,7 @@ StartLimitIntervalSec=0
 [Service]
 ExecStartPre={0} lookout once
 ExecStart={0} lookout
+StateDirectory=gpuden
 {1})",
                                         gpuden, kCommon)},
   };

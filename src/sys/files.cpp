@@ -159,9 +159,10 @@ void write_file(const std::string& path, std::string_view content) {
 
 void replace_file(const std::string& path, std::string_view content) {
   const std::string draft = path + ".new";
-  write_file(draft, content);
-  if (chmod(draft.c_str(), 0644) != 0 || rename(draft.c_str(), path.c_str()) != 0)
-    throw_errno("write " + path);
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+  const bool is_written =
+      file && write_all(file.get(), content) && fchmod(file.get(), 0644) == 0 && fsync(file.get()) == 0;
+  if (!is_written || rename(draft.c_str(), path.c_str()) != 0) throw_errno("write " + path);
 }
 
 std::optional<std::string> read_link(const std::string& path) {

@@ -34,7 +34,7 @@ void for_each_line(int fd, const std::string& path, const std::function<void(std
 bool append_line(int file, std::string_view line);
 
 void write_file(const std::string& path, std::string_view content);
-// Readers see the old content or the new. Everyone may read it.
+// Readers see the old content or the new, after a power cut too. Everyone may read it.
 void replace_file(const std::string& path, std::string_view content);
 std::optional<std::string> read_link(const std::string& path);
 bool exists(const std::string& path);

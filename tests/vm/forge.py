@@ -7,7 +7,7 @@ import socket
 import struct
 import sys
 
-SHELTER, JOB, OPENING = range(3)
+SHELTER, JOB, OPENING, OPEN_JOB = range(4)
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
 KEPT = []
 

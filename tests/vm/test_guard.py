@@ -9,7 +9,8 @@ from pretend import ALICE, BOB, ROOT
 
 pytestmark = [pytest.mark.root, pytest.mark.xdist_group("vm")]
 ALL, DESKTOPS = [0, 1, 2, 3, 4], [3]
-TRACES = "find /etc/systemd /sys/fs/bpf /run/gpuden -xdev 2>&1 | sort; systemctl list-unit-files 'gpuden*' || true"
+TRACES = "find /etc/systemd /etc/pam.d /sys/fs/bpf /run/gpuden /var/lib/gpuden -xdev 2>&1 | sort"
+TRACES += "; systemctl list-unit-files 'gpuden*' || true"
 HOG = "python3 -c 'b = b\"x\" * (300 << 20)'"
 
 
@@ -150,13 +151,85 @@ def test_jobs_outlive_the_logout(vm):
         gpuden submit --name first -G 0 {wait}; gpuden submit --name second -G 0 true; gpuden reserve -G 1 -t 1h
         nohup gpuden run -G 2 {wait} >/dev/null 2>&1 &
         nohup gpuden run -G 0 touch /tmp/waited >/dev/null 2>&1 &
-        cd /sys/fs/cgroup/gpuden.slice
+        cd /sys/fs/cgroup/user.slice/user-2001.slice
         until [ $(pgrep -c -f ^lease:) = 3 -a $(ls -d *wait* | wc -l) = 4 ]; do sleep 0.2; done"""
     assert vm.sh(script, own_login=True).returncode == 0
     vm.until("! pgrep -xf 'sleep 987'")
     assert len(json.loads(vm.do("gpuden status --json"))["jobs"]) == 5
     vm.do("touch /tmp/go; gpuden wait first second; gpuden release")
     vm.until("test -e /tmp/waited")
+
+
+@pytest.fixture
+def newcomer(vm):
+    """A person with a uid that systemd would give to a dynamic user, who is logged in only for each command."""
+    vm.admin("id user60000 || useradd --create-home --shell /bin/bash --uid 62000 user60000")
+    return 62000
+
+
+def test_a_logout_leaves_a_job_its_shared_memory_and_the_last_job_ends_the_session(vm, newcomer):
+    work = "echo kept >/dev/shm/mine; until [ -e /tmp/on ]; do sleep 0.2; done; cp /dev/shm/mine $XDG_RUNTIME_DIR/bus.x"
+    script = f"""nohup gpuden run sh -c '{work}; cp $XDG_RUNTIME_DIR/bus.x /tmp/seen' >/dev/null 2>&1 &
+        until [ -e /dev/shm/mine ]; do sleep 0.2; done"""
+    # Without its usual ten seconds, logind clears up as it closes the last session.
+    vm.put({"/etc/systemd/logind.conf.d/prompt.conf": "[Login]\nUserStopDelaySec=0\n"})
+    vm.admin("systemctl kill -s HUP systemd-logind; rm -r /etc/systemd/logind.conf.d")
+    assert vm.sh(script, newcomer, own_login=True).returncode == 0
+    vm.until("! loginctl --lines=0 user-status 62000 | grep sshd")
+    vm.admin("touch /tmp/on")
+    vm.until("! loginctl user-status 62000")
+    assert vm.admin("cat /tmp/seen; test ! -e /dev/shm/mine") == "kept\n"
+
+
+def test_the_admins_limits_on_a_user_bind_their_jobs(vm, newcomer):
+    vm.admin("systemctl set-property --runtime user-62000.slice MemoryMax=150M")
+    assert "killed for lack of host memory" in vm.sh(f"gpuden run -g 0 {HOG}", newcomer, own_login=True).err
+    vm.admin("systemctl set-property --runtime user-62000.slice MemoryMax=infinity")
+    assert vm.sh("gpuden submit sleep 654; gpuden reserve -t 1h", newcomer, own_login=True).returncode == 0
+    vm.until("pgrep -xf 'sleep 654'")
+    vm.admin("loginctl terminate-user 62000")
+    vm.until("! pgrep -U 62000")
+
+
+def test_a_person_among_the_dynamic_users_is_guarded(vm, newcomer):
+    assert vm.sh("opens", newcomer, own_login=True).json == DESKTOPS
+    vm.admin("systemctl restart gpuden-lookout")
+    vm.until("grep -q 'person 62000' /run/gpuden/rules")
+    assert vm.sh("gpuden run -G 1 opens", newcomer, own_login=True).json == [1]
+    assert vm.opens("systemd-run --quiet --pipe --uid=62000", ROOT) == DESKTOPS
+
+
+def test_a_service_that_root_has_given_a_gpu_outlives_its_users_job(vm):
+    service = vm.start("systemd-run --quiet --pipe --uid=user1 -p DeviceAllow=/dev/nvidia1 opens --hold", ROOT)
+    assert service.started() == [0]
+    vm.do("gpuden run -G 0 true; gpuden run -g 0 true")
+    assert look_again(service) == [0] and service.finish().returncode == 0
+
+
+def test_video_work_is_told_of_the_guard_and_the_site_can_let_it_through(vm, settle):
+    video = "gpuden run -G 1 sh -c 'echo h264_nvenc >&2; opens; which-gpus'"
+    closed = vm.sh(video)
+    assert closed.out == "[1]\n[1]\n" and "add you to video_users" in closed.err
+    vm.put({"/usr/lib/libnvidia-encode.so.1": ""})
+    assert "the fence (the guard)" in vm.sh("gpuden run sh -c 'cat /usr/lib/libnvidia-encode.so.1; exit 1'").err
+    assert "not among the site's video_users" in vm.do("forge 'ask(OPEN_JOB, lease(0))'")
+
+    settle('video_users = ["user1"]', "video_user 2001")
+    assert vm.do(video) == f"{ALL}\n[1]\n" and vm.opens("gpuden run -G 1") == [1]
+    job = vm.running("-G 1 --fence off")
+    assert vm.opens("gpuden run -G 0 --fence off", BOB) == [0] and vm.opens("gpuden run -g 0", BOB) == []
+    assert look_again(job) == ALL and job.finish().returncode == 0
+
+
+def test_a_driver_that_is_unloaded_is_left_alone_and_its_gpus_stay_closed(vm, settle):
+    vm.admin("mv /proc/driver/nvidia /proc/driver/away")
+    try:
+        settle("max_gpus_per_user = 3", "gpus_per_user 3")
+        vm.admin("echo -n >/mnt/cards/started; systemctl restart gpuden-lookout")
+        vm.do("gpuden status")
+        assert vm.admin("cat /mnt/cards/started") == "" and vm.opens() == DESKTOPS
+    finally:
+        vm.admin("mv /proc/driver/away /proc/driver/nvidia")
 
 
 def test_nothing_of_an_ended_job_stays_on_the_gpu(vm):
@@ -189,7 +262,9 @@ def test_a_made_up_request_gets_no_colleagues_gpu(vm):
         answer, opened = vm.do(f"forge '{request}' opens").splitlines()
         assert reason in answer and opened == "[3]", request
     assert "inside a job" in vm.do("gpuden run -G 0 forge 'ask(SHELTER)'")
-    moved = vm.sh("for procs in /sys/fs/cgroup/{,gpuden.slice/*/}cgroup.procs; do echo $$ >$procs; done; opens")
+    moved = vm.sh(
+        "for procs in /sys/fs/cgroup/{,user.slice/*/gpuden-job*/}cgroup.procs; do echo $$ >$procs; done; opens"
+    )
     assert moved.json == DESKTOPS and "Permission denied" in moved.err
     assert look_again(job) == [1]
     job.finish()
@@ -240,13 +315,17 @@ def test_jobs_go_on_through_a_reload_a_killed_guard_and_an_upgrade(vm):
     assert vm.opens(user=BOB) == DESKTOPS
 
 
-def test_it_holds_after_a_reboot(vm):
+def test_it_holds_after_a_reboot_with_a_slip_in_the_settings(vm, settle):
+    settle("max_gpus_per_user = 2", "gpus_per_user 2")
     vm.do("gpuden submit -G 2 sleep 999", BOB)
+    vm.put({"/etc/gpuden.d/site.toml": "max_gpus_per_user = two"})
     vm.reboot()
+    assert "gpus_per_user 2" in vm.do("cat /run/gpuden/rules")
     vm.until("test -e /tmp/cron")
     assert json.loads(vm.do("cat /tmp/cron")) == vm.opens() == DESKTOPS
     last = json.loads(vm.do("tail -n 1 /var/log/gpuden/history.jsonl"))
     assert (last["uid"], last["gpus"]) == (BOB, [2])
+    vm.admin("rm /etc/gpuden.d/site.toml")
     assert vm.opens("gpuden run -G 2") == [2]
 
 
