@@ -87,7 +87,7 @@ install(FILES ${made}/gpuden.bash DESTINATION ${share}/bash-completion/completio
 install(FILES ${made}/_gpuden DESTINATION ${share}/zsh/site-functions)
 install(FILES ${made}/gpuden.fish DESTINATION ${share}/fish/vendor_completions.d)
 install(FILES packaging/apparmor packaging/grafana.json DESTINATION ${share}/gpuden)
-install(FILES README.md LICENSE packaging/NOTICE packaging/gpuden.toml TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE packaging/NOTICE packaging/gpuden.toml TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 if(GPUDEN_TESTS)

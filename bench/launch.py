@@ -16,7 +16,6 @@ from stage import (
     enter,
     interleaved_medians,
     measure_on,
-    preload_kernel,
     pretend_host,
     time_command,
 )
@@ -24,7 +23,9 @@ from stage import (
 PIN = f"taskset -c {min(os.sched_getaffinity(0))}"
 HIDE = "--dev /dev " + " ".join(f"--dev-bind /dev/{n} /dev/{n}" for n in ("nvidia1", "nvidiactl", "nvidia-uvm"))
 COMMANDS = {
-    "fenced": "gpuden run -q -c 1 --fence require true",
+    "Landlock": "gpuden run -q -c 1 --fence landlock true",
+    "nvidia-smi -L": "nvidia-smi -L",
+    "namespaces": "gpuden run -q -c 1 --fence namespaces true",
     "flock bwrap taskset true": f"flock /tmp/lock bwrap --bind / / {HIDE} {PIN} true",
     "masks only": "gpuden run -q -c 1 --fence off true",
     "flock taskset env true": f"flock /tmp/lock {PIN} env CUDA_VISIBLE_DEVICES=0 true",
@@ -45,15 +46,10 @@ def compare_launches(title: str, host: Any, rounds: int, names: list[str]) -> No
 
 
 def main() -> None:
-    both, fenced = list(COMMANDS)[:4], list(COMMANDS)[:2]
     for start_ms in (0, 500):
-        print(f"With NVIDIA's own NVML, where opening a GPU takes {start_ms} ms")
         with pretend_host("real", start_ms=start_ms) as host:
-            compare_launches("The kernel shows it idle:", host, 400, fenced if start_ms else both)
-            preload_kernel(host)
-            compare_launches("The same, with the stand-in preloaded:", host, 3 if start_ms else 200, both)
-            host.path("/sys/module/nvidia_uvm/refcnt").write_text("2\n")
-            compare_launches("The kernel does not say:", host, 3 if start_ms else 40, fenced)
+            title = f"With NVIDIA's own NVML, where opening a GPU takes {start_ms} ms:"
+            compare_launches(title, host, 3 if start_ms else 60, list(COMMANDS)[:6])
 
     overlay = ROOT / "build/schedulers/overlay"
     if not overlay.exists():
@@ -62,10 +58,10 @@ def main() -> None:
         from clusters import Slurm
 
         Slurm(host)
-        figures = measure_on(host, __file__, "60", "fenced", "srun true", "tsp -fn true")
+        figures = measure_on(host, __file__, "60", "Landlock", "srun true", "tsp -fn true")
     print("Beside other queues:")
-    compare(figures, "fenced", "srun true")
-    compare(figures, "fenced", "tsp -fn true")
+    compare(figures, "Landlock", "srun true")
+    compare(figures, "Landlock", "tsp -fn true")
 
 
 if __name__ == "__main__":

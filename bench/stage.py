@@ -20,11 +20,7 @@ Figures = dict[str, float]
 
 @contextmanager
 def pretend_host(nvml: str = "absent", overlay: str = "", borrowed: str = "", start_ms: int = 0) -> Iterator[Any]:
-    """With nvml="real" it has NVIDIA's own libraries, the kernel shows every GPU idle, and opening one takes start_ms.
-
-    Those libraries need the kernel's stand-in in every process, which slows each exec. So it is left out until a
-    benchmark calls preload_kernel(); a gpuden that started NVML without it would fail, and say so.
-    """
+    """With nvml="real" it has NVIDIA's own libraries, and opening a GPU takes start_ms."""
     sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "tests/schedulers")]
     from pretend import Card, PretendHost
 
@@ -39,16 +35,10 @@ def pretend_host(nvml: str = "absent", overlay: str = "", borrowed: str = "", st
         if nvml != "works":
             del host.environment["LD_LIBRARY_PATH"]
         if nvml == "real":
-            host.write("/sys/module/nvidia_uvm/refcnt", "0\n")
-            host.path("/etc/ld.so.preload").unlink()
             assert len(host.run("gpuden run true").err.splitlines()) == 1
         yield host
     finally:
         host.close()
-
-
-def preload_kernel(host: Any) -> None:
-    host.write("/etc/ld.so.preload", "/mnt/bin/libkernel.so\n")
 
 
 def measure_on(host: Any, script: str, *arguments: str) -> Figures:

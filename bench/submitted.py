@@ -48,11 +48,12 @@ def time_starts(size: int, figures: Figures) -> float:
 
 
 def store_copies(count: int) -> str:
-    """Of one real job. It returns their XDG_STATE_HOME."""
+    """Of one real job, as if that had ended in 2001. It returns their XDG_STATE_HOME."""
     job = gpuden("submit", "true")
     gpuden("wait", job)
     jobs = f"gpuden/jobs-{os.geteuid()}"
     files = {path.name: path.read_bytes() for path in Path(os.environ["XDG_STATE_HOME"], jobs, job).iterdir()}
+    files["run.1"] = re.sub(rb'("(?:started|ended|written)":)\d{10}', rb"\g<1>1000000000", files["run.1"])
     for number in range(count):
         folder = Path(f"/var/tmp/state{count}", jobs, f"{number:08x}")
         folder.mkdir(parents=True)
@@ -67,6 +68,9 @@ def measure() -> Figures:
     figures |= {f"a start, of {size}": statistics.median(each[size] for each in rounds) for size in rounds[0]}
     homes = {count: store_copies(count) for count in (1000, 10_000)}
     trials = {f"jobs, {count}": f"env XDG_STATE_HOME={home} gpuden jobs --all" for count, home in homes.items()}
+    for count, home in homes.items():
+        for name, words in (("plain jobs", "jobs"), ("submit", "submit -q -g 0 true")):
+            trials[f"{name}, {count}"] = f"env XDG_STATE_HOME={home} gpuden {words}"
     return figures | interleaved_medians({name: partial(time_command, words) for name, words in trials.items()}, 15)
 
 
@@ -76,7 +80,8 @@ def main() -> None:
     compare(figures, "a start, of 100000", "a start, of 1000")
     print(f"  of 100,000: the runner peaks at {figures['runner 100000']:.0f} MiB,", end=" ")
     print(f"and `each --detach` itself at {figures['submitter 100000']:.0f} MiB")
-    compare(figures, "jobs, 10000", "jobs, 1000")
+    for name in ("jobs", "plain jobs", "submit"):
+        compare(figures, f"{name}, 10000", f"{name}, 1000")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Which GPUs NVIDIA's libcuda gives a job. `which-gpus` finds their indices by the UUIDs that it returns."""
 
 import re
+from pathlib import Path
 
 import pytest
 from pretend import BOB, ROOT, Card, nvidia
@@ -34,6 +35,20 @@ def test_the_readmes_first_job_sees_only_its_card_in_nvidia_smi(host):
     job = host.run("gpuden run -- nvidia-smi -L")
     assert job.out == f"GPU 0: NVIDIA TITAN V (UUID: {host.cards[1].uuid})\n", job.err
     assert host.run("nvidia-smi -L").out.count("UUID") == 4
+
+
+def test_the_readmes_daily_commands_as_they_stand_there(host):
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    commands = re.findall(r"^gpuden (?:run|submit|status|jobs)\b.*", readme, re.MULTILINE)
+    assert len(commands) == 4
+    # As careless as code can be: it drops the mask.
+    host.write("/var/tmp/train.py", "import os\nos.execve('/mnt/bin/which-gpus', ['which-gpus'], {})\n")
+    host.running(user=BOB)
+    env = {"XDG_STATE_HOME": "/var/tmp/state"}
+    run, submit, status, jobs = (host.sh(f"cd /var/tmp; {command}", env=env) for command in commands)
+    assert run.gpus == [1] and "user2" in status.out and submit.out.strip() in jobs.out
+    log = host.run(f"gpuden logs -f {submit.out}", env=env).out
+    assert "\n[2,3]\n" in log and "succeeded" in log
 
 
 @pytest.mark.parametrize("program", ORDINARY)
