@@ -16,7 +16,7 @@ from stage import ROOT, Figures, compare, enter, interleaved_medians, measure_on
 PUEUE = "/mnt/borrowed/bin/pueue"
 SUBMITTING = {"submit": "gpuden submit -q true", "tsp": "tsp true", "pueue add": f"{PUEUE} add true"}
 SWEEPING = {
-    "a sweep of 1,000": "gpuden each -q list",
+    "a sweep of 200": "gpuden each -q list",
     "the same, masks only": "gpuden each -q --fence off list",
     "parallel with {%}": "parallel --will-cite -j 8 -a list CUDA_VISIBLE_DEVICES={%} eval {}",
 }
@@ -32,7 +32,7 @@ def time_and_rest(command: str) -> float:
 def measure() -> Figures:
     os.chdir("/var/tmp")
     os.environ["HOME"] = "/var/tmp"
-    Path("list").write_text("/bin/true\n" * 1000)
+    Path("list").write_text("/bin/true\n" * 200)
     submitting = dict(SUBMITTING)
     if os.path.exists(PUEUE):
         subprocess.run([f"{PUEUE}d", "--daemonize"], check=True, stdout=subprocess.DEVNULL)

@@ -109,7 +109,7 @@ def measure_either(what: str) -> Figures:
 
 def main() -> None:
     for waiting in (10, 1000):
-        with pretend_host("real") as host:
+        with pretend_host() as host:
             figures = measure_on(host, __file__, str(waiting))
         print(f"With {waiting} waiting:")
         compare(figures, "hand-off", "flock")

@@ -73,6 +73,7 @@ std::string_view example_of(const Command& command) {
       {"wait", "gpuden wait train && echo done"},
       {"cancel", "gpuden cancel 3fa9"},
       {"rerun", "gpuden rerun --failed"},
+      {"clean", "gpuden clean --older-than 30d"},
       {"extend", "gpuden extend 3fa9 2h"},
       {"promote", "gpuden promote 3fa9"},
       {"status", "gpuden status --hosts gpu1,gpu2"},

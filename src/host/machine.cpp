@@ -139,11 +139,13 @@ std::optional<std::string> LiveMachine::ask(Probe probe, const std::string& argu
     umask(mask);
     return format("{:o}", mask);
   }
-  if (probe == Probe::nvml && !may_load_driver_ && !is_nvidia_driver_loaded())
-    return format("failed {}\n", nvml::kDriverNotLoaded);
-  if (probe == Probe::nvml && is_guarded() && getuid() != 0) return ask_driver(guard::ask_lookout);
-  if (probe == Probe::nvml && !sys::Library::installed(kNvmlLibrary)) return kNvmlAbsent;
-  if (probe != Probe::nvml) return ask_driver(probe_cuda_order);
+  return probe == Probe::nvml ? ask_nvml(argument) : ask_driver(probe_cuda_order);
+}
+
+std::optional<std::string> LiveMachine::ask_nvml(const std::string& argument) {
+  if (!may_load_driver_ && !is_nvidia_driver_loaded()) return format("failed {}\n", nvml::kDriverNotLoaded);
+  if (is_guarded() && getuid() != 0) return ask_driver(guard::ask_lookout);
+  if (!sys::Library::installed(kNvmlLibrary)) return kNvmlAbsent;
   return ask_driver([&] {
     try {
       if (narrowing_) narrowing_();

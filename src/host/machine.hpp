@@ -119,6 +119,7 @@ class LiveMachine final : public Machine {
 
  private:
   bool is_closed_by_landlock(const std::string& path);
+  std::optional<std::string> ask_nvml(const std::string& argument);
   std::optional<std::string> ask_driver(const std::function<std::string()>& work);
 
   std::function<void(std::string_view)> notify_;

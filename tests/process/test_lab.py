@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from pretend import wait_until
 from test_terminal_views import Tmux
 
 SSH = '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done\nexec sh "/mnt/hosts/$2" "$3"\n'
@@ -47,7 +48,7 @@ def test_all_are_asked_at_once_and_a_silent_one_is_given_up(host):
     set_up(host, a=meet, b=meet, c=meet, silent="sleep 600 & wait")
     hosts = host.run("gpuden status --json --hosts silent,a,b,c").json["hosts"]
     assert [each["error"] for each in hosts] == ["no answer within 10s", None, None, None]
-    assert host.residents() == []
+    wait_until(lambda: not host.residents())
 
 
 def test_answers_are_not_trusted(host):

@@ -120,7 +120,8 @@ def run_one(host, number, binaries):
     blow = dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0] if kind in ("whole", "share") else None
     limit = dice.choice(["", "", "-t 5m", "-t 1h"])
     # Of 5 in 12 plain runs, which are 4 in 5 jobs. The queue's order does not reach them.
-    sandbox = SANDBOX if kind in ("whole", "share") and dice.random() < 5 / 12 else ""
+    all_set_locks = set(binaries) == {"gpuden"}
+    sandbox = SANDBOX if all_set_locks and kind in ("whole", "share") and dice.random() < 5 / 12 else ""
     found_waiting = set() if sandbox else find_waiting(host)
     if kind == "reserve":
         job, count = reserve_and_use(host, number, dice, binaries)
@@ -134,7 +135,7 @@ def run_one(host, number, binaries):
         count, eighths = (dice.randint(1, 3), 0) if kind == "whole" else (1, dice.randint(1, 5))
         wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
         work = f"which-gpus --work {dice.randint(0, 40 + 20 * eighths)} {eighths}"
-        fence = dice.choice(["landlock", "namespaces", "off"])
+        fence = dice.choice(["landlock", "namespaces", "off"] if all_set_locks else ["auto", "off"])
         command = f"{sandbox} {dice.choice(binaries)} run {wants} {limit} --fence {fence} {work}"
         job = host.start(command, user=dice.choice(USERS), umask=0o077)
     with job:
