@@ -2,6 +2,7 @@
 
 #include "grant/rank.hpp"
 #include "launch/fence.hpp"
+#include "launch/multiplexer.hpp"
 #include "launch/private_tmp.hpp"
 #include "launch/workload.hpp"
 #include "sys/error.hpp"
@@ -76,6 +77,7 @@ PreparedJob prepare_job(state::Observation host, JobSpec spec) {
     job.spec.command = {sys::lookup_filled(environment, "SHELL").value_or("/bin/sh")};
   const auto& script = job.spec.script;
   const auto command = script ? std::vector<std::string>{"bash", "-c", *script} : job.spec.command;
+  launch::check_work_stays(command, environment, job.spec.wait_all);
   job.spec.request.workload = launch::read_workload(command, environment);
   // Inside another job, or a scheduler's, it stays in that one's cgroup.
   job.spec.request.is_confined_by_guard =

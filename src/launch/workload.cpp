@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launch/multiplexer.hpp"
 #include "launch/needs.hpp"
 #include "launch/python_imports.hpp"
 #include "launch/sources.hpp"
@@ -47,25 +48,6 @@ bool meets_others(const std::vector<std::string>& words, const sys::Environment&
   const bool is_local = master == "localhost" || master.starts_with("127.");
   return !is_local || caller.contains("RANK") || caller.contains("NODE_RANK") ||
          sys::lookup(caller, "PET_NNODES").value_or("1") != "1";
-}
-
-// Unless it only asks its server something, as `tmux ls` does.
-std::optional<std::string> find_multiplexer(const std::vector<std::string>& words) {
-  const auto starts_work = [](const std::string& word) {
-    return sys::contains(sys::words("new new-session new-window neww split-window splitw send send-keys"),
-                         word);
-  };
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    const std::string_view program = sys::base_name(*word);
-    if (program == "tmux" && (words.size() == 1 || std::any_of(word, words.end(), starts_work)))
-      return "tmux";
-    const auto detaches = [](const std::string& option) {
-      return option.starts_with("-d") || option == "-X";
-    };
-    const bool has_options = word + 1 != words.end() && word[1].starts_with('-');
-    if (program == "screen" && has_options && std::any_of(word, words.end(), detaches)) return "screen";
-  }
-  return std::nullopt;
 }
 
 }  // namespace

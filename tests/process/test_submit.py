@@ -196,6 +196,19 @@ def test_a_command_that_goes_to_a_multiplexer_is_pointed_to_submit(me, command):
     assert "submit" not in me.host.run("gpuden run -- tmux -V").err
 
 
+@pytest.mark.parametrize("tmux", ["tmux", "tmux -L other", "tmux -S/tmp/socket"])
+def test_work_that_tmux_would_lose_or_take_outside_the_lease_is_refused(host, tmux):
+    work = f"{tmux} new -d 'which-gpus >>/tmp/seen'"
+    detached = host.run(f"gpuden run -G 1 {work}")
+    assert detached.returncode == 125 and "return at once" in detached.err
+    assert host.run(f"gpuden run -G 1 --wait-all {work}").returncode == 0
+
+    host.run(f"{tmux} new -d cat")
+    handed_over = host.run(f"gpuden run -G 1 --wait-all {work}")
+    assert handed_over.returncode == 125 and "outside the lease" in handed_over.err
+    assert host.path("/tmp/seen").read_text() == "[1]\n"
+
+
 def test_where_logind_would_kill_it_a_job_moves_to_the_users_systemd_or_warns(me):
     assert "log out" not in me.gpuden("submit true").err
     me.host.sh("rm /etc/systemd; mount -t tmpfs none /var/lib", user=ROOT)
