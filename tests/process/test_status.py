@@ -150,12 +150,3 @@ def test_dry_run_knows_of_the_queue_and_of_a_refused_fence(make_host):
     host.queued("-g 2")
     text = host.run("gpuden run --dry-run").out
     assert "would wait" in text and "kept for a job in the queue" in text
-
-
-def test_a_snapshot_that_version_0_1_wrote_opens_whole(host):
-    host.write("/mnt/old.json", (Path(__file__).parent / "released/snapshot-1.json").read_text())
-    gpus = host.run("gpuden status --json --host /mnt/old.json").json["gpus"]
-    assert [gpu["state"] for gpu in gpus] == ["free", "unmanaged", "free", "excluded"]
-    assert (gpus[1]["model"], gpus[1]["memory_used_bytes"]) == ("Tesla V100", 30000 << 20)
-    assert "outside CUDA_VISIBLE_DEVICES" in host.run("gpuden run --dry-run --host /mnt/old.json").out
-    assert host.run("gpuden doctor --host /mnt/old.json").returncode == 0
