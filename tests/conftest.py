@@ -15,7 +15,6 @@ def pytest_addoption(parser):
     parser.addoption("--pictures", help="a folder for screenshots of the web pages")
     parser.addoption("--vm", action="store_true", help="also test the guard, in the machine of scripts/build-vm")
     parser.addoption("--slow-builds", action="store_true", help="also build the portable binary, and from a git URL")
-    parser.addoption("--released", help="the binary that scripts/build-released makes, to test beside this one")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
@@ -34,7 +33,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_ignore_collect(collection_path, config):
-    needed = {"test_released.py": "--released", "test_wheels.py": "--wheels", "vm": "--vm"}.get(collection_path.name)
+    needed = {"test_wheels.py": "--wheels", "vm": "--vm"}.get(collection_path.name)
     return True if needed and not config.getoption(needed) else None
 
 
@@ -60,11 +59,6 @@ def build(request, monkeypatch):
         # It reads a huge list thirty times slower, which is no hang.
         monkeypatch.setattr("pretend.process.PATIENCE", 400)
     return folder
-
-
-@pytest.fixture
-def released(request):
-    return Path(request.config.getoption("--released"))
 
 
 @pytest.fixture

@@ -124,7 +124,7 @@ class ListBuilder {
           format("line {} and the set-up before it are longer than the limit of 128 KiB", line.number));
     const bool is_chore = line.kind != LineKind::work;
     const bool touches_files = line.kind == LineKind::chore;
-    // A line that runs just as it is written has the key that release 0.2 gave it.
+    // Stored results name commands by these keys, so how they are made must never change.
     const std::string text = sys::replace_all(line.text, "\\\n", "");
     const std::string hash = sys::fingerprint(setup_hash_ + std::string(sys::trim(text)));
     list_.add(

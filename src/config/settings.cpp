@@ -230,7 +230,6 @@ void add_time_rules(Settings& settings, const Reader& reader, const toml::table&
   }
 }
 
-// Release 0.2 stops at a key that it does not know in /etc/gpuden.toml, so newer keys have a folder.
 std::vector<std::string> sites_files() {
   std::vector<std::string> files{"/etc/gpuden.toml"};
   for (const auto& name : sys::list_directory("/etc/gpuden.d")) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "grant/ids.hpp"
+#include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -67,19 +68,6 @@ PbsPlacement parse_report(const std::vector<std::string>& words) {
   return placement;
 }
 
-// The hooks that release 0.2 wrote pass "NCPUS:NGPUS:GPU-ID ...". They leave NGPUS empty also for a vnode
-// whose GPU another job may have, so its id then means nothing.
-PbsPlacement parse_first_report(const std::vector<std::string>& words) {
-  PbsPlacement placement;
-  for (const auto& word : words) {
-    const auto fields = fields_of(word, 3);
-    placement.shares.push_back({.ncpus = sys::to_number<std::uint16_t>(fields[0]).value_or(0),
-                                .ngpus = sys::to_number<std::uint16_t>(fields[1]),
-                                .gpu_id = fields[1].empty() ? "" : fields[2]});
-  }
-  return placement;
-}
-
 }  // namespace
 
 std::optional<int> amount_in_chunk(std::string_view chunk, std::string_view resource) {
@@ -99,8 +87,10 @@ std::optional<std::string> pbs_setting(host::Machine& machine, const sys::Enviro
 
 std::optional<PbsPlacement> placement_from_hook(const Context& context, const std::string& job) {
   if (const auto words = words_from_hook(context, "GPUDEN_PBS_JOB", job)) return parse_report(*words);
-  if (const auto words = words_from_hook(context, "GPUDEN_PBS_VNODES", job))
-    return parse_first_report(*words);
+  if (words_from_hook(context, "GPUDEN_PBS_VNODES", job)) {
+    throw sys::Error("this host has the hook of gpuden 0.2, which makes PBS log every job's variables",
+                     "an admin must run qmgr -c 'delete hook gpuden', and follow `gpuden site hook pbs`");
+  }
   return std::nullopt;
 }
 

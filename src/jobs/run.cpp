@@ -32,7 +32,7 @@ launch::Workspace get_ready(const PreparedJob& job, const std::string& id, bool 
   launch::Workspace workspace = plan_workspace(job, id, has_gpus);
   if (const auto& lasting = job.spec.workspace.lasting_folder) {
     const std::string outer_job = job.seen.grant.gpu_scope.outer_job().value_or("");
-    for (sys::Fd& lock : launch::enter_lasting_folder(sys::absolute_path(*lasting), outer_job))
+    if (sys::Fd lock = launch::enter_lasting_folder(sys::absolute_path(*lasting), outer_job))
       companions.push_back(std::move(lock));
   }
   if (workspace.own_folder) {

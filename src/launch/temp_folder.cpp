@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::string_view kPrefix = "gpuden-";
 
-// Hosts may share a TMPDIR without seeing each other's locks, so each sweeps only the names that end in its
+// Hosts may share a TMPDIR without seeing each other's locks, so each removes only the names that end in its
 // tag.
 std::string host_tag() { return "." + sys::fingerprint(sys::host_name()).substr(12); }
 
@@ -120,24 +120,22 @@ std::vector<std::string> sweep_temp_folders(const std::string& beside) {
   return notices;
 }
 
-sys::Fd keep_job_folder_above(const std::string& path, std::string_view outer_job) {
+void keep_job_folder_above(const std::string& path, std::string_view outer_job) {
   const std::string tag = host_tag();
   for (std::string folder = path; !folder.empty(); folder.erase(folder.rfind('/'))) {
     const std::string_view name = sys::base_name(folder);
     if (!is_job_folder(name, tag) || name == format("{}{}{}", kPrefix, outer_job, tag)) continue;
     sys::make_folder(folder, S_IRWXU);
-    sys::Fd lock = open_folder(folder);
+    const sys::Fd lock = open_folder(folder);
     if (!lock || (flock(lock.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK))
       throw sys::Error(format("--tmp-dir: {} is a crashed job's, and another run is removing it", folder));
-    sys::write_file(mark_to_keep(folder), "");
-    return lock;
+    return sys::write_file(mark_to_keep(folder), "");
   }
-  return {};
 }
 
 TempFolder::TempFolder(std::string path) : path_(std::move(path)) {
   const std::string action = "make the temp folder " + path_;
-  // Another run may sweep the folder away before it is locked. A stopped sweeper costs only the lock.
+  // Another run may take the folder for stale before it is locked. One that is stopped costs only the lock.
   const sys::Time give_up = sys::Clock::now() + std::chrono::milliseconds(200);
   for (bool made = false;; made = true) {
     const mode_t callers = umask(0);

@@ -28,8 +28,8 @@ std::string temp_folder_path(const std::string& base, std::string_view job_id);
 // It returns what the user should be told.
 std::vector<std::string> sweep_temp_folders(const std::string& beside);
 // If the path is in the folder of a job other than `outer_job`, such as a crashed one, that is never removed
-// from now on. Release 0.2 goes by the lock alone, which is returned.
-sys::Fd keep_job_folder_above(const std::string& path, std::string_view outer_job);
+// from now on.
+void keep_job_folder_above(const std::string& path, std::string_view outer_job);
 
 // A job's folder. It is in use for as long as a copy of its descriptor, which carries a lock, is open.
 class TempFolder {

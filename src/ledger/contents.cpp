@@ -94,14 +94,11 @@ class Checker {
   void add_waiting(ListedWaitingJob listed) {
     if (!are_on_one_host(listed.job.info.gpu_scope, query_.scope)) return;
     Waiter waiter{std::move(listed)};
-    const bool needs_user = waiter.job.is_under_limit || waiter.job.may_use_reservations;
-    if (query_.detail == Detail::full || (needs_user && !waiter.job.info.user)) {
+    if (query_.detail == Detail::full) {
       const auto sighting = look_at(waiter.address);
       if (!sighting) return;
       waiter.owner = sighting->owner;
-    }
-    if (query_.detail == Detail::full && waiter.owner.pid) {
-      const auto process = sys::find_process(*waiter.owner.pid);
+      const auto process = sys::find_process(waiter.owner.pid.value_or(0));
       waiter.is_stopped = process && process->stopped;
     }
     reading_.contents.waiters.push_back(std::move(waiter));

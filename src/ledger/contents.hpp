@@ -17,7 +17,7 @@ struct Holder {
 };
 
 struct Waiter : ListedWaitingJob {
-  Owner owner;  // known only if it was asked for, or if the job names no user
+  Owner owner;  // only in full detail
   bool is_stopped = false;
 
   // Its own word first, since everyone must put the queue in the same order, and few ask the kernel.

@@ -8,8 +8,7 @@
 
 namespace gpuden::ledger {
 
-// Several jobs hold one name by passing its descriptor on, so it stays taken until the last has ended. To any
-// release that does not know of this, the GPU simply has a holder.
+// Several jobs hold one name by passing its descriptor on, so it stays taken until the last has ended.
 
 constexpr char kAsksForLoan = 'L';
 // A gpuden that takes longer than this to answer is stopped or frozen.

@@ -5,7 +5,6 @@
 
 #include <array>
 
-#include "ledger/visitors.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -54,8 +53,6 @@ Reply give_order(const Contact& receiver, const Order& order, sys::Duration pati
   std::array<char, 1024> buffer{};
   const auto size = recv(fd, buffer.data(), buffer.size(), 0);
   if (size <= 0) return {later};
-  if (buffer[0] == static_cast<char>(Answer::waiting))
-    return Reply::refusal("an older gpuden has started it");
   return {static_cast<Reply::Kind>(buffer[0]), sys::printable({buffer.data() + 1, buffer.data() + size})};
 }
 

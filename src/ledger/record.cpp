@@ -85,10 +85,6 @@ void add_wanted_gpus(FieldWriter& fields, const WaitingJob& job) {
     has_several_models = has_several_models || gpu.model != 0;
     if (gpu.capacity) capacities.push_back(in_mib(*gpu.capacity));
   }
-  // The runs of release 0.2 learn that a reservation has begun when it stops claiming these.
-  if (job.info.is_reservation) {
-    for (const WantedGpu& gpu : job.gpus) keys.push_back(reserved_key(job.info.id, gpu.key));
-  }
   fields.add_list('g', keys);
   if (has_several_models) fields.add_list('M', models);
   fields.add_list('K', capacities);
@@ -99,7 +95,7 @@ std::vector<WantedGpu> read_wanted_gpus(const FieldReader& fields) {
   const auto capacities = fields.list('K');
   std::vector<WantedGpu> gpus;
   for (auto& key : fields.list('g')) {
-    if (is_reserved_key(key)) continue;
+    if (is_reserved_key(key)) continue;  // as in stored snapshots
     const std::size_t position = gpus.size();
     WantedGpu& gpu = gpus.emplace_back(WantedGpu{.key = std::move(key)});
     if (position < models.size()) gpu.model = sys::to_number<int>(models[position]).value_or(0);
@@ -169,7 +165,7 @@ WaitingJob decode_waiting(std::string id, std::string_view text) {
                  .is_under_limit = fields.has('U'),
                  .is_booked = fields.has('b')};
   if (fields.text('o') == "f") job.order = config::QueueOrder::fair;
-  // Release 0.2 lists the reserved keys instead of saying so.
+  // The records in 0.2's snapshots list the reserved keys instead of saying so.
   const bool lists_reserved_keys = is_reserved_key(fields.text('g'));
   job.may_use_reservations = !job.info.is_reservation && (fields.has('v') || lists_reserved_keys);
   return job;

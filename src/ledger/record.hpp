@@ -46,7 +46,7 @@ struct JobInfo {
   std::string id;
   grant::Scope gpu_scope;
   grant::Scope cpu_scope;
-  std::optional<uid_t> user;  // release 0.2 does not say
+  std::optional<uid_t> user;  // none for a lease that no record explains
   bool is_reservation = false;
   std::optional<sys::Duration> time_limit;  // a reservation always has one
   std::optional<config::Bytes> share;       // of its one GPU's memory, in whole MiB

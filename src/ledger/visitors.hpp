@@ -8,7 +8,7 @@
 
 namespace gpuden::ledger {
 
-// What one waiting job sends to another. Release 0.2 answers all alike.
+// What one waiting job sends to another.
 enum class Question : char {
   are_you_there = '?',
   look_again = '!',   // as the sender sees it, the job can start

@@ -4,7 +4,7 @@
 
 namespace gpuden::policy {
 
-// One job that goes by arrival, as release 0.2 does, makes all do so. With two orders in one queue, two jobs
+// One job that goes by arrival makes all do so. With two orders in one queue, two jobs
 // could each wait for the other.
 QueueOrder common_order(const State& state);
 
@@ -18,8 +18,8 @@ struct NewTicket {
   sys::Time ticket;
 };
 
-// What makes a job its user's first, and moves no other user's job. Tickets themselves change, so that
-// release 0.2 sees the same order. The promoted job's comes last, so the user gains nothing if only some are
+// What makes a job its user's first, and moves no other user's job. Tickets themselves change, so
+// everyone sees the same order. The promoted job's comes last, so the user gains nothing if only some are
 // applied.
 std::vector<NewTicket> promote(const State& state, WaiterId promoted);
 

@@ -8,14 +8,12 @@
 namespace gpuden::queue {
 namespace {
 
-// The jobs of release 0.2, which name no user, look after themselves and nobody else.
 std::vector<WaiterId> team_by_arrival(const ledger::Contents& contents, WaiterId own) {
   const auto& waiters = contents.waiters;
   std::vector<WaiterId> team;
   for (WaiterId id = 0; id < waiters.size(); ++id) {
     const ledger::JobInfo& info = waiters[id].job.info;
-    if (info.user && !waiters[id].is_stopped && info.gpu_scope == waiters[own].job.info.gpu_scope)
-      team.push_back(id);
+    if (!waiters[id].is_stopped && info.gpu_scope == waiters[own].job.info.gpu_scope) team.push_back(id);
   }
   const auto arrival = [&](WaiterId id) { return std::tie(waiters[id].job.ticket, waiters[id].job.info.id); };
   std::sort(team.begin(), team.end(),

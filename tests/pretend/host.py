@@ -195,10 +195,6 @@ class PretendHost(Host):
         self.path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
         self.path(path).chmod(mode)
 
-    def install_released(self, binary):
-        self.released = "/mnt/released/gpuden"
-        self.write(self.released, binary.read_bytes(), 0o755)
-
     def change(self, index, **facts):
         """Changes what the stand-in libraries say about a card."""
         for name, value in facts.items():

@@ -95,11 +95,9 @@ def test_without_the_binary_a_gpu_host_goes_offline_and_another_runs_the_job(mak
     assert (job.out, host.path("/tmp/mom_log").read_text()) == (("", refusal) if gpus else ("ran\n", ""))
 
 
-@pytest.mark.parametrize(("vnodes", "expected"), [("2:1:gpu3 2::gpu0", [3]), ("1::gpu0", []), ("1:2:", [2, 3])])
-def test_the_hook_that_release_0_2_wrote_keeps_working(host, vnodes, expected):
-    host.running("-G 0")
-    env = PBS | {"GPUDEN_PBS_VNODES": f"16.node1 {vnodes}"}
-    assert host.run("gpuden site exec pbs -- which-gpus", env=env).gpus == expected
+def test_the_hook_that_leaked_variables_is_refused_with_the_way_to_replace_it(host):
+    job = host.run("gpuden site exec pbs -- which-gpus", env=PBS | {"GPUDEN_PBS_VNODES": "16.node1 1:2:"})
+    assert (job.returncode, job.out) == (125, "") and "delete hook gpuden" in job.err
 
 
 def test_a_jobs_own_temp_folder_draws_no_notice(host):

@@ -75,15 +75,14 @@ def strike(job, blow, dice):
         os.close(pidfd)
 
 
-def reserve_and_use(host, number, dice, binaries):
+def reserve_and_use(host, number, dice):
     """Either a notebook in a reservation, under a uid that runs nothing else, or one that ends under a job."""
     count, work = dice.randint(1, 2), f"which-gpus --work {dice.randint(0, 150)}"
-    first, second = dice.choice(binaries), dice.choice(binaries)
     if dice.random() < 0.5:
         user = 10000 + number
-        script = f'{first} reserve -g {count} -t 1h && eval "$({second} env)" && {work}; {second} release'
+        script = f'gpuden reserve -g {count} -t 1h && eval "$(gpuden env)" && {work}; gpuden release'
     else:
-        user, script = dice.choice(USERS), f"{first} reserve -g {count} -t 0.1s && {second} run -g {count} {work}"
+        user, script = dice.choice(USERS), f"gpuden reserve -g {count} -t 0.1s && gpuden run -g {count} {work}"
     return host.start(["sh", "-c", script], user=user, umask=0o077), count
 
 
@@ -114,17 +113,16 @@ def submit_in_order(host, number, dice):
     return host.start(["sh", "-c", script], user=10000 + number, umask=0o077), 1
 
 
-def run_one(host, number, binaries):
+def run_one(host, number):
     dice = random.Random(SEED + number)
     kind = dice.choices(list(KINDS), list(KINDS.values()))[0]
     blow = dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0] if kind in ("whole", "share") else None
     limit = dice.choice(["", "", "-t 5m", "-t 1h"])
     # Of 5 in 12 plain runs, which are 4 in 5 jobs. The queue's order does not reach them.
-    all_set_locks = set(binaries) == {"gpuden"}
-    sandbox = SANDBOX if all_set_locks and kind in ("whole", "share") and dice.random() < 5 / 12 else ""
+    sandbox = SANDBOX if kind in ("whole", "share") and dice.random() < 5 / 12 else ""
     found_waiting = set() if sandbox else find_waiting(host)
     if kind == "reserve":
-        job, count = reserve_and_use(host, number, dice, binaries)
+        job, count = reserve_and_use(host, number, dice)
     elif kind == "while":
         job, count = lease_and_use(host, dice)
     elif kind == "booking":
@@ -135,8 +133,8 @@ def run_one(host, number, binaries):
         count, eighths = (dice.randint(1, 3), 0) if kind == "whole" else (1, dice.randint(1, 5))
         wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
         work = f"which-gpus --work {dice.randint(0, 40 + 20 * eighths)} {eighths}"
-        fence = dice.choice(["landlock", "namespaces", "off"] if all_set_locks else ["auto", "off"])
-        command = f"{sandbox} {dice.choice(binaries)} run {wants} {limit} --fence {fence} {work}"
+        fence = dice.choice(["landlock", "namespaces", "off"])
+        command = f"{sandbox} gpuden run {wants} {limit} --fence {fence} {work}"
         job = host.start(command, user=dice.choice(USERS), umask=0o077)
     with job:
         if blow:
@@ -188,7 +186,7 @@ def check_queue_rule(results, history):
     assert wrong <= 1 + right // 1000  # the kernel's listing can skip a waiting job
 
 
-def race(host, jobs, binaries):
+def race(host, jobs):
     for user, hours in HOURS_USED.items():
         add_history(host, user, HOUR * hours)
     # Every waiting job visits this one's keeper, which must let go of them all.
@@ -200,7 +198,7 @@ def race(host, jobs, binaries):
     host.status()
     at_start = descriptors()
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        results = list(pool.map(lambda number: run_one(host, number, binaries), range(jobs)))
+        results = list(pool.map(lambda number: run_one(host, number), range(jobs)))
     assert {result.blow for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
     assert {result.kind for result in results} == set(KINDS)
     assert [result for result in results if "clash" in result.out or result.is_lost] == []
@@ -216,7 +214,7 @@ def race(host, jobs, binaries):
 
 @pytest.mark.root
 def test_race(make_host, race_jobs):
-    race(make_host(9), race_jobs, ["gpuden"])
+    race(make_host(9), race_jobs)
 
 
 def test_the_race_would_notice_a_clash(host):

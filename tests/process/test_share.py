@@ -73,7 +73,6 @@ def test_sharers_cannot_starve_an_exclusive_job(make_host):
 
 
 def test_the_gpus_own_name_is_held_until_the_last_sharer_ends(make_host):
-    """It is all that a release without sharing looks at."""
     host = make_host(1)
     first, second = sharer(host, "1G"), sharer(host, "1G", user=BOB)
     first.finish()

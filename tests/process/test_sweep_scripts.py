@@ -124,7 +124,7 @@ def test_resume_runs_a_line_again_if_its_set_up_has_changed(host):
     assert [words[2] for words in ran(host)] == ["1", "2"]
 
 
-def test_resume_knows_the_results_of_release_0_2(host):
+def test_resume_knows_commands_by_keys_that_never_change(host):
     lines = "ebdd55f03713da39.1\tok\t0001-13da39.log\n033a6f4ba48bc409.1\tok\t0002-8bc409.log"
     host.write("/tmp/list.logs/results", f"gpuden results 1\n{lines}", 0o666)
     host.path("/tmp/list.logs").chmod(0o777)

@@ -175,14 +175,13 @@ class Lab(Cluster):
         self.wait(lambda: self.ssh("true").finish().returncode == 0)
 
     def configure_ssh(self, *more):
-        """Names for this host: "old" has release 0.2 first on its PATH, "bare" no gpuden, "down" no sshd."""
-        names = ["Host down", "Port 9", "Host old", "Port 23", "Host bare", "Port 24", "Host *", "HostName 127.0.0.1"]
+        """Names for this host: "bare" has no gpuden, and "down" no sshd."""
+        names = ["Host down", "Port 9", "Host bare", "Port 24", "Host *", "HostName 127.0.0.1"]
         trust = [f"IdentityFile /mnt/work/key{ALICE}", "StrictHostKeyChecking no", "UserKnownHostsFile /dev/null"]
         self.host.write("/home/.ssh/config", "\n".join([*names, *trust, *more]))
-        for port, path in ((23, "/mnt/released:"), (24, "")):
-            self.host.write(f"/mnt/state/{port}", SSHD.replace("PATH=/mnt/bin:", f"PATH={path}"))
-            self.daemon(f"/usr/sbin/sshd -D -e -p {port} -f /mnt/state/{port}")
-            self.await_output("ss -ltn", f":{port} ")
+        self.host.write("/mnt/state/bare", SSHD.replace("PATH=/mnt/bin:", "PATH="))
+        self.daemon("/usr/sbin/sshd -D -e -p 24 -f /mnt/state/bare")
+        self.await_output("ss -ltn", ":24 ")
 
     def ssh(self, script, user=ALICE, *options):
         trusting = ["-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "LogLevel=ERROR"]

@@ -69,14 +69,10 @@ def test_a_week(make_host):
     lab.do("gpuden wait again")
 
 
-def test_status_of_several_hosts(make_host, request):
+def test_status_of_several_hosts(make_host):
     host = make_host(2, overlay=Lab.overlay)
     Lab(host).configure_ssh("RemoteCommand tmux attach", "RequestTTY force", "SessionType none")
-    has_old = bool(request.config.getoption("--released"))
-    if has_old:
-        host.install_released(request.getfixturevalue("released"))
     host.running("-G 1 -n mine")
-    new, old, bare, down = host.run("gpuden status --json --hosts new,old,bare,down").json["hosts"]
-    for answer in [new, old] if has_old else [new]:
-        assert [gpu["state"] for gpu in answer["gpus"]] == ["free", "leased"] and answer["jobs"][0]["note"] == "mine"
+    good, bare, down = host.run("gpuden status --json --hosts good,bare,down").json["hosts"]
+    assert [gpu["state"] for gpu in good["gpus"]] == ["free", "leased"] and good["jobs"][0]["note"] == "mine"
     assert "not on the PATH" in bare["error"] and "Connection refused" in down["error"]

@@ -22,7 +22,7 @@ struct Features {
   bool jobs_without_limit = true;
   bool users_limit = true;
   bool reservations = true;
-  bool troubles = true;  // outside use, stopped jobs, and jobs of release 0.2
+  bool troubles = true;  // outside use, stopped jobs, and jobs that go by arrival
 };
 
 // For a counterexample. Times are in minutes from now.
