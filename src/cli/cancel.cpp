@@ -1,4 +1,4 @@
-#include "jobs/cancel.hpp"
+#include "backend/cancel.hpp"
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
@@ -13,8 +13,8 @@ struct CancelOptions {
   std::string reason;
 };
 
-void end_all(const std::vector<jobs::Cancellable>& targets, const std::string& reason) {
-  jobs::cancel(targets, reason);
+void end_all(const std::vector<backend::Cancellable>& targets, const std::string& reason) {
+  backend::cancel(targets, reason);
   for (const auto& target : targets)
     say(format("{} {}", target.is_reservation ? "released" : "cancelled", target.name.label()));
 }
@@ -23,14 +23,14 @@ int cancel(const CancelOptions& options, const std::vector<std::string>& typed) 
   if (typed.empty() != options.all)
     throw sys::Error("`cancel` needs a job's id, or else --all", "`gpuden status` lists them",
                      sys::Error::Kind::usage);
-  const auto targets = options.all ? jobs::find_all_own_jobs() : jobs::find_own_jobs(typed);
+  const auto targets = options.all ? backend::find_all_own_jobs() : backend::find_own_jobs(typed);
   if (targets.empty()) say("you have no job");
   end_all(targets, options.reason);
   return 0;
 }
 
 int release(const std::vector<std::string>& typed) {
-  const auto targets = jobs::find_own_reservations(typed);
+  const auto targets = backend::find_own_reservations(typed);
   if (targets.empty()) say("you have no reservation; a booking is released by its id");
   end_all(targets, "");
   return 0;

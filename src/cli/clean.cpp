@@ -1,7 +1,7 @@
+#include "backend/cleaning.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "config/units.hpp"
-#include "jobs/cleaning.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -19,9 +19,9 @@ int clean(const CleanOptions& options, const std::vector<std::string>& typed) {
                      "for example: gpuden clean --older-than 30d", sys::Error::Kind::usage);
   }
   const store::Store store(sys::current_environment());
-  const auto chosen = options.older_than
-                          ? jobs::find_old_jobs(store, *options.older_than)
-                          : jobs::find_removable_jobs(store, jobs::find_jobs(typed, jobs::Among::submitted));
+  const auto chosen = options.older_than ? backend::find_old_jobs(store, *options.older_than)
+                                         : backend::find_removable_jobs(
+                                               store, backend::find_jobs(typed, backend::Among::submitted));
   if (!options.dry_run) store.clear_remains();
 
   std::size_t removed = 0;

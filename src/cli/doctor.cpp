@@ -1,9 +1,9 @@
+#include "admin/self_test.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "cli/parse.hpp"
 #include "diagnose/frameworks.hpp"
 #include "host/recorder.hpp"
-#include "jobs/self_test.hpp"
 #include "render/findings.hpp"
 #include "render/python.hpp"
 #include "state/snapshot.hpp"
@@ -46,7 +46,7 @@ int doctor(const DoctorOptions& options) {
                              render::doctor_text(checkup, findings));
     return exit_code_for(findings);
   }
-  if (options.probe) findings.push_back(jobs::self_test(checkup));
+  if (options.probe) findings.push_back(admin::self_test(checkup));
   print(options.json ? render::findings_json(findings) : render::doctor_text(checkup, findings));
   if (options.probe && !options.json) print("\n" + render::bug_report(checkup, findings.back(), version()));
   return exit_code_for(findings);

@@ -1,4 +1,4 @@
-#include "jobs/drain.hpp"
+#include "admin/drain.hpp"
 
 #include "cli/output.hpp"
 #include "cli/run_options.hpp"
@@ -12,18 +12,18 @@ struct DrainOptions {
   bool undo = false;
 };
 
-const char* describe(jobs::Undone undone) {
-  if (undone == jobs::Undone::nothing) return "nothing was drained there";
-  if (undone == jobs::Undone::all) return "jobs can start there again";
+const char* describe(admin::Undone undone) {
+  if (undone == admin::Undone::nothing) return "nothing was drained there";
+  if (undone == admin::Undone::all) return "jobs can start there again";
   return "jobs can start again, except on the GPUs that were drained with -G; `drain --undo -G` frees those";
 }
 
 int drain(const DrainOptions& options) {
   if (options.undo) {
-    say(describe(jobs::undo_drain(options.gpus)));
+    say(describe(admin::undo_drain(options.gpus)));
     return 0;
   }
-  jobs::drain(options.gpus, options.note);
+  admin::drain(options.gpus, options.note);
   say("running jobs go on, and no other starts there until `gpuden drain --undo`; `gpuden status` shows "
       "them");
   return 0;

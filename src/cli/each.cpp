@@ -1,12 +1,12 @@
 #include <unistd.h>
 
+#include "batch/resume.hpp"
+#include "batch/sweep.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/run.hpp"
 #include "cli/submit_options.hpp"
 #include "config/command_list.hpp"
-#include "jobs/resume.hpp"
-#include "jobs/sweep.hpp"
 #include "render/sweep.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 struct EachOptions {
   RunOptions run;
-  jobs::Submission submission;
+  backend::Submission submission;
   std::optional<std::string> logs;
   bool resume = false;
   bool detach = false;
@@ -32,22 +32,22 @@ void check_usage(const EachOptions& options, const std::vector<std::string>& ope
     throw sys::Error("--name, --after and --on-end need --detach", "", sys::Error::Kind::usage);
 }
 
-jobs::SweepHooks make_hooks(const ProgressBar& bar, bool quiet) {
-  jobs::SweepHooks hooks;
-  hooks.on_result = [&bar, quiet](const jobs::Tally& tally, const jobs::CommandResult& result) {
+batch::SweepHooks make_hooks(const ProgressBar& bar, bool quiet) {
+  batch::SweepHooks hooks;
+  hooks.on_result = [&bar, quiet](const batch::Tally& tally, const batch::CommandResult& result) {
     if (quiet || (result.is_success && bar.is_shown())) return;
     bar.clear();
     say(render::sweep_result(tally, result));
   };
-  if (bar.is_shown()) hooks.on_progress = [&bar](const jobs::Tally& tally) { bar.draw(tally); };
+  if (bar.is_shown()) hooks.on_progress = [&bar](const batch::Tally& tally) { bar.draw(tally); };
   return hooks;
 }
 
-int sweep_here(jobs::SweepWork work, history::SweepLog& log, std::size_t skipped, bool quiet) {
-  jobs::Runner runner(ledger::new_job_id(), work.plan.spec.time_limit, "", make_voice());
+int sweep_here(batch::SweepWork work, history::SweepLog& log, std::size_t skipped, bool quiet) {
+  batch::Runner runner(ledger::new_job_id(), work.plan.spec.time_limit, "", make_voice());
   runner.presence().show_as_sweep({.id = runner.id(), .user = geteuid()});
   const ProgressBar bar(!quiet);
-  const jobs::SweepResult result = jobs::Sweep(std::move(work), log, runner, make_hooks(bar, quiet)).run();
+  const batch::SweepResult result = batch::Sweep(std::move(work), log, runner, make_hooks(bar, quiet)).run();
   bar.clear();
   if (const auto cancellation = runner.cancellation()) say("the sweep was cancelled " + *cancellation);
   const bool is_complete = result.tally.succeeded == result.tally.total;
@@ -71,16 +71,16 @@ int each(EachOptions options, const std::vector<std::string>& operands) {
 
   host::LiveMachine machine;
   const state::Observation host = state::observe_host(machine);
-  const jobs::SweepPlan plan = jobs::plan_sweep(host, options.run.spec);
-  jobs::check_commands(host, plan.spec, commands);
+  const batch::SweepPlan plan = batch::plan_sweep(host, options.run.spec);
+  batch::check_commands(host, plan.spec, commands);
 
   // It is locked before its results are read.
   const std::string logs = options.logs.value_or(is_named ? given + ".logs" : "gpuden.logs");
   std::optional<history::SweepLog> log;
   const bool uses_logs = !options.detach || (options.resume && sys::exists(logs));
   if (uses_logs && !options.run.dry_run) log.emplace(logs);
-  const jobs::Listener listener = make_listener(options.run.quiet);
-  if (options.resume) commands = jobs::without_successes(commands, logs, source.file, listener);
+  const run::Listener listener = make_listener(options.run.quiet);
+  if (options.resume) commands = batch::without_successes(commands, logs, source.file, listener);
   const std::size_t skipped = listed - commands.size();
 
   if (options.run.dry_run) {
@@ -89,7 +89,7 @@ int each(EachOptions options, const std::vector<std::string>& operands) {
     return run({.spec = plan.spec, .quiet = options.run.quiet, .dry_run = true});
   }
   if (log && !options.detach) {
-    const jobs::Tally tally{.total = commands.size()};
+    const batch::Tally tally{.total = commands.size()};
     return sweep_here({plan, std::move(commands), source.name, options.submission.extras.retries, tally},
                       *log, skipped, options.run.quiet);
   }
@@ -98,7 +98,7 @@ int each(EachOptions options, const std::vector<std::string>& operands) {
     listener.notice(format("skipping {} that succeeded before", sys::counted(skipped, "command")));
   if (source.logs) source.logs = sys::absolute_path(*source.logs);
   options.submission.spec = options.run.spec;
-  print_submitted(jobs::submit_sweep(options.submission, source, std::move(commands), listener), listener);
+  print_submitted(backend::submit_sweep(options.submission, source, std::move(commands), listener), listener);
   return 0;
 }
 

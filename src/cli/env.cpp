@@ -15,7 +15,7 @@ struct EnvOptions {
 
 int print_env(const EnvOptions& options) {
   host::LiveMachine machine;
-  const jobs::Exports exports = jobs::export_own_grant(state::observe_host(machine), options.threads);
+  const run::Exports exports = run::export_own_grant(state::observe_host(machine), options.threads);
   for (const auto& notice : exports.notices) say(notice);
   print(options.json ? render::exports_json(exports) : render::render_exports(exports, options.shell));
   return 0;

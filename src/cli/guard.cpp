@@ -1,10 +1,10 @@
 #include "site/guard.hpp"
 
+#include "admin/lookout.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "config/settings.hpp"
 #include "guard/protocol.hpp"
-#include "jobs/lookout.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -43,8 +43,8 @@ int manage(const std::vector<std::string>& operands) {
 }
 
 int look_out(const std::vector<std::string>& operands) {
-  if (operands.empty()) jobs::keep_lookout(say);
-  jobs::write_guard_rules(say);
+  if (operands.empty()) admin::keep_lookout(say);
+  admin::write_guard_rules(say);
   return 0;
 }
 

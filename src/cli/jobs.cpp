@@ -1,6 +1,6 @@
+#include "backend/following.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
-#include "jobs/following.hpp"
 #include "render/job_list.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -16,7 +16,7 @@ struct JobsOptions {
 int list_jobs(const JobsOptions& options, const std::vector<std::string>& typed) {
   const store::Store store(sys::current_environment());
   std::vector<state::WantedRows> wanted;
-  for (const jobs::JobName& name : jobs::find_jobs(typed, jobs::Among::submitted)) {
+  for (const backend::JobName& name : backend::find_jobs(typed, backend::Among::submitted)) {
     wanted.push_back({state::read_submitted_job(store, name.id), true, name.line});
     if (name.line) state::find_command(wanted.back().job, *name.line);
   }
@@ -39,7 +39,7 @@ int show_logs(const std::vector<std::string>& typed, bool follows) {
   const auto heading = [is_first = true](const std::string& label) mutable {
     print(format("{}==> {} <==\n", std::exchange(is_first, false) ? "" : "\n", label));
   };
-  jobs::read_logs(jobs::find_jobs(typed, jobs::Among::submitted)[0], {heading, print, follows});
+  backend::read_logs(backend::find_jobs(typed, backend::Among::submitted)[0], {heading, print, follows});
   return 0;
 }
 
@@ -47,11 +47,11 @@ int wait_for_jobs(const std::vector<std::string>& typed) {
   if (typed.empty())
     throw sys::Error("`wait` needs a job's id", "`gpuden jobs` lists them", sys::Error::Kind::usage);
   int code = 0;
-  for (const jobs::JobName& name : jobs::find_jobs(typed, jobs::Among::submitted)) {
-    const store::Status result = jobs::await_end(name);
+  for (const backend::JobName& name : backend::find_jobs(typed, backend::Among::submitted)) {
+    const store::Status result = backend::await_end(name);
     if (result.state == store::State::succeeded) continue;
     say(format("job {}: {}: {}", name.label(), store::name_of(result.state), result.cause));
-    code = typed.size() == 1 ? jobs::exit_code_of(result) : 1;
+    code = typed.size() == 1 ? backend::exit_code_of(result) : 1;
   }
   return code;
 }

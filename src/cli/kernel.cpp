@@ -1,7 +1,7 @@
 #include "cli/output.hpp"
 #include "cli/run_options.hpp"
 #include "cli/submit_options.hpp"
-#include "jobs/leasing.hpp"
+#include "run/leasing.hpp"
 #include "site/notebook.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"

@@ -2,9 +2,9 @@
 
 #include <csignal>
 
-#include "jobs/exit.hpp"
 #include "render/answers.hpp"
 #include "render/events.hpp"
+#include "run/exit.hpp"
 #include "sys/format.hpp"
 #include "sys/terminal.hpp"
 #include "sys/text.hpp"
@@ -20,12 +20,12 @@ void write_to_stderr(std::string_view text) {
   std::signal(SIGPIPE, previous);
 }
 
-void say_event(const jobs::Event& event) {
+void say_event(const run::Event& event) {
   // A job that waited for a terminal on hold would miss its turn.
   const bool is_about_queue =
-      std::holds_alternative<jobs::Moved>(event) || std::holds_alternative<jobs::Queued>(event);
+      std::holds_alternative<run::Moved>(event) || std::holds_alternative<run::Queued>(event);
   if (is_about_queue && !sys::is_writable(STDERR_FILENO)) return;
-  if (std::holds_alternative<jobs::Moved>(event) && !is_terminal(STDERR_FILENO)) return;
+  if (std::holds_alternative<run::Moved>(event) && !is_terminal(STDERR_FILENO)) return;
   for (const auto& line : render::describe(event)) say(line);
 }
 
@@ -41,15 +41,15 @@ void say_plainly(std::string_view lines) {
   for (const auto line : sys::split(lines, '\n')) write_to_stderr(sys::printable(line) + "\n");
 }
 
-jobs::Listener make_listener(bool quiet) { return quiet ? jobs::Listener{} : jobs::Listener{say_event}; }
+run::Listener make_listener(bool quiet) { return quiet ? run::Listener{} : run::Listener{say_event}; }
 
-jobs::Voice make_voice() {
+batch::Voice make_voice() {
   return {make_listener(false), [](const std::exception& error) { report_failure(error, true); }};
 }
 
 int report_failure(const std::exception& error, bool wraps_program) {
   write_to_stderr(render::describe_failure(error));
-  return jobs::exit_code(error, wraps_program);
+  return run::exit_code(error, wraps_program);
 }
 
 std::function<void(const std::exception&)> print_failure_if(const bool& wants_json) {

@@ -3,8 +3,8 @@
 #include <exception>
 #include <string_view>
 
-#include "jobs/events.hpp"
-#include "jobs/runner.hpp"
+#include "batch/runner.hpp"
+#include "run/events.hpp"
 
 namespace gpuden::cli {
 
@@ -15,9 +15,9 @@ void say(std::string_view line);
 // The same without the prefix, for lines that are to be copied.
 void say_plainly(std::string_view lines);
 // It says what a job tells it, unless it is quiet.
-jobs::Listener make_listener(bool quiet);
+run::Listener make_listener(bool quiet);
 // For a job whose stderr is a log.
-jobs::Voice make_voice();
+batch::Voice make_voice();
 // Says what failed, and returns the exit code for it.
 int report_failure(const std::exception& error, bool wraps_program);
 

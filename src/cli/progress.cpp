@@ -19,7 +19,7 @@ ProgressBar::ProgressBar(bool wanted)
     : is_shown_(wanted && is_terminal(STDERR_FILENO) &&
                 sys::lookup(sys::current_environment(), "TERM") != "dumb") {}
 
-void ProgressBar::draw(const jobs::Tally& tally) const {
+void ProgressBar::draw(const batch::Tally& tally) const {
   if (!is_shown_ || !in_foreground()) return;
   const std::size_t width = sys::terminal_size(STDERR_FILENO).columns - 1;
   sys::write_all(STDERR_FILENO, "\r" + render::sweep_progress(tally, width) + "\x1b[K");

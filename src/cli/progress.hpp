@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jobs/sweep.hpp"
+#include "batch/sweep.hpp"
 
 namespace gpuden::cli {
 
@@ -13,7 +13,7 @@ class ProgressBar {
   ~ProgressBar() { clear(); }
 
   [[nodiscard]] bool is_shown() const { return is_shown_; }
-  void draw(const jobs::Tally& tally) const;
+  void draw(const batch::Tally& tally) const;
   void clear() const;
 
  private:

@@ -7,10 +7,10 @@
 #include "cli/output.hpp"
 #include "cli/run_options.hpp"
 #include "config/calendar.hpp"
-#include "jobs/booking.hpp"
-#include "launch/logout.hpp"
+#include "hold/logout.hpp"
 #include "render/answers.hpp"
 #include "render/phrases.hpp"
+#include "reserve/booking.hpp"
 #include "sys/format.hpp"
 #include "sys/passing.hpp"
 #include "sys/text.hpp"
@@ -36,7 +36,7 @@ std::function<void(const std::string&)> tell_terminal_later() {
   };
 }
 
-void describe_booking(const jobs::Reservation& booking, time_t start, const jobs::Listener& listener) {
+void describe_booking(const reserve::Reservation& booking, time_t start, const run::Listener& listener) {
   const time_t end =
       start + std::chrono::ceil<std::chrono::seconds>(booking.length.value_or(sys::Duration{})).count();
   listener.notice(format("booked {} from {} to {}", render::name_gpus(booking.gpus),
@@ -48,15 +48,15 @@ void describe_booking(const jobs::Reservation& booking, time_t start, const jobs
     listener.notice(format("job {} of {} may overrun on {}: it has {}", job.info.id, render::owner_name(job),
                            render::name_gpus(job.gpus), rest));
   }
-  const launch::Logout logout = launch::foresee_logout();
-  if (logout == launch::Logout::is_harmless) return;
+  const hold::Logout logout = hold::foresee_logout();
+  if (logout == hold::Logout::is_harmless) return;
   listener.notice(
       format("systemd would end it when you log out; release it, and book with: {}systemd-run --user --scope "
              "gpuden reserve ...",
-             logout == launch::Logout::needs_lingering ? "loginctl enable-linger; " : ""));
+             logout == hold::Logout::needs_lingering ? "loginctl enable-linger; " : ""));
 }
 
-void print_reservation(const jobs::Reservation& reservation, bool json) {
+void print_reservation(const reserve::Reservation& reservation, bool json) {
   std::signal(SIGPIPE, SIG_IGN);  // so that a failure to tell leaves nothing behind
   if (!json) return print(reservation.id + "\n");
   // This fails unless stdout is a Unix socket, as the Python package makes it.
@@ -64,8 +64,8 @@ void print_reservation(const jobs::Reservation& reservation, bool json) {
   print(render::reservation_json(reservation));
 }
 
-void describe_reservation(const jobs::Reservation& reservation, std::optional<pid_t> followed,
-                          const jobs::Listener& listener) {
+void describe_reservation(const reserve::Reservation& reservation, std::optional<pid_t> followed,
+                          const run::Listener& listener) {
   const std::string gpus = render::name_gpus(reservation.gpus);
   const std::string length = reservation.length ? " for " + config::format_duration(*reservation.length) : "";
   if (!followed)
@@ -77,8 +77,9 @@ void describe_reservation(const jobs::Reservation& reservation, std::optional<pi
 int reserve(const ReserveOptions& options) {
   if (options.start && options.followed)
     throw sys::Error("--at and --while do not combine", "", sys::Error::Kind::usage);
-  jobs::ReserveHooks hooks{.listener = make_listener(options.run.quiet), .warn_later = tell_terminal_later()};
-  hooks.tell = [&](const jobs::Reservation& reservation) {
+  reserve::ReserveHooks hooks{.listener = make_listener(options.run.quiet),
+                              .warn_later = tell_terminal_later()};
+  hooks.tell = [&](const reserve::Reservation& reservation) {
     print_reservation(reservation, options.run.json);
     if (reservation.start) return describe_booking(reservation, *reservation.start, hooks.listener);
     describe_reservation(reservation, options.followed, hooks.listener);
@@ -86,11 +87,11 @@ int reserve(const ReserveOptions& options) {
   host::LiveMachine machine;
   state::Observation host = state::observe_host(machine);
   if (options.start) {
-    jobs::book(std::move(host), options.run.spec, *options.start, hooks);
+    reserve::book(std::move(host), options.run.spec, *options.start, hooks);
   } else if (options.followed) {
-    jobs::reserve_while(*options.followed, std::move(host), options.run.spec, hooks);
+    reserve::reserve_while(*options.followed, std::move(host), options.run.spec, hooks);
   } else {
-    jobs::reserve(std::move(host), options.run.spec, hooks);
+    reserve::reserve(std::move(host), options.run.spec, hooks);
   }
   return 0;
 }

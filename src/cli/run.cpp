@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "cli/output.hpp"
-#include "jobs/run.hpp"
 #include "render/dry_run.hpp"
+#include "run/run.hpp"
 #include "state/snapshot.hpp"
 #include "sys/signals.hpp"
 
@@ -16,19 +16,19 @@ int run(const RunOptions& options) {
   if (options.snapshot && !options.dry_run)
     throw sys::Error("--host needs --dry-run, since a snapshot cannot run a job");
   const auto caller = launch::CallerState::take_over();
-  const jobs::Listener listener = make_listener(options.quiet);
+  const run::Listener listener = make_listener(options.quiet);
   host::LiveMachine machine([&](std::string_view line) { listener.notice(std::string(line)); });
   host::RecordedMachine recorded;
-  jobs::PreparedJob job = jobs::prepare_job(
+  run::PreparedJob job = run::prepare_job(
       options.snapshot ? state::replay_snapshot(*options.snapshot, recorded) : state::observe_host(machine),
       options.spec);
 
   if (options.dry_run) {
-    const jobs::DryRun rehearsal = jobs::rehearse_job(std::move(job));
+    const run::DryRun rehearsal = run::rehearse_job(std::move(job));
     print(options.json ? render::dry_run_json(rehearsal) : render::dry_run_text(rehearsal));
     return 0;
   }
-  const jobs::Exit exit = jobs::run_job(std::move(job), caller, listener);
+  const run::Exit exit = run::run_job(std::move(job), caller, listener);
   if (exit.reason) say(*exit.reason);
   if (exit.signal) sys::die_of(*exit.signal);
   _exit(exit.code.value_or(0));

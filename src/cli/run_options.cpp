@@ -67,7 +67,7 @@ Option threads_option(plan::ThreadChoice& choice) {
 }
 
 std::vector<Option> declare_run_options(RunOptions& options) {
-  jobs::JobSpec& spec = options.spec;
+  run::JobSpec& spec = options.spec;
   plan::Request& request = spec.request;
   return {
       {'g', "gpus", "N", "How many GPUs (default: the whole grant, or 1)",

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "jobs/spec.hpp"
+#include "run/spec.hpp"
 
 namespace gpuden::cli {
 
 struct RunOptions {
-  jobs::JobSpec spec;
+  run::JobSpec spec;
   std::optional<std::string> snapshot;
   bool quiet = false;
   bool dry_run = false;

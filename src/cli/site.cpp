@@ -1,7 +1,7 @@
 #include "cli/command.hpp"
 #include "cli/output.hpp"
-#include "jobs/hook.hpp"
 #include "render/shell.hpp"
+#include "run/hook.hpp"
 #include "site/handover.hpp"
 #include "site/install.hpp"
 #include "sys/format.hpp"
@@ -56,15 +56,15 @@ void print_inventory(const grant::Scheduler& scheduler) {
 int run_hook(const grant::Scheduler& scheduler, const std::vector<std::string>& arguments) {
   const bool is_read = site::reads_hooks_output(scheduler);
   try {
-    if (!is_read) jobs::become_hooked_job(scheduler, arguments, make_listener(false));
-    const jobs::Exports exports = jobs::export_hooks_grant(scheduler);
+    if (!is_read) run::become_hooked_job(scheduler, arguments, make_listener(false));
+    const run::Exports exports = run::export_hooks_grant(scheduler);
     print(render::render_exports(exports, render::Shell::slurm));
     for (const auto& notice : exports.notices) print(render::render_slurm_notice(notice));
     return 0;
   } catch (const std::exception& error) {
     const int code = report_failure(error, true);
     if (is_read) print(render::render_refusal(render::Shell::slurm, error.what()));
-    jobs::report_to_scheduler(scheduler, error);
+    run::report_to_scheduler(scheduler, error);
     return code;
   }
 }

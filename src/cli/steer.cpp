@@ -1,7 +1,7 @@
+#include "backend/steering.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "config/units.hpp"
-#include "jobs/steering.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::cli {
@@ -12,8 +12,8 @@ int extend(const std::vector<std::string>& operands) {
     throw sys::Error("`extend` needs an id and a duration", "for example: gpuden extend 3fa9c1d2 2h",
                      sys::Error::Kind::usage);
   const sys::Duration more = config::parse_duration(operands[1].substr(operands[1].starts_with('+') ? 1 : 0));
-  const jobs::JobName name = jobs::find_jobs({operands[0]}, jobs::Among::all)[0];
-  const auto limit = jobs::extend(name, more);
+  const backend::JobName name = backend::find_jobs({operands[0]}, backend::Among::all)[0];
+  const auto limit = backend::extend(name, more);
   say(format("extended {} by {}{}", name.label(), config::format_duration(more),
              limit ? ", to " + config::format_duration(*limit) + " in all" : ""));
   return 0;
@@ -22,8 +22,8 @@ int extend(const std::vector<std::string>& operands) {
 int promote(const std::vector<std::string>& operands) {
   if (operands.size() != 1)
     throw sys::Error("`promote` needs one job's id", "`gpuden status` lists them", sys::Error::Kind::usage);
-  const jobs::JobName name = jobs::find_jobs(operands, jobs::Among::all)[0];
-  jobs::promote(name);
+  const backend::JobName name = backend::find_jobs(operands, backend::Among::all)[0];
+  backend::promote(name);
   say(format("{} is the first of its owner's waiting jobs", name.label()));
   return 0;
 }

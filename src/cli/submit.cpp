@@ -1,8 +1,8 @@
+#include "backend/rerun.hpp"
+#include "batch/stored_run.hpp"
 #include "cli/output.hpp"
 #include "cli/run.hpp"
 #include "cli/submit_options.hpp"
-#include "jobs/rerun.hpp"
-#include "jobs/stored_run.hpp"
 #include "render/sweep.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -12,15 +12,15 @@ namespace {
 
 struct SubmitOptions {
   RunOptions run;
-  jobs::Submission submission;
+  backend::Submission submission;
 };
 
 int submit(SubmitOptions options, std::vector<std::string> command) {
   options.run.spec.command = std::move(command);
   if (options.run.dry_run) return run(options.run);
-  const jobs::Listener listener = make_listener(options.run.quiet);
+  const run::Listener listener = make_listener(options.run.quiet);
   options.submission.spec = options.run.spec;
-  print_submitted(jobs::submit(options.submission, listener), listener, options.run.json);
+  print_submitted(backend::submit(options.submission, listener), listener, options.run.json);
   return 0;
 }
 
@@ -28,28 +28,28 @@ int rerun(const std::vector<std::string>& typed, bool only_failures) {
   if (typed.empty() && !only_failures)
     throw sys::Error("`rerun` needs a job's id, or --failed", "`gpuden jobs` lists them",
                      sys::Error::Kind::usage);
-  const jobs::Listener listener = make_listener(false);
+  const run::Listener listener = make_listener(false);
   std::optional<int> code;
-  const auto tell = [&](const jobs::Submitted& job) {
+  const auto tell = [&](const backend::Submitted& job) {
     print_submitted(job, listener);
     code = code.value_or(0);
   };
-  jobs::rerun(jobs::find_jobs(typed, jobs::Among::submitted),
-              only_failures ? jobs::Rerun::only_failures : jobs::Rerun::whole, listener, tell,
-              [&](const sys::Error& error) { code = report_failure(error, false); });
+  backend::rerun(backend::find_jobs(typed, backend::Among::submitted),
+                 only_failures ? backend::Rerun::only_failures : backend::Rerun::whole, listener, tell,
+                 [&](const sys::Error& error) { code = report_failure(error, false); });
   if (!code) say("nothing has failed");
   return code.value_or(0);
 }
 
 int be_runner(const std::vector<std::string>& operands) {
-  const auto on_result = [](const jobs::Tally& tally, const jobs::CommandResult& result) {
+  const auto on_result = [](const batch::Tally& tally, const batch::CommandResult& result) {
     say(render::sweep_result(tally, result));
   };
-  const auto on_sweeps_end = [](const jobs::SweepResult& result, const std::string& logs) {
+  const auto on_sweeps_end = [](const batch::SweepResult& result, const std::string& logs) {
     say_plainly(sys::trim(render::sweep_summary(result, 0, logs)));
   };
-  jobs::run_stored_job(jobs::parse_assignment(operands),
-                       {parse_recorded_options, make_voice(), on_result, on_sweeps_end});
+  batch::run_stored_job(batch::parse_assignment(operands),
+                        {parse_recorded_options, make_voice(), on_result, on_sweeps_end});
   return 0;
 }
 
@@ -86,7 +86,7 @@ Command rerun_command() {
 }
 
 Command runner_command() {
-  return {.name = jobs::kRunnerCommand,
+  return {.name = batch::kRunnerCommand,
           .summary = "Run a stored job; `submit` starts this",
           .operands = "FOLDER RUN GRANT LINES",
           .run = be_runner};

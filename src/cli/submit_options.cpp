@@ -57,7 +57,7 @@ void record_use(std::vector<Option>& options, std::vector<std::string>& used) {
   }
 }
 
-jobs::JobSpec parse_recorded_options(const std::vector<std::string>& used) {
+run::JobSpec parse_recorded_options(const std::vector<std::string>& used) {
   RunOptions parsed;
   const std::vector<Option> options = declare_run_options(parsed);
   for (const std::string& each : used) {
@@ -72,7 +72,7 @@ jobs::JobSpec parse_recorded_options(const std::vector<std::string>& used) {
   return parsed.spec;
 }
 
-void print_submitted(const jobs::Submitted& job, const jobs::Listener& listener, bool json) {
+void print_submitted(const backend::Submitted& job, const run::Listener& listener, bool json) {
   const std::string limit = job.time_limit ? ", time limit " + config::format_duration(*job.time_limit) : "";
   listener.notice(
       format("job {0}: {1}{2}; `gpuden logs -f {0}` follows it", job.id, store::name_of(job.state), limit));

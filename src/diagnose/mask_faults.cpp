@@ -143,7 +143,7 @@ Verdict check_uuids(const Scene& scene) {
 // Nothing for a rank that gpuden or Slurm has given a GPU of its own.
 std::optional<grant::Rank> rank_among_too_few(const Scene& scene) {
   const auto rank = grant::find_rank(scene.environment);
-  if (!rank || scene.host.gpus.empty() || scene.grant.gpu_scope.is(grant::Scope::Kind::rank))
+  if (!rank || scene.host.gpus.empty() || scene.grant.gpu_pool.is(grant::Pool::Kind::rank))
     return std::nullopt;
   const auto visible = std::ssize(scene.visible());
   return visible > 0 && visible < rank->size ? rank : std::nullopt;

@@ -163,7 +163,7 @@ Grant read_grant(const SchedulerJob& job, const Context& context) {
         format("cannot ask which GPUs {} was given: there is no qstat here", grant.source));
   if (given.among) grant.limits.push_back({*given.among, "the vnodes of " + grant.source});
   if (given.gpus) {
-    grant.gpu_scope = Scope::of_grant(grant.key);
+    grant.gpu_pool = Pool::of_grant(grant.key);
     grant.gpu_count = static_cast<int>(given.gpus->size());
     grant.limits.push_back({*given.gpus, "the grant of " + grant.source});
   }
@@ -211,7 +211,7 @@ Grant read_container_grant(const Context& context) {
   grant.source = is_pod ? "this pod" : "this container";
   grant.gpu_count = static_cast<int>(devices.size());
   if (is_pod) {
-    grant.gpu_scope = Scope::of_grant("pod-" + sys::fingerprint(context.host.name));
+    grant.gpu_pool = Pool::of_grant("pod-" + sys::fingerprint(context.host.name));
     grant.cpus = context.host.cpus.quota;
   }
   return grant;

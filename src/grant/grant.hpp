@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "grant/scope.hpp"
+#include "grant/pool.hpp"
 #include "host/host.hpp"
 #include "sys/text.hpp"
 
@@ -30,8 +30,8 @@ enum class MaskRole {
 
 // What a run may divide: the whole host, or what an enclosing job was given.
 struct Grant {
-  Scope gpu_scope;
-  Scope cpu_scope;
+  Pool gpu_pool;
+  Pool cpu_pool;
   std::string source;  // "Slurm job 12"; empty outside any job
   std::string key;     // the same for all processes of one scheduler's job
   std::string task;    // the same for those that the scheduler gave the same GPUs
@@ -53,7 +53,7 @@ struct Grant {
 
   // Otherwise GPUs must be leased from the host's ledger.
   [[nodiscard]] bool names_its_gpus() const {
-    const bool has_whole_host = gpu_scope.is(Scope::Kind::host) || gpu_scope.is(Scope::Kind::pretend);
+    const bool has_whole_host = gpu_pool.is(Pool::Kind::host) || gpu_pool.is(Pool::Kind::pretend);
     return !has_whole_host || gpu_count == 0;
   }
 };

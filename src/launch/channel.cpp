@@ -51,9 +51,8 @@ Outcome Message::to_outcome() const {
 }
 
 std::pair<Channel, Channel> Channel::make_pair() {
-  std::array<int, 2> ends{};
-  sys::checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
-  return {Channel(ends[0]), Channel(ends[1])};
+  auto [one, other] = sys::make_socket_pair();
+  return {Channel(std::move(one)), Channel(std::move(other))};
 }
 
 void Channel::send(const Message& message) const { transmit(fd(), message, MSG_DONTWAIT); }

@@ -71,7 +71,7 @@ class Channel {
   void close() { socket_.reset(); }
 
  private:
-  explicit Channel(int socket) : socket_(socket) {}
+  explicit Channel(sys::Fd socket) : socket_(std::move(socket)) {}
   sys::Fd socket_;
 };
 

@@ -125,9 +125,9 @@ Outcome run(const Job& job, ledger::Lease lease) {
   if (announces_first) job.announce();
 
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  Legacy legacy{.bystanders = find_bystanders()};
+  TakeoverState takeover{.bystanders = find_bystanders()};
   auto [keeper, front] = Channel::make_pair();
-  Deposit deposit;
+  hold::FdBackup backup;
   // Only the keeper has its other end, so the keeper's death wakes us if we are stopped.
   sys::Pipe lifeline = sys::make_pipe();
   sys::continue_on_event(lifeline.read.get());
@@ -136,25 +136,25 @@ Outcome run(const Job& job, ledger::Lease lease) {
   if (keeper_pid == 0) {
     keeper.close();
     lifeline.read.reset();
-    keep(job, lease, {front_pid, front, deposit, lifeline.write.get()});
+    keep(job, lease, {front_pid, front, backup, lifeline.write.get()});
   }
 
   StandIn stand_in(job, keeper, keeper_pid);
   front.close();
   lifeline.write.reset();
-  deposit.close_entrance();
-  legacy.lease_size = lease.surrender().size();
+  backup.close_entrance();
+  takeover.lease_size = lease.surrender().size();
   lease.job_started();
   std::vector<int> kept = job.kept_open;
-  kept.insert(kept.end(), {STDERR_FILENO, keeper.fd(), deposit.fd(), lifeline.read.get()});
+  kept.insert(kept.end(), {STDERR_FILENO, keeper.fd(), backup.fd(), lifeline.read.get()});
   sys::close_all_except(kept);
 
   const auto last = stand_in.run(announces_first);
   if (last && last->kind == Message::Kind::failed) throw last->to_error();
   if (last) return last->to_outcome();
-  legacy.command = stand_in.command();
-  legacy.extended_limit = stand_in.extended_limit();
-  return take_over_from_keeper(job, lease, deposit, legacy);
+  takeover.command = stand_in.command();
+  takeover.extended_limit = stand_in.extended_limit();
+  return take_over_from_keeper(job, lease, backup, takeover);
 }
 
 }  // namespace gpuden::launch

@@ -2,11 +2,11 @@
 
 #include <functional>
 
+#include "hold/idle_watch.hpp"
 #include "launch/caller_state.hpp"
 #include "launch/channel.hpp"
-#include "launch/idle_watch.hpp"
-#include "launch/workspace.hpp"
 #include "plan/plan.hpp"
+#include "workspace/workspace.hpp"
 
 namespace gpuden::launch {
 
@@ -15,11 +15,11 @@ struct Job {
   std::string id;
   std::vector<std::string> command;
   plan::Plan plan;
-  Workspace workspace;
+  workspace::Workspace workspace;
   sys::Time start;
   std::optional<sys::Duration> time_limit;
   std::optional<sys::Duration> grace;
-  LoadProbe probe;
+  hold::LoadProbe probe;
   bool wait_all = false;
   bool is_closed_in_by_guard = false;
   const sys::Environment& caller_environment;

@@ -11,10 +11,10 @@
 #include "launch/memory_watch.hpp"
 #include "launch/start.hpp"
 #include "launch/supervisor.hpp"
-#include "launch/temp_folder.hpp"
 #include "ledger/find.hpp"
 #include "ledger/visitors.hpp"
 #include "sys/format.hpp"
+#include "workspace/temp_folder.hpp"
 
 namespace gpuden::launch {
 namespace {
@@ -34,9 +34,9 @@ class Keeper {
       : job_(job), lease_(lease), front_(front) {}
 
   Outcome run() {
-    const Workspace& workspace = job_.workspace;
+    const workspace::Workspace& workspace = job_.workspace;
     if (workspace.own_folder) temp_.emplace(*workspace.own_folder);
-    if (workspace.opencl) write_opencl_folder(*workspace.opencl, workspace.opencl_folder());
+    if (workspace.opencl) workspace::write_opencl_folder(*workspace.opencl, workspace.opencl_folder());
     const MemoryWatch memory;
     if (job_.is_closed_in_by_guard) fence_watch_.begin({plan::Mechanism::guard}, job_.caller_environment);
     if (job_.plan.fence) fence_watch_.begin(job_.plan.fence->mechanisms, job_.caller_environment);
@@ -84,7 +84,7 @@ class Keeper {
       inherited.push_back(temp_->fd());
     }
     inherited.push_back(tether_.write.get());
-    front_.deposit.put(own);
+    front_.backup.put(own);
 
     const auto [command, fence] =
         start_job(job_, lease_, inherited, [this](const std::string& text) { notify_before_start(text); });
@@ -94,7 +94,7 @@ class Keeper {
 
     // The caller's pipes must reach their end when the job closes them.
     tether_.write.reset();
-    own.insert(own.end(), {front_.channel.fd(), front_.deposit.fd(), front_.lifeline});
+    own.insert(own.end(), {front_.channel.fd(), front_.backup.fd(), front_.lifeline});
     for (const int fd : fence_watch_.descriptors()) own.push_back(fd);
     own.insert(own.end(), job_.kept_open.begin(), job_.kept_open.end());
     sys::close_all_except(own);
@@ -103,8 +103,8 @@ class Keeper {
 
   void supervise(Supervisor& supervisor) {
     lease_.job_started();
-    ledger::Visitors visitors(lease_.listeners(), lease_.loans());
-    visitors.take_orders([&](const ledger::Order& order) { return supervisor.obey(order); });
+    ledger::Visitors visitors(lease_.listeners(), lease_.doors());
+    visitors.on_control([&](const ledger::ControlMessage& message) { return supervisor.obey(message); });
     sys::SignalReader signals;
     // These may have come before the job existed, so the front's copies are to be passed on.
     while (const auto signal = signals.next()) supervisor.note_signal(signal->number);
@@ -180,7 +180,7 @@ class Keeper {
   }
 
   void release() {
-    if (!std::exchange(has_released_, true)) front_.deposit.take_out();
+    if (!std::exchange(has_released_, true)) front_.backup.take_out();
     fence_watch_.end();
     lease_.release();
   }
@@ -206,7 +206,7 @@ class Keeper {
   const Job& job_;
   ledger::Lease& lease_;
   const Front& front_;
-  std::optional<TempFolder> temp_;
+  std::optional<workspace::TempFolder> temp_;
   sys::Pipe tether_ = sys::make_pipe();
   GroupSignals group_;
   FenceWatch fence_watch_;

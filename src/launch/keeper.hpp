@@ -1,7 +1,7 @@
 #pragma once
 
+#include "hold/fd_backup.hpp"
 #include "launch/channel.hpp"
-#include "launch/deposit.hpp"
 #include "launch/job.hpp"
 #include "ledger/lease.hpp"
 
@@ -11,8 +11,8 @@ namespace gpuden::launch {
 struct Front {
   pid_t pid = 0;
   Channel& channel;
-  Deposit& deposit;   // it gets the lease, the tether and the temp folder's lock, in that order
-  int lifeline = -1;  // to be kept open
+  hold::FdBackup& backup;  // it gets the lease, the tether and the temp folder's lock, in that order
+  int lifeline = -1;       // to be kept open
 };
 
 // The life of the keeper: the job's parent, which holds the lease until the last of the job's processes has

@@ -8,11 +8,11 @@
 
 #include <array>
 
-#include "launch/lasting_folder.hpp"
 #include "sys/fd.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
+#include "workspace/lasting_folder.hpp"
 
 namespace gpuden::launch {
 namespace {
@@ -37,10 +37,10 @@ void bring_along(int old_tmp, const sys::DirectoryEntry& entry) {
     result = mknod(target.c_str(), S_IFREG | S_IRUSR | S_IWUSR, 0);
   }
   if (result != 0 && errno != EEXIST) sys::throw_errno("make " + target);
-  if (result == 0) mark_as_mount_point(target);
+  if (result == 0) workspace::mark_as_mount_point(target);
   // What a lasting folder has of its own is not covered.
-  const bool covers_nothing =
-      is_mount_point(target) || (sys::exists(target + "/.") && sys::list_directory(target).empty());
+  const bool covers_nothing = workspace::is_mount_point(target) ||
+                              (sys::exists(target + "/.") && sys::list_directory(target).empty());
   if (!link && covers_nothing) bind_mount(source, target);
 }
 

@@ -56,14 +56,14 @@ void Supervisor::lengthen_to(sys::Duration time_limit) {
   limit_.emplace(job_.start + time_limit, grace());
 }
 
-ledger::Reply Supervisor::obey(const ledger::Order& order) {
-  if (order.kind == ledger::Order::Kind::cancel) {
-    canceller_ = order.origin();
+ledger::Reply Supervisor::obey(const ledger::ControlMessage& message) {
+  if (message.kind == ledger::ControlMessage::Kind::cancel) {
+    canceller_ = message.origin();
     return {};
   }
-  if (order.kind != ledger::Order::Kind::extend) return ledger::Reply::refusal("it runs already");
+  if (message.kind != ledger::ControlMessage::Kind::extend) return ledger::Reply::refusal("it runs already");
   if (has_timed_out()) return ledger::Reply::refusal("it is being ended");
-  ledger::Reply reply = time_limit_.extend(sys::Duration(order.amount));
+  ledger::Reply reply = time_limit_.extend(sys::Duration(message.amount));
   const auto length = time_limit_.length();
   if (reply.kind == ledger::Reply::Kind::done && length) {
     limit_.emplace(job_.start + *length, grace());

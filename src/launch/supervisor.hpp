@@ -1,8 +1,8 @@
 #pragma once
 
+#include "hold/time_limit.hpp"
 #include "launch/ending.hpp"
 #include "launch/job.hpp"
-#include "launch/time_limit.hpp"
 #include "ledger/record.hpp"
 
 namespace gpuden::launch {
@@ -38,7 +38,7 @@ class Supervisor {
   // Whether the job is over, but for jobs that were submitted inside it.
   [[nodiscard]] bool only_submitted_jobs_remain() const;
 
-  ledger::Reply obey(const ledger::Order& order);
+  ledger::Reply obey(const ledger::ControlMessage& message);
   // For a limit that an earlier supervisor has extended.
   void lengthen_to(sys::Duration time_limit);
 
@@ -68,8 +68,8 @@ class Supervisor {
   Hooks hooks_;
   pid_t group_ = getpgrp();  // the caller's, in which the job starts
   std::vector<sys::Process> spared_;
-  TimeLimit time_limit_;
-  IdleWatch idle_;
+  hold::TimeLimit time_limit_;
+  hold::IdleWatch idle_;
   std::optional<Ending> limit_;  // at the time limit, or for idleness
   std::optional<Ending> leftovers_;
   std::optional<int> cut_short_by_;  // a signal, while --wait-all waited

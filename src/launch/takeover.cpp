@@ -3,10 +3,10 @@
 #include <array>
 
 #include "launch/cancel.hpp"
-#include "launch/temp_folder.hpp"
 #include "ledger/find.hpp"
 #include "ledger/socket.hpp"
 #include "ledger/visitors.hpp"
+#include "workspace/temp_folder.hpp"
 
 namespace gpuden::launch {
 namespace {
@@ -28,7 +28,7 @@ Supervisor::Command find_command(const Supervisor::Command& told, const ledger::
 }
 
 void supervise(Supervisor& supervisor, ledger::Visitors& visitors) {
-  visitors.take_orders([&](const ledger::Order& order) { return supervisor.obey(order); });
+  visitors.on_control([&](const ledger::ControlMessage& message) { return supervisor.obey(message); });
   sys::SignalReader signals;
   while (supervisor.reap()) {
     const sys::Deadline next = supervisor.enforce();
@@ -47,17 +47,18 @@ void supervise(Supervisor& supervisor, ledger::Visitors& visitors) {
 
 }  // namespace
 
-Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, Deposit& deposit, const Legacy& legacy) {
-  std::vector<sys::Fd> descriptors = deposit.take_out();
+Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, hold::FdBackup& backup,
+                              const TakeoverState& takeover) {
+  std::vector<sys::Fd> descriptors = backup.take_out();
   const auto& folder = job.workspace.own_folder;
-  const bool is_whole = descriptors.size() == legacy.lease_size + (folder ? 2 : 1);
-  std::optional<TempFolder> temp;
+  const bool is_whole = descriptors.size() == takeover.lease_size + (folder ? 2 : 1);
+  std::optional<workspace::TempFolder> temp;
   sys::Fd tether;
   if (is_whole) {
     if (folder) temp.emplace(*folder, std::move(descriptors.back()));
-    tether = std::move(descriptors[legacy.lease_size]);
+    tether = std::move(descriptors[takeover.lease_size]);
     sys::continue_on_event(tether.get());
-    descriptors.resize(legacy.lease_size);
+    descriptors.resize(takeover.lease_size);
     lease.regain(std::move(descriptors));
     sys::set_process_title(ledger::keeper_title(job.id));
   }
@@ -70,15 +71,15 @@ Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, Deposit& dep
   };
   notify(is_whole ? "the job's keeper was killed; this process keeps the lease now"
                   : "the job's keeper was killed; only the job's own descriptors keep the lease now");
-  Supervisor supervisor(job, is_whole ? find_command(legacy.command, lease) : legacy.command,
+  Supervisor supervisor(job, is_whole ? find_command(takeover.command, lease) : takeover.command,
                         {.on_stop = stop_like_job,
                          .on_continue = [] {},
                          .notify = notify,
                          .on_extension = [](sys::Duration) {}});
-  if (legacy.extended_limit) supervisor.lengthen_to(*legacy.extended_limit);
-  supervisor.spare_bystanders(legacy.bystanders);
+  if (takeover.extended_limit) supervisor.lengthen_to(*takeover.extended_limit);
+  supervisor.spare_bystanders(takeover.bystanders);
   {
-    auto visitors = is_whole ? ledger::Visitors(lease.listeners(), lease.loans()) : ledger::Visitors({});
+    auto visitors = is_whole ? ledger::Visitors(lease.listeners(), lease.doors()) : ledger::Visitors({});
     supervise(supervisor, visitors);
     lease.release();
   }

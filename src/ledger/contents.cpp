@@ -10,8 +10,8 @@
 namespace gpuden::ledger {
 namespace {
 
-bool are_on_one_host(const Scope& left, const Scope& right) {
-  const bool one_pretends = left.is(Scope::Kind::pretend) || right.is(Scope::Kind::pretend);
+bool are_on_one_host(const Pool& left, const Pool& right) {
+  const bool one_pretends = left.is(Pool::Kind::pretend) || right.is(Pool::Kind::pretend);
   return left == right || !one_pretends;
 }
 
@@ -42,8 +42,8 @@ class Checker {
     for (auto& listed : listing_.waiting) add_waiting(std::move(listed));
     for (auto& listed : listing_.bookings) add_booking(std::move(listed));
     for (auto& listed : listing_.runners) add_runner(std::move(listed));
-    for (const auto& [scope, gpu] : gpus_to_check()) check_gpu(scope, gpu);
-    for (const auto& [scope, cpu] : listing_.cpus) check_cpu(scope, cpu);
+    for (const auto& [pool, gpu] : gpus_to_check()) check_gpu(pool, gpu);
+    for (const auto& [pool, cpu] : listing_.cpus) check_cpu(pool, cpu);
     reading_.contents.now = sys::Clock::now();
     return std::move(reading_);
   }
@@ -73,12 +73,12 @@ class Checker {
   void add_running(ListedRunningJob listed) {
     const bool holds_nothing = listed.job.gpus.empty() && listed.job.cpus.empty();
     if (holds_nothing && query_.detail == Detail::for_queue) return;
-    if (!are_on_one_host(listed.job.info.gpu_scope, query_.scope)) return;
+    if (!are_on_one_host(listed.job.info.gpu_pool, query_.pool)) return;
     if (auto sighting = look_at(listed.address)) add_holder(std::move(listed.job), std::move(*sighting));
   }
 
   void add_booking(ListedRunningJob listed) {
-    if (!are_on_one_host(listed.job.info.gpu_scope, query_.scope)) return;
+    if (!are_on_one_host(listed.job.info.gpu_pool, query_.pool)) return;
     auto sighting = look_at(listed.address);
     if (!sighting) return;
     reading_.contents.bookings.push_back({std::move(listed.job), sighting->owner, std::move(listed.address)});
@@ -86,13 +86,13 @@ class Checker {
   }
 
   void add_runner(ListedRunner listed) {
-    if (query_.detail != Detail::full || query_.scope.is(Scope::Kind::pretend)) return;
+    if (query_.detail != Detail::full || query_.pool.is(Pool::Kind::pretend)) return;
     if (const auto sighting = look_at(runner_name(listed.id)))
       reading_.contents.runners.push_back({std::move(listed), sighting->owner});
   }
 
   void add_waiting(ListedWaitingJob listed) {
-    if (!are_on_one_host(listed.job.info.gpu_scope, query_.scope)) return;
+    if (!are_on_one_host(listed.job.info.gpu_pool, query_.pool)) return;
     Waiter waiter{std::move(listed)};
     if (query_.detail == Detail::full) {
       const auto sighting = look_at(waiter.address);
@@ -106,22 +106,22 @@ class Checker {
 
   std::set<LeaseId> gpus_to_check() {
     std::set<LeaseId> gpus;
-    for (const auto& gpu : query_.gpus) gpus.emplace(query_.scope, gpu);
-    for (const auto& [scope, key] : listing_.gpus) {
-      if (are_on_one_host(scope, query_.scope)) gpus.emplace(scope, gpu_of(key));
+    for (const auto& gpu : query_.gpus) gpus.emplace(query_.pool, gpu);
+    for (const auto& [pool, key] : listing_.gpus) {
+      if (are_on_one_host(pool, query_.pool)) gpus.emplace(pool, gpu_of(key));
     }
     for (const Holder& holder : holders()) {
-      for (const auto& gpu : holder.job.gpus) gpus.emplace(holder.job.info.gpu_scope, gpu);
+      for (const auto& gpu : holder.job.gpus) gpus.emplace(holder.job.info.gpu_pool, gpu);
     }
     return gpus;
   }
 
-  std::vector<Seat> seats_on(const Scope& scope, const std::string& gpu) {
+  std::vector<Seat> seats_on(const Pool& pool, const std::string& gpu) {
     std::vector<Seat> seats;
     for (const auto& [lease, sizes] : listing_.seats) {
-      if (lease.first != scope || gpu_of(lease.second) != gpu) continue;
+      if (lease.first != pool || gpu_of(lease.second) != gpu) continue;
       for (const auto& [number, size] : sizes) {
-        if (auto sighting = look_at(seat_name(scope, lease.second, number)))
+        if (auto sighting = look_at(seat_name(pool, lease.second, number)))
           seats.push_back({std::move(*sighting), lease.second, size});
       }
     }
@@ -142,17 +142,17 @@ class Checker {
   // Takes the GPU from the records that the lease does not bear out, and returns one holder that it does.
   std::optional<std::size_t> check_claims(const LeaseId& id, const std::optional<Sighting>& lease,
                                           std::vector<Seat>& seats) {
-    const auto& [scope, gpu] = id;
+    const auto& [pool, gpu] = id;
     std::optional<std::size_t> confirmed;
     // A reservation and a job in it have the same GPU by different keys.
     std::set<std::string> keys_taken;
     for (std::size_t position = 0; position < holders().size(); ++position) {
       Holder& holder = holders()[position];
       if (!sys::contains(holder.job.gpus, gpu)) continue;
-      const Scope& its_scope = holder.job.info.gpu_scope;
+      const Pool& its_pool = holder.job.info.gpu_pool;
       const bool is_leases_user = lease && may_be_same_user(lease->owner, holder.owner);
-      if (its_scope != scope) {
-        const bool also_takes_this_name = scope.is(Scope::Kind::host) && its_scope.is(Scope::Kind::grant);
+      if (its_pool != pool) {
+        const bool also_takes_this_name = pool.is(Pool::Kind::host) && its_pool.is(Pool::Kind::grant);
         if (also_takes_this_name && is_leases_user) confirmed = position;
         continue;
       }
@@ -169,37 +169,36 @@ class Checker {
   }
 
   // Its link stands for no holder, so a waiter does not decide from memory, and looks again by the clock.
-  void check_other_containers(const Scope& scope, const std::string& gpu) {
-    if (scope != query_.scope || scope.is(Scope::Kind::pretend) || query_.gpus.empty()) return;
+  void check_other_containers(const Pool& pool, const std::string& gpu) {
+    if (pool != query_.pool || pool.is(Pool::Kind::pretend) || query_.gpus.empty()) return;
     if (!locks_) locks_.emplace(query_.gpus);
-    if (!locks_->is_posted_elsewhere(gpu_name(scope, gpu))) return;
-    holders().push_back(
-        {.job = {.info = {.gpu_scope = scope}, .gpus = {gpu}}, .is_in_other_container = true});
-    link(std::nullopt, {.name = gpu_name(scope, gpu)});
+    if (!locks_->is_posted_elsewhere(gpu_name(pool, gpu))) return;
+    holders().push_back({.job = {.info = {.gpu_pool = pool}, .gpus = {gpu}}, .is_in_other_container = true});
+    link(std::nullopt, {.name = gpu_name(pool, gpu)});
   }
 
-  void check_gpu(const Scope& scope, const std::string& gpu) {
-    auto lease = look_at(gpu_name(scope, gpu));
-    auto seats = lease ? seats_on(scope, gpu) : std::vector<Seat>{};
-    const auto confirmed = check_claims({scope, gpu}, lease, seats);
-    if (!lease) return check_other_containers(scope, gpu);
+  void check_gpu(const Pool& pool, const std::string& gpu) {
+    auto lease = look_at(gpu_name(pool, gpu));
+    auto seats = lease ? seats_on(pool, gpu) : std::vector<Seat>{};
+    const auto confirmed = check_claims({pool, gpu}, lease, seats);
+    if (!lease) return check_other_containers(pool, gpu);
     for (Seat& seat : seats) {
-      RunningJob sharer{.info = {.gpu_scope = scope, .share = seat.size}, .gpus = {gpu}};
+      RunningJob sharer{.info = {.gpu_pool = pool, .share = seat.size}, .gpus = {gpu}};
       if (is_reserved_key(seat.key)) sharer.reserved_keys = {seat.key};
       add_holder(std::move(sharer), std::move(seat.sighting));
     }
     if (!confirmed && seats.empty())
-      add_holder({.info = {.gpu_scope = scope}, .gpus = {gpu}}, std::move(*lease));
+      add_holder({.info = {.gpu_pool = pool}, .gpus = {gpu}}, std::move(*lease));
   }
 
-  void check_cpu(const Scope& scope, int cpu) {
+  void check_cpu(const Pool& pool, int cpu) {
     const auto has_it = [&](const Holder& holder) {
-      return holder.job.info.cpu_scope == scope && sys::contains(holder.job.cpus, cpu);
+      return holder.job.info.cpu_pool == pool && sys::contains(holder.job.cpus, cpu);
     };
-    if (!are_on_one_host(scope, query_.scope) || std::any_of(holders().begin(), holders().end(), has_it))
+    if (!are_on_one_host(pool, query_.pool) || std::any_of(holders().begin(), holders().end(), has_it))
       return;
-    if (auto lease = look_at(cpu_name(scope, cpu)))
-      add_holder({.info = {.gpu_scope = scope, .cpu_scope = scope}, .cpus = {cpu}}, std::move(*lease));
+    if (auto lease = look_at(cpu_name(pool, cpu)))
+      add_holder({.info = {.gpu_pool = pool, .cpu_pool = pool}, .cpus = {cpu}}, std::move(*lease));
   }
 
   const Query& query_;

@@ -57,7 +57,7 @@ enum class Detail {
 };
 
 struct Query {
-  grant::Scope scope;  // a pretend host's jobs and the real one's never see each other
+  grant::Pool pool;  // a pretend host's jobs and the real one's never see each other
   // These of its GPUs are looked at even if the listing skips them.
   std::vector<std::string> gpus;
   Detail detail = Detail::full;

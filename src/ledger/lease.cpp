@@ -29,60 +29,60 @@ Lease::Step Lease::hold_if_free(const std::string& name) {
 // The seat comes first and the sum after it, so of two sharers that race, at least one counts the other.
 Lease::Step Lease::take_share(const RunningJob& job, const std::string& key, config::Bytes capacity,
                               const sys::Chore& meanwhile) {
-  const Scope& scope = job.info.gpu_scope;
-  auto own = take_seat(scope, key, job.info.share.value_or(0));
+  const Pool& pool = job.info.gpu_pool;
+  auto own = take_seat(pool, key, job.info.share.value_or(0));
   if (!own) return Miss::Kind::lost;
   const std::size_t door = hold(std::move(own->seat));
   names_.push_back(std::move(own->size));
 
-  const auto seats = taken_seats(scope, key);
-  const auto declared = declared_on(scope, key, seats);
+  const auto seats = taken_seats(pool, key);
+  const auto declared = declared_on(pool, key, seats);
   if (!declared || *declared > capacity) return Miss::Kind::lost;
   std::vector<std::string> others;
   for (const auto& seat : seats) {
-    if (seat.number != own->number) others.push_back(seat_name(scope, key, seat.number));
+    if (seat.number != own->number) others.push_back(seat_name(pool, key, seat.number));
   }
-  const std::string name = gpu_name(scope, key);
+  const std::string name = gpu_name(pool, key);
   sys::Fd gpu = bind_name(name);
-  if (!gpu) gpu = borrow(name, others, meanwhile);
+  if (!gpu) gpu = join_lease(name, others, meanwhile);
   if (!gpu) {
     const bool sharers_are_there = !others.empty() && contact(name).held;
     return sharers_are_there ? Miss::Kind::unanswered : Miss::Kind::lost;
   }
-  lendings_.push_back({.door = door, .name = hold(std::move(gpu))});
+  doors_.push_back({.listener = door, .name = hold(std::move(gpu))});
   return std::nullopt;
 }
 
 Lease::Step Lease::take_gpu(const RunningJob& job, const std::string& key, config::Bytes capacity,
                             const sys::Chore& meanwhile) {
-  const Scope& scope = job.info.gpu_scope;
+  const Pool& pool = job.info.gpu_pool;
   const Step miss =
-      job.info.share ? take_share(job, key, capacity, meanwhile) : hold_if_free(gpu_name(scope, key));
+      job.info.share ? take_share(job, key, capacity, meanwhile) : hold_if_free(gpu_name(pool, key));
   if (miss) return miss;
   // With the GPU's own name, the job keeps it when the reservation ends.
   if (is_reserved_key(key)) {
-    const std::string door = door_name(scope, key);
-    sys::Fd gpu = borrow(gpu_name(scope, gpu_of(key)), {door}, meanwhile);
+    const std::string door = door_name(pool, key);
+    sys::Fd gpu = join_lease(gpu_name(pool, gpu_of(key)), {door}, meanwhile);
     if (!gpu) return contact(door).held ? Miss::Kind::unanswered : Miss::Kind::lost;
     hold(std::move(gpu));
   }
   if (job.info.is_reservation) {
     const std::size_t gpu = listening_.back();
-    if (const Step lost = hold_if_free(door_name(scope, reserved_key(job.info.id, key)))) return lost;
-    lendings_.push_back({.door = listening_.back(), .name = gpu, .to_own_user_only = true});
+    if (const Step lost = hold_if_free(door_name(pool, reserved_key(job.info.id, key)))) return lost;
+    doors_.push_back({.listener = listening_.back(), .name = gpu, .to_own_user_only = true});
   }
   return std::nullopt;
 }
 
 std::optional<Miss> Lease::take_across_containers(const RunningJob& job) {
-  const Scope& scope = job.info.gpu_scope;
-  if (job.gpus.empty() || scope.is(Scope::Kind::pretend)) return std::nullopt;
+  const Pool& pool = job.info.gpu_pool;
+  if (job.gpus.empty() || pool.is(Pool::Kind::pretend)) return std::nullopt;
   Locks locks(job.gpus);
   for (const auto& gpu : job.gpus) {
-    locks.post(gpu_name(scope, gpu));
-    if (locks.is_posted_elsewhere(gpu_name(scope, gpu))) return Miss{Miss::Kind::lost, gpu};
+    locks.post(gpu_name(pool, gpu));
+    if (locks.is_posted_elsewhere(gpu_name(pool, gpu))) return Miss{Miss::Kind::lost, gpu};
     locks.post(held_name(job.info.id, gpu));
-    if (scope.is(Scope::Kind::grant)) locks.post(gpu_name(Scope(), gpu));
+    if (pool.is(Pool::Kind::grant)) locks.post(gpu_name(Pool(), gpu));
   }
   attach(std::move(locks).keep());
   return std::nullopt;
@@ -96,11 +96,11 @@ std::variant<Lease, Miss> Lease::take(const RunningJob& job, config::Bytes capac
   }
   if (auto miss = lease.take_across_containers(job)) return std::move(*miss);
   for (const int cpu : job.cpus) {
-    if (const Step miss = lease.hold_if_free(cpu_name(job.info.cpu_scope, cpu))) return Miss{*miss};
+    if (const Step miss = lease.hold_if_free(cpu_name(job.info.cpu_pool, cpu))) return Miss{*miss};
   }
   // A scheduler's grant stands whoever else is on the GPU, but runs outside the scheduler should keep off.
-  if (job.info.gpu_scope.is(Scope::Kind::grant)) {
-    for (const auto& gpu : job.gpus) lease.hold_if_free(gpu_name(Scope(), gpu));
+  if (job.info.gpu_pool.is(Pool::Kind::grant)) {
+    for (const auto& gpu : job.gpus) lease.hold_if_free(gpu_name(Pool(), gpu));
   }
   lease.listening_.push_back(lease.names_.size());
   lease.attach(post(job));
@@ -123,12 +123,12 @@ std::vector<int> Lease::proofs() const {
 
 std::vector<int> Lease::descriptors() const { return sys::numbers_of(names_); }
 
-std::vector<Loan> Lease::loans() const {
-  std::vector<Loan> loans;
-  loans.reserve(lendings_.size());
-  for (const Lending& each : lendings_)
-    loans.push_back({names_.at(each.door).get(), names_.at(each.name).get(), each.to_own_user_only});
-  return loans;
+std::vector<Door> Lease::doors() const {
+  std::vector<Door> doors;
+  doors.reserve(doors_.size());
+  for (const DoorPositions& each : doors_)
+    doors.push_back({names_.at(each.listener).get(), names_.at(each.name).get(), each.to_own_user_only});
+  return doors;
 }
 
 void Lease::attach(std::vector<sys::Fd> descriptors) {

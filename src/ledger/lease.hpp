@@ -4,7 +4,7 @@
 #include <memory>
 #include <variant>
 
-#include "ledger/loan.hpp"
+#include "ledger/joining.hpp"
 #include "ledger/record.hpp"
 #include "sys/signals.hpp"
 
@@ -32,7 +32,7 @@ class Lease {
   [[nodiscard]] std::vector<int> descriptors() const;
   // For the guard: the names of its GPUs, and its record.
   [[nodiscard]] std::vector<int> proofs() const;
-  [[nodiscard]] std::vector<Loan> loans() const;
+  [[nodiscard]] std::vector<Door> doors() const;
 
   // Has other descriptors last as long as the lease.
   void attach(std::vector<sys::Fd> descriptors);
@@ -48,8 +48,8 @@ class Lease {
 
  private:
   // What may be asked for where, as positions in names_.
-  struct Lending {
-    std::size_t door = 0;
+  struct DoorPositions {
+    std::size_t listener = 0;
     std::size_t name = 0;
     bool to_own_user_only = false;
   };
@@ -68,7 +68,7 @@ class Lease {
   std::unique_ptr<sys::Waker> waker_ = std::make_unique<sys::Waker>();
   std::vector<sys::Fd> names_;  // in the order in which they were taken
   std::vector<std::size_t> listening_;
-  std::vector<Lending> lendings_;
+  std::vector<DoorPositions> doors_;
 };
 
 }  // namespace gpuden::ledger

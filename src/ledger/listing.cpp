@@ -135,15 +135,15 @@ class Reader {
 
   void read_lease(const Fields& fields) {
     if (fields.size() < 4) return;
-    const auto scope = grant::Scope::parse(fields[1]);
+    const auto pool = grant::Pool::parse(fields[1]);
     const std::string_view kind = fields[2];
-    if (kind == "gpu" && fields.size() == 4) listing_.gpus.emplace(scope, fields[3]);
+    if (kind == "gpu" && fields.size() == 4) listing_.gpus.emplace(pool, fields[3]);
     if (const auto cpu = sys::to_number<int>(fields[3]); cpu && kind == "cpu")
-      listing_.cpus.emplace(scope, *cpu);
+      listing_.cpus.emplace(pool, *cpu);
     if (kind != "size" || fields.size() != 6) return;
     const auto seat = sys::to_number<int>(fields[4]);
     const auto mib = sys::to_number<std::uint32_t>(fields[5]);
-    if (seat && mib) listing_.seats[{scope, std::string(fields[3])}][*seat] = *mib * config::kMiB;
+    if (seat && mib) listing_.seats[{pool, std::string(fields[3])}][*seat] = *mib * config::kMiB;
   }
 
   static void read_part(JobNames& job, std::string_view name, const Fields& fields) {

@@ -46,8 +46,8 @@ struct ListedRunner {
   SweepCounts counts;
 };
 
-// A scope and a key.
-using LeaseId = std::pair<grant::Scope, std::string>;
+// A pool and a key.
+using LeaseId = std::pair<grant::Pool, std::string>;
 
 // What the names say. Nothing here has been checked, and the kernel may skip a name while others change.
 struct Listing {
@@ -56,7 +56,7 @@ struct Listing {
   std::vector<ListedRunningJob> bookings;
   std::vector<ListedRunner> runners;
   std::set<LeaseId> gpus;
-  std::set<std::pair<grant::Scope, int>> cpus;
+  std::set<std::pair<grant::Pool, int>> cpus;
   std::map<LeaseId, std::map<int, config::Bytes>> seats;  // what is declared on each
 };
 

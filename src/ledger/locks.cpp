@@ -106,11 +106,9 @@ bool Locks::is_posted_elsewhere(std::string_view name) const {
 
 // They wait unread in a socket, so that a job has no file of the driver's open that it has not opened itself.
 std::vector<sys::Fd> Locks::keep() && {
-  std::array<int, 2> ends{};
-  sys::checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
-  const sys::Fd entrance(ends[0]);
+  auto [entrance, exit] = sys::make_socket_pair();
   std::vector<sys::Fd> kept;
-  kept.emplace_back(ends[1]);
+  kept.push_back(std::move(exit));
   return sys::send_descriptors(entrance.get(), sys::numbers_of(files_)) ? std::move(kept) : std::move(files_);
 }
 

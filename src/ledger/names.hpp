@@ -3,29 +3,27 @@
 #include <optional>
 #include <string>
 
-#include "grant/scope.hpp"
+#include "grant/pool.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::ledger {
 
 // docs/ledger.md describes each of these.
 
-using grant::Scope;
+using grant::Pool;
 
-inline std::string gpu_name(const Scope& scope, std::string_view key) {
-  return format("lease/{}/gpu/{}", scope.name(), key);
+inline std::string gpu_name(const Pool& pool, std::string_view key) {
+  return format("lease/{}/gpu/{}", pool.name(), key);
 }
-inline std::string cpu_name(const Scope& scope, int cpu) {
-  return format("lease/{}/cpu/{}", scope.name(), cpu);
+inline std::string cpu_name(const Pool& pool, int cpu) { return format("lease/{}/cpu/{}", pool.name(), cpu); }
+inline std::string seat_name(const Pool& pool, std::string_view key, int seat) {
+  return format("lease/{}/seat/{}/{}", pool.name(), key, seat);
 }
-inline std::string seat_name(const Scope& scope, std::string_view key, int seat) {
-  return format("lease/{}/seat/{}/{}", scope.name(), key, seat);
+inline std::string size_prefix(const Pool& pool, std::string_view key) {
+  return format("lease/{}/size/{}/", pool.name(), key);
 }
-inline std::string size_prefix(const Scope& scope, std::string_view key) {
-  return format("lease/{}/size/{}/", scope.name(), key);
-}
-inline std::string door_name(const Scope& scope, std::string_view key) {
-  return format("lease/{}/door/{}", scope.name(), key);
+inline std::string door_name(const Pool& pool, std::string_view key) {
+  return format("lease/{}/door/{}", pool.name(), key);
 }
 
 // Only a lock has this name. By it, a process that a job has started in another container finds its lease.

@@ -25,8 +25,8 @@ std::optional<config::Bytes> from_mib(std::string_view text) {
 FieldWriter begin_record(const JobInfo& info, sys::Time since) {
   FieldWriter fields;
   fields.add_span('t', since.time_since_epoch());
-  fields.add('s', info.gpu_scope.name());
-  fields.add('z', info.cpu_scope.name());
+  fields.add('s', info.gpu_pool.name());
+  fields.add('z', info.cpu_pool.name());
   return fields;
 }
 
@@ -51,8 +51,8 @@ std::optional<SweepPart> read_sweep_part(std::string_view label) {
 
 JobInfo read_info(std::string id, const FieldReader& fields) {
   JobInfo info{.id = std::move(id),
-               .gpu_scope = grant::Scope::parse(fields.text('s')),
-               .cpu_scope = grant::Scope::parse(fields.text('z')),
+               .gpu_pool = grant::Pool::parse(fields.text('s')),
+               .cpu_pool = grant::Pool::parse(fields.text('z')),
                .user = fields.number<uid_t>('u'),
                .is_reservation = fields.has('R'),
                .batch_key = fields.text('j'),

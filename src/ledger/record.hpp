@@ -9,7 +9,7 @@
 
 #include "config/settings.hpp"
 #include "config/units.hpp"
-#include "grant/scope.hpp"
+#include "grant/pool.hpp"
 #include "sys/clock.hpp"
 
 // What a job tells everyone about itself. Another user's record is a claim, never a proof.
@@ -44,8 +44,8 @@ struct SweepCounts {
 // What stays the same from a job's arrival to its end.
 struct JobInfo {
   std::string id;
-  grant::Scope gpu_scope;
-  grant::Scope cpu_scope;
+  grant::Pool gpu_pool;
+  grant::Pool cpu_pool;
   std::optional<uid_t> user;  // none for a lease that no record explains
   bool is_reservation = false;
   std::optional<sys::Duration> time_limit;  // a reservation always has one

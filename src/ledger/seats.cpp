@@ -8,19 +8,19 @@
 
 namespace gpuden::ledger {
 
-std::vector<Seat> taken_seats(const Scope& scope, std::string_view key) {
+std::vector<Seat> taken_seats(const Pool& pool, std::string_view key) {
   std::vector<Seat> seats;
   sys::Fd unconnected;
   for (int number = 0; number < kSeats; ++number) {
-    if (Contact holder = contact(seat_name(scope, key, number), unconnected); holder.held)
+    if (Contact holder = contact(seat_name(pool, key, number), unconnected); holder.held)
       seats.push_back({number, std::move(holder)});
   }
   return seats;
 }
 
-std::optional<config::Bytes> declared_on(const Scope& scope, std::string_view key,
+std::optional<config::Bytes> declared_on(const Pool& pool, std::string_view key,
                                          const std::vector<Seat>& seats) {
-  const std::string prefix = size_prefix(scope, key);
+  const std::string prefix = size_prefix(pool, key);
   std::map<int, config::Bytes> sizes;
   const auto note = [&](std::string_view name) {
     const auto fields = sys::split(name.starts_with(prefix) ? name.substr(prefix.size()) : "", '/');
@@ -42,11 +42,11 @@ std::optional<config::Bytes> declared_on(const Scope& scope, std::string_view ke
   return total;
 }
 
-std::optional<OwnSeat> take_seat(const Scope& scope, std::string_view key, config::Bytes size) {
+std::optional<OwnSeat> take_seat(const Pool& pool, std::string_view key, config::Bytes size) {
   for (int number = 0; number < kSeats; ++number) {
-    OwnSeat own{.number = number, .seat = bind_name(seat_name(scope, key, number))};
+    OwnSeat own{.number = number, .seat = bind_name(seat_name(pool, key, number))};
     if (!own.seat) continue;
-    own.size = bind_name(format("{}{}/{}", size_prefix(scope, key), number, size / config::kMiB));
+    own.size = bind_name(format("{}{}/{}", size_prefix(pool, key), number, size / config::kMiB));
     if (own.size) return own;
   }
   return std::nullopt;

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "config/units.hpp"
-#include "grant/scope.hpp"
+#include "grant/pool.hpp"
 #include "ledger/socket.hpp"
 #include "policy/state.hpp"
 
@@ -17,10 +17,10 @@ struct Seat {
   Contact holder;
 };
 
-std::vector<Seat> taken_seats(const grant::Scope& scope, std::string_view key);
+std::vector<Seat> taken_seats(const grant::Pool& pool, std::string_view key);
 
 // What the sharers on these seats have declared. Nothing if one's size cannot be found.
-std::optional<config::Bytes> declared_on(const grant::Scope& scope, std::string_view key,
+std::optional<config::Bytes> declared_on(const grant::Pool& pool, std::string_view key,
                                          const std::vector<Seat>& seats);
 
 struct OwnSeat {
@@ -30,6 +30,6 @@ struct OwnSeat {
 };
 
 // Nothing if all are taken.
-std::optional<OwnSeat> take_seat(const grant::Scope& scope, std::string_view key, config::Bytes size);
+std::optional<OwnSeat> take_seat(const grant::Pool& pool, std::string_view key, config::Bytes size);
 
 }  // namespace gpuden::ledger

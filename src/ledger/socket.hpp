@@ -24,7 +24,7 @@ void listen_on(int fd);
 
 // Empty for a descriptor that has none in the ledger.
 std::string name_of(int fd);
-// Whether it is bound to a GPU's name, in whichever scope.
+// Whether it is bound to a GPU's name, in whichever pool.
 bool is_gpu_name(int fd);
 
 struct Owner {

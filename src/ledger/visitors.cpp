@@ -11,14 +11,14 @@
 
 namespace gpuden::ledger {
 
-Visitors::Visitors(std::vector<int> listeners, std::vector<Loan> loans)
+Visitors::Visitors(std::vector<int> listeners, std::vector<Door> doors)
     : events_(sys::checked(epoll_create1(EPOLL_CLOEXEC), "watch the ledger")),
       listeners_(std::move(listeners)),
-      loans_(std::move(loans)) {
+      doors_(std::move(doors)) {
   // Edge-triggered, so that visitors whom we have no room for do not keep us awake.
   for (const int listener : listeners_) watch(listener, EPOLLIN | EPOLLET);
   // Being stopped must not keep others from joining.
-  for (const auto& loan : loans_) sys::continue_on_event(loan.door);
+  for (const auto& door : doors_) sys::continue_on_event(door.listener);
 }
 
 void Visitors::watch(int fd, unsigned events) {
@@ -47,12 +47,13 @@ std::string Visitors::hear(const Visitor& visitor, Answer answer) const {
   const bool floods = size == std::ssize(buffer);
   if (size <= 0 || floods) return "";
   std::string questions(buffer.data(), size);
-  if (questions[0] == kStartsOrder) {
-    answer_order(fd, questions, on_order_);
-    return {kStartsOrder};  // its text is no question
+  if (questions[0] == kStartsControl) {
+    answer_control(fd, questions, control_handler_);
+    return {kStartsControl};  // its text is no question
   }
-  for (const auto& loan : loans_) {
-    if (questions[0] == kAsksForLoan && loan.door == visitor.listener) return lend(fd, loan) ? questions : "";
+  for (const auto& door : doors_) {
+    if (questions[0] == kAsksToJoin && door.listener == visitor.listener)
+      return let_join(fd, door) ? questions : "";
   }
   if (sys::contains(questions, static_cast<char>(Question::look_again))) answer = Answer::deciding;
   // The sender need not have stayed for the answer.

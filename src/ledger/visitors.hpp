@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "ledger/loan.hpp"
-#include "ledger/order.hpp"
+#include "ledger/control.hpp"
+#include "ledger/joining.hpp"
 
 namespace gpuden::ledger {
 
@@ -25,13 +25,13 @@ enum class Answer : char {
 // drops the ones that they close, which would otherwise fill the backlog.
 class Visitors {
  public:
-  explicit Visitors(std::vector<int> listeners, std::vector<Loan> loans = {});
+  explicit Visitors(std::vector<int> listeners, std::vector<Door> doors = {});
   // Readable when there is something to serve.
   [[nodiscard]] int fd() const { return events_.get(); }
   // Returns what was asked. Whoever asks us to look again is told that we are deciding.
   std::string serve(Answer answer = Answer::waiting);
   // Without this, orders are refused.
-  void take_orders(OrderHandler handler) { on_order_ = std::move(handler); }
+  void on_control(ControlHandler handler) { control_handler_ = std::move(handler); }
   // How many have ever come.
   [[nodiscard]] std::size_t visits() const { return visits_; }
 
@@ -49,8 +49,8 @@ class Visitors {
 
   sys::Fd events_;
   std::vector<int> listeners_;
-  std::vector<Loan> loans_;
-  OrderHandler on_order_;
+  std::vector<Door> doors_;
+  ControlHandler control_handler_;
   std::map<int, Visitor> visitors_;
   std::size_t visits_ = 0;
   bool has_turned_some_away_ = false;

@@ -48,11 +48,11 @@ std::optional<Booking> find_clash(const State& state, const Term& term) {
 
 bool breaks_promise(const State& state, const Term& term) {
   if (!term.promise || term.end <= *term.promise) return false;
-  const auto is_borrowed = [&](const Candidate& each) { return sys::contains(term.gpus, each.gpu); };
+  const auto is_backfill = [&](const Candidate& each) { return sys::contains(term.gpus, each.gpu); };
   return std::any_of(state.waiters.begin(), state.waiters.end(), [&](const Waiter& waiter) {
     const Demand& demand = waiter.demand;
     const bool needs_it = sys::overlap(demand.cpus, term.cpus) ||
-                          std::any_of(demand.candidates.begin(), demand.candidates.end(), is_borrowed);
+                          std::any_of(demand.candidates.begin(), demand.candidates.end(), is_backfill);
     return needs_it && waiter.ticket <= term.start;
   });
 }

@@ -20,12 +20,12 @@ struct Term {
   std::vector<CpuId> cpus;
   sys::Time start;
   sys::Time end;
-  sys::Deadline promise;  // on which it borrowed
+  sys::Deadline promise;  // on which it backfilled
 };
 
 // The state must not have the term's own booking.
 std::optional<Booking> find_clash(const State& state, const Term& term);
-// Whether a job that it borrowed from still waits, and was promised an earlier end.
+// Whether a job that it backfilled from still waits, and was promised an earlier end.
 bool breaks_promise(const State& state, const Term& term);
 
 enum class Vacancy {

@@ -28,7 +28,7 @@ std::vector<CpuClaim> Claims::on_cpus(const Waiter& waiter) const {
   std::vector<CpuClaim> found;
   for (const CpuClaim& each : cpus_) {
     const Waiter& claimant = state_.waiters[each.claim.by];
-    const bool binds = claimant.scope == waiter.scope || each.binds_other_scopes;
+    const bool binds = claimant.pool == waiter.pool || each.binds_other_pools;
     if (binds && sys::overlap(claimant.demand.cpus, waiter.demand.cpus)) found.push_back(each);
   }
   return found;
@@ -54,7 +54,7 @@ void Claims::keep_cpus(CpuClaim claim) {
   const auto covers_it = [&](const CpuClaim& earlier) {
     const Waiter& other = state_.waiters[earlier.claim.by];
     const bool binds_as_many =
-        earlier.binds_other_scopes || (other.scope == claimant.scope && !claim.binds_other_scopes);
+        earlier.binds_other_pools || (other.pool == claimant.pool && !claim.binds_other_pools);
     return binds_as_many && earlier.count >= claim.count && other.demand.cpus == claimant.demand.cpus;
   };
   if (std::none_of(cpus_.begin(), cpus_.end(), covers_it)) cpus_.push_back(claim);

@@ -15,7 +15,7 @@ struct CpuClaim {
   int count = 0;  // how many the jobs behind must leave
   // A job that also waits for GPUs may be waiting for an outer job, which waits for its inner runs. If these
   // had to leave it CPUs, all three would wait in a circle.
-  bool binds_other_scopes = false;
+  bool binds_other_pools = false;
 };
 
 // What the jobs that have been decided so far keep from the rest. For a GPU, only the first claim counts.

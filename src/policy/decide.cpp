@@ -59,8 +59,8 @@ class Round {
     return claims_.first_at_limit(waiter) ? 0 : allowance_by_holdings(waiter);
   }
 
-  // A borrower must not take its user's first job to the limit, where that would lose what it keeps.
-  [[nodiscard]] int allowance_to_borrow(const Waiter& waiter) const {
+  // A backfilling job must not take its user's first job to the limit, where that would lose what it keeps.
+  [[nodiscard]] int allowance_to_backfill(const Waiter& waiter) const {
     const int allowed = allowance(waiter);
     const auto first = wanted_by_first_.find(waiter.user);
     if (allowed == kNoLimit || first == wanted_by_first_.end()) return allowed;
@@ -96,7 +96,7 @@ class Round {
     });
   }
 
-  // A reservation never borrows, since the runs in it may go on after its end.
+  // A reservation never backfills, since the runs in it may go on after its end.
   [[nodiscard]] bool ends_before(const Waiter& waiter, const Claim& claim) const {
     const Demand& demand = waiter.demand;
     if (order_ != QueueOrder::fair || !demand.time_limit || demand.is_reservation) return false;
@@ -153,8 +153,8 @@ class Round {
         const auto claim = claims_.on_gpu(each.gpu, waiter);
         return !claim || ends_before(waiter, *claim) || grows_past(waiter, each, unclaimed, *claim);
       };
-      offer = make_offer(those_that(usable, may_take), waiter, allowance_to_borrow(waiter));
-      start.borrows = true;
+      offer = make_offer(those_that(usable, may_take), waiter, allowance_to_backfill(waiter));
+      start.backfills = true;
     }
     if (std::ssize(offer) < demand.gpu_count) return std::nullopt;
 
@@ -162,7 +162,7 @@ class Round {
     if (std::ssize(start.offered_cpus) < demand.cpu_count) return std::nullopt;
     for (const Claim& claim : claims_on_cpus(waiter, start.offered_cpus.size())) {
       if (!ends_before(waiter, claim)) return std::nullopt;
-      start.borrows = true;
+      start.backfills = true;
       start.promise = sys::earliest(start.promise, claim.until);
     }
     for (const Candidate& each : offer) {
@@ -230,7 +230,7 @@ class Round {
     return wait;
   }
 
-  // Earlier than the truth where in doubt, since borrowers may stay until then.
+  // Earlier than the truth where in doubt, since backfilling jobs may stay until then.
   [[nodiscard]] sys::Time earliest_start(const Waiter& waiter, const Candidates& candidates) const {
     const sys::Time unknown = state_.now + kAssumedRest;
     std::vector<sys::Time> times;
@@ -311,7 +311,7 @@ std::vector<Verdict> decide_in_order(const State& state, const std::map<WaiterId
     const auto closure = closed_out.find(id);
     verdicts[id] =
         closure == closed_out.end() ? round.decide_for(id) : Verdict{.outcome = Wait{closure->second}};
-    verdicts[id].place = ++places[state.waiters[id].scope];
+    verdicts[id].place = ++places[state.waiters[id].pool];
   }
   return verdicts;
 }

@@ -9,7 +9,7 @@
 //  1. A user's own jobs go by arrival.
 //  2. Between users, whoever has used the least lately goes first.
 //  3. A waiting job keeps every GPU that it could use, until it has enough. It takes all of them or none.
-//  4. A later job may borrow such a GPU if its time limit ends before the first job could start.
+//  4. A later job may backfill such a GPU if its time limit ends before the first job could start.
 //  5. A drained GPU is closed to all jobs, and a booked one to those that might not end in time.
 //     A job keeps no closed GPU. A booking whose time has come goes first.
 //
@@ -26,8 +26,8 @@ struct Start {
   std::vector<CpuId> assumed_cpus;
   // An earlier job that starts too, and must choose first.
   std::optional<WaiterId> after;
-  bool borrows = false;
-  sys::Deadline promise;  // by which it must end, for the jobs that it borrows from
+  bool backfills = false;
+  sys::Deadline promise;  // by which it must end, for the jobs that it backfills from
 };
 
 enum class Reason { gpus_held, cpus_held, outside_use, users_limit, jobs_ahead, stopped, booked, drained };
@@ -39,9 +39,9 @@ struct Wait {
 };
 
 struct Verdict {
-  std::size_t place = 0;  // from 1, among the waiters of its scope
+  std::size_t place = 0;  // from 1, among the waiters of its pool
   std::variant<Start, Wait> outcome;
-  // While it is the first to keep a GPU: the time by which all who borrow that GPU must end.
+  // While it is the first to keep a GPU: the time by which all who backfill that GPU must end.
   sys::Deadline promise;
 
   [[nodiscard]] const Start* start() const { return std::get_if<Start>(&outcome); }

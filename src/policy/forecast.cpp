@@ -47,8 +47,8 @@ class Forecaster {
     const Start* start = verdict.start();
     const bool starts_now = start != nullptr && !std::exchange(has_started_one_, true);
     const bool limit_may_bind = may_meet_limit(waiter);
-    if (starts_now && start->borrows && demand.time_limit) {
-      lend(*start, end_of(state_.now, demand));
+    if (starts_now && start->backfills && demand.time_limit) {
+      let_join(*start, end_of(state_.now, demand));
       return state_.now;
     }
 
@@ -84,7 +84,7 @@ class Forecaster {
   }
 
   // It is gone before the jobs ahead of it could start, but may delay those behind.
-  void lend(const Start& start, sys::Time end) {
+  void let_join(const Start& start, sys::Time end) {
     for (const GpuId gpu : start.offered_gpus) {
       Outlook& outlook = outlooks_[gpu];
       outlook.free_if_alike = std::max(outlook.free_if_alike, end);
@@ -113,7 +113,7 @@ class Forecaster {
   }
 
   // A job at its user's limit keeps nothing, so any other may pass it. The user's earlier jobs can take it
-  // there, and so can later ones that start on GPUs which it does not keep, or that borrow.
+  // there, and so can later ones that start on GPUs which it does not keep, or that backfill.
   bool may_meet_limit(const Waiter& waiter) {
     if (!waiter.demand.is_under_limit || !state_.gpus_per_user) return false;
     const bool is_users_first = !wanted_.contains(waiter.user);

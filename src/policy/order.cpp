@@ -51,7 +51,7 @@ std::vector<NewTicket> promote(const State& state, WaiterId promoted) {
   std::vector<WaiterId> line;
   for (WaiterId id = 0; id < state.waiters.size(); ++id) {
     const Waiter& each = state.waiters[id];
-    if (each.scope == favourite.scope && !arrived_before(favourite, each)) line.push_back(id);
+    if (each.pool == favourite.pool && !arrived_before(favourite, each)) line.push_back(id);
   }
   std::sort(line.begin(), line.end(), [&](WaiterId left, WaiterId right) {
     return arrived_before(state.waiters[left], state.waiters[right]);

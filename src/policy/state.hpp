@@ -91,7 +91,7 @@ struct Waiter {
   std::string id;  // it breaks a tie of tickets
   User user;
   sys::Time ticket;
-  int scope = 0;  // the same for jobs that divide the same GPUs
+  int pool = 0;  // the same for jobs that divide the same GPUs
   Demand demand;
   QueueOrder order = QueueOrder::fair;  // the one that it goes by
   bool is_stopped = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "queue/picture.hpp"
+#include "queue/policy_input.hpp"
 #include "sys/child.hpp"
 
 namespace gpuden::queue {

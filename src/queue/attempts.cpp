@@ -10,7 +10,7 @@ namespace {
 constexpr int kBriefMisses = 7;
 
 int count_held(const ledger::Contents& contents, std::optional<uid_t> user) {
-  return policy::count_held(Picture(contents, {}).state().gpus, user);
+  return policy::count_held(PolicyInput(contents, {}).state().gpus, user);
 }
 
 // Two jobs of one user can each be offered the last GPU that the limit allows, if one's listing has skipped
@@ -85,11 +85,11 @@ void Attempts::drop_needless_bars(const ledger::Contents& contents, const ledger
     std::erase_if(in_use_, [&](const std::string& gpu) { return sys::contains(gpus, gpu); });
   };
   for (const auto& holder : contents.holders) {
-    if (holder.job.info.gpu_scope == own.info.gpu_scope) drop(holder.job.gpus);
+    if (holder.job.info.gpu_pool == own.info.gpu_pool) drop(holder.job.gpus);
   }
   for (const auto& waiter : contents.waiters) {
     const bool is_earlier_rival =
-        waiter.job.info.gpu_scope == own.info.gpu_scope && waiter.job.ticket < own.ticket;
+        waiter.job.info.gpu_pool == own.info.gpu_pool && waiter.job.ticket < own.ticket;
     if (is_earlier_rival && !waiter.is_stopped) drop(waiter.barred);
   }
 }

@@ -10,8 +10,8 @@ struct Look {
   Look(ledger::Contents seen, const Publication& publication, const SiteRules& rules)
       : contents(std::move(seen)),
         own(publication.add_to(contents)),
-        picture(contents, rules),
-        verdicts(policy::decide(picture.state())) {}
+        input(contents, rules),
+        verdicts(policy::decide(input.state())) {}
 
   [[nodiscard]] const policy::Verdict& verdict() const { return verdicts[own]; }
   [[nodiscard]] const policy::Start* start() const { return verdict().start(); }
@@ -19,7 +19,7 @@ struct Look {
 
   ledger::Contents contents;
   policy::WaiterId own;
-  Picture picture;
+  PolicyInput input;
   std::vector<policy::Verdict> verdicts;
 };
 

@@ -16,12 +16,12 @@ void Publication::post() {
   record_.clear();
   record_ = ledger::post(own_.job);
   visitors_ = ledger::Visitors({record_[0].get()});
-  visitors_->take_orders([this](const ledger::Order& order) { return hear(order); });
+  visitors_->on_control([this](const ledger::ControlMessage& message) { return hear(message); });
 }
 
-ledger::Reply Publication::hear(const ledger::Order& order) {
-  if (answer_ == ledger::Answer::deciding || !on_order_) return {ledger::Reply::Kind::later};
-  ledger::Reply reply = on_order_(order);
+ledger::Reply Publication::hear(const ledger::ControlMessage& message) {
+  if (answer_ == ledger::Answer::deciding || !control_handler_) return {ledger::Reply::Kind::later};
+  ledger::Reply reply = control_handler_(message);
   if (reply.kind == ledger::Reply::Kind::done) {
     requests_.look_again = true;
     answer_ = ledger::Answer::deciding;

@@ -25,7 +25,7 @@ class Publication {
   // It keeps its ticket, unless it is given another. Whoever watches it wakes, as if it had left.
   void post_anew(ledger::WaitingJob job, sys::Deadline ticket = std::nullopt);
   // The handler is called only while the job waits, and what it accepts makes the job look again.
-  void take_orders(ledger::OrderHandler handler) { on_order_ = std::move(handler); }
+  void on_control(ledger::ControlHandler handler) { control_handler_ = std::move(handler); }
   void set_use(policy::RecentUse use);
   void set_barred(std::vector<std::string> gpus);
 
@@ -47,13 +47,13 @@ class Publication {
 
  private:
   void post();
-  ledger::Reply hear(const ledger::Order& order);
+  ledger::Reply hear(const ledger::ControlMessage& message);
 
   Audience audience_;
   ledger::ListedWaitingJob own_;
   ledger::Answer answer_ = ledger::Answer::deciding;
   Requests requests_;
-  ledger::OrderHandler on_order_;
+  ledger::ControlHandler control_handler_;
   // Declared before the names, so that those whom it hangs up on find them gone.
   std::optional<ledger::Visitors> visitors_;
   std::vector<sys::Fd> record_;

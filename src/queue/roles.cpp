@@ -13,7 +13,7 @@ std::vector<WaiterId> team_by_arrival(const ledger::Contents& contents, WaiterId
   std::vector<WaiterId> team;
   for (WaiterId id = 0; id < waiters.size(); ++id) {
     const ledger::JobInfo& info = waiters[id].job.info;
-    if (!waiters[id].is_stopped && info.gpu_scope == waiters[own].job.info.gpu_scope) team.push_back(id);
+    if (!waiters[id].is_stopped && info.gpu_pool == waiters[own].job.info.gpu_pool) team.push_back(id);
   }
   const auto arrival = [&](WaiterId id) { return std::tie(waiters[id].job.ticket, waiters[id].job.info.id); };
   std::sort(team.begin(), team.end(),
@@ -70,8 +70,8 @@ std::vector<WaiterId> find_starters(const policy::State& state, const std::vecto
                                     WaiterId own) {
   std::vector<WaiterId> starters;
   for (WaiterId id = 0; id < verdicts.size(); ++id) {
-    const bool is_in_scope = state.waiters[id].scope == state.waiters[own].scope;
-    if (id != own && is_in_scope && verdicts[id].start() != nullptr) starters.push_back(id);
+    const bool is_in_pool = state.waiters[id].pool == state.waiters[own].pool;
+    if (id != own && is_in_pool && verdicts[id].start() != nullptr) starters.push_back(id);
   }
   return starters;
 }
@@ -97,12 +97,12 @@ std::vector<WaiterId> find_all_obstacles(const policy::State& state,
                                          const std::vector<policy::Verdict>& verdicts, WaiterId own) {
   std::set<WaiterId> obstacles;
   for (WaiterId id = 0; id < verdicts.size(); ++id) {
-    const bool is_in_scope = state.waiters[id].scope == state.waiters[own].scope;
-    // CPUs are the one thing that jobs of different scopes compete for.
-    const bool may_compete = is_in_scope || state.waiters[id].demand.cpu_count > 0;
+    const bool is_in_pool = state.waiters[id].pool == state.waiters[own].pool;
+    // CPUs are the one thing that jobs of different pools compete for.
+    const bool may_compete = is_in_pool || state.waiters[id].demand.cpu_count > 0;
     const policy::Wait* wait = verdicts[id].wait();
     if (wait == nullptr && may_compete) obstacles.insert(id);
-    if (wait != nullptr && is_in_scope) obstacles.insert(wait->hindered_by.begin(), wait->hindered_by.end());
+    if (wait != nullptr && is_in_pool) obstacles.insert(wait->hindered_by.begin(), wait->hindered_by.end());
   }
   obstacles.erase(own);
   return {obstacles.begin(), obstacles.end()};

@@ -33,13 +33,13 @@ Role find_role(const ledger::Contents& contents, WaiterId own);
 std::vector<WaiterId> find_concerned_leaders(const policy::State& state,
                                              const std::vector<policy::Verdict>& verdicts, const Role& role,
                                              WaiterId own);
-// The jobs of this one's scope that can start.
+// The jobs of this one's pool that can start.
 std::vector<WaiterId> find_starters(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
                                     WaiterId own);
 // The waiting jobs without which this one might be told something else.
 std::vector<WaiterId> find_obstacles(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
                                      WaiterId own);
-// The same for all jobs of its scope together.
+// The same for all jobs of its pool together.
 std::vector<WaiterId> find_all_obstacles(const policy::State& state,
                                          const std::vector<policy::Verdict>& verdicts, WaiterId own);
 

@@ -6,7 +6,7 @@
 
 #include "queue/attempts.hpp"
 #include "queue/pace.hpp"
-#include "queue/vigil.hpp"
+#include "queue/wait_loop.hpp"
 #include "sys/error.hpp"
 
 // A job posts its record before it first reads the ledger. So of two jobs that arrive together at least one
@@ -19,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 using ledger::Answer;
 using Audience = Publication::Audience;
-using Wake = Vigil::Wake;
+using Wake = WaitLoop::Wake;
 
 // Before it says that it waits, a job checks on those in its way, unless this many are before it. One job can
 // be in the way of all, and would seem stopped to those whom it has no room for.
@@ -75,13 +75,13 @@ class Turn {
         report_(std::move(report)),
         publication_(applicant.describe(), audience),
         attempts_(applicant),
-        vigil_(publication_) {
-    publication_.take_orders([this](const ledger::Order& order) { return accept(order); });
+        wait_loop_(publication_) {
+    publication_.on_control([this](const ledger::ControlMessage& message) { return accept(message); });
   }
 
   // Nothing if the deadline passes.
   std::optional<Success> run() {
-    for (Brake brake;; vigil_.pause(brake.pause_needed())) {
+    for (Brake brake;; wait_loop_.pause(brake.pause_needed())) {
       Look look = look_at_ledger();
       const bool is_settled = look.may_start_at_once() || watch_and_hear_out(look);
       if (!is_settled || defers_to_earlier_job(look)) continue;
@@ -124,20 +124,20 @@ class Turn {
   }
 
   // It takes effect at the next look, since the record cannot be replaced while its visitors are served.
-  ledger::Reply accept(const ledger::Order& order) {
-    const sys::Duration amount(order.amount);
+  ledger::Reply accept(const ledger::ControlMessage& message) {
+    const sys::Duration amount(message.amount);
     try {
-      if (order.kind == ledger::Order::Kind::extend) applicant_.extend(amount);
+      if (message.kind == ledger::ControlMessage::Kind::extend) applicant_.extend(amount);
     } catch (const sys::Error& error) {
       return ledger::Reply::refusal(error.what());
     }
-    ordered_ticket_ = order.kind == ledger::Order::Kind::ticket ? sys::Time(amount) : job().ticket;
+    pending_ticket_ = message.kind == ledger::ControlMessage::Kind::ticket ? sys::Time(amount) : job().ticket;
     return {};
   }
 
-  void carry_out_order() {
-    if (!ordered_ticket_) return;
-    publication_.post_anew(applicant_.describe(), std::exchange(ordered_ticket_, std::nullopt));
+  void apply_control() {
+    if (!pending_ticket_) return;
+    publication_.post_anew(applicant_.describe(), std::exchange(pending_ticket_, std::nullopt));
     has_news_for_leaders_ = true;
   }
 
@@ -155,12 +155,12 @@ class Turn {
   }
 
   ledger::Contents read_ledger() {
-    ledger::Query query{.scope = job().info.gpu_scope, .detail = ledger::Detail::for_queue};
+    ledger::Query query{.pool = job().info.gpu_pool, .detail = ledger::Detail::for_queue};
     for (const auto& gpu : job().gpus) query.gpus.push_back(gpu.key);
-    vigil_.forget_requests();
+    wait_loop_.forget_requests();
     ledger::Reading reading = ledger::read_ledger(query);
     links_ = std::move(reading.links);
-    vigil_.mark_stopped(reading.contents);
+    wait_loop_.mark_stopped(reading.contents);
     attempts_.drop_needless_bars(reading.contents, job());
     publication_.set_barred(attempts_.barred());
     return std::move(reading.contents);
@@ -170,7 +170,7 @@ class Turn {
   // keeps it from starting.
   Look look_at_ledger() {
     publication_.set_answer(Answer::deciding);
-    carry_out_order();
+    apply_control();
     ledger::Contents contents = read_ledger();
     // Afterwards, so that a GPU that was excluded before it came free is never taken.
     while (has_looked_ && follow_settings()) contents = read_ledger();
@@ -187,7 +187,7 @@ class Turn {
     const Role role = find_role(look.contents, look.own);
     has_led_ = role.leads();
     if (std::exchange(has_news_for_leaders_, false) && publication_.is_public()) {
-      for (const WaiterId id : find_concerned_leaders(look.picture.state(), look.verdicts, role, look.own))
+      for (const WaiterId id : find_concerned_leaders(look.input.state(), look.verdicts, role, look.own))
         tell(look.contents.waiters[id], ledger::Question::note_change);
     }
     if (look.start() == nullptr) {
@@ -197,11 +197,11 @@ class Turn {
     must_give_up_ = sys::passed(deadline_);
     const bool is_about_to_report = !reported_place_ && role.rank < kMostWhoDoubt;
     const bool needs_certainty = look.start() != nullptr || must_give_up_ || is_about_to_report;
-    vigil_.begin(look, role, std::move(links_), needs_certainty || std::exchange(was_nudged_, false));
+    wait_loop_.begin(look, role, std::move(links_), needs_certainty || std::exchange(was_nudged_, false));
     // A queue that never stands still must not keep the job for ever.
     const bool is_long_overdue =
         deadline_ && sys::passed(std::max(*deadline_, job().ticket) + pace::kLongestDecision);
-    return !needs_certainty || is_long_overdue || vigil_.hear_out(look);
+    return !needs_certainty || is_long_overdue || wait_loop_.hear_out(look);
   }
 
   // An earlier job that could start has said that it cannot. It may not have looked since the GPUs came free,
@@ -211,14 +211,14 @@ class Turn {
     if (look.start() == nullptr) deferrals_ = 0;
     if (look.start() == nullptr || look.may_start_at_once() || deferrals_ == kMostDeferrals) return false;
     const ledger::Waiter& earlier = look.contents.waiters[look.start()->after.value()];
-    if (!vigil_.has_said_that_it_waits(earlier)) return false;
+    if (!wait_loop_.has_said_that_it_waits(earlier)) return false;
     tell(earlier, ledger::Question::look_again);
-    vigil_.pause(pace::after_misses(++deferrals_));
+    wait_loop_.pause(pace::after_misses(++deferrals_));
     return true;
   }
 
   std::optional<Success> attempt(const Look& look) {
-    const auto chosen = attempts_.choose(look.picture.offer_of(*look.start()), publication_.chore());
+    const auto chosen = attempts_.choose(look.input.offer_of(*look.start()), publication_.chore());
     if (chosen && !publication_.is_public()) return Success{};
     auto lease = chosen ? attempts_.take(*chosen, job(), publication_.chore()) : std::nullopt;
     if (lease) return Success{std::move(lease)};
@@ -235,7 +235,7 @@ class Turn {
       publication_.set_answer(Answer::waiting);
       report(look);
     }
-    if (attempts_.misses() > 0) vigil_.pause(pace::after_misses(attempts_.misses() - 1));
+    if (attempts_.misses() > 0) wait_loop_.pause(pace::after_misses(attempts_.misses() - 1));
     return false;
   }
 
@@ -255,18 +255,18 @@ class Turn {
   // Reading a long queue takes milliseconds, so a leader first decides on what it remembers.
   std::optional<Success> start_from_memory() {
     ledger::Contents contents = std::move(remembered_);
-    for (const std::size_t position : vigil_.ended_holders()) contents.holders[position].job = {};
+    for (const std::size_t position : wait_loop_.ended_holders()) contents.holders[position].job = {};
     contents.now = sys::Clock::now();
     const Look look(std::move(contents), publication_, applicant_.rules());
     if (look.start() == nullptr) {
-      vigil_.tell_starters(look);
-      if (!find_starters(look.picture.state(), look.verdicts, look.own).empty()) give_head_start();
+      wait_loop_.tell_starters(look);
+      if (!find_starters(look.input.state(), look.verdicts, look.own).empty()) give_head_start();
     }
-    if (!look.may_start_at_once() || ordered_ticket_ || follow_settings()) return std::nullopt;
+    if (!look.may_start_at_once() || pending_ticket_ || follow_settings()) return std::nullopt;
     return attempt(look);
   }
 
-  void give_head_start() { vigil_.pause(pace::head_start(queue_length_)); }
+  void give_head_start() { wait_loop_.pause(pace::head_start(queue_length_)); }
 
   // Sleeps until there is a reason to look again.
   std::optional<Success> rest(Look look) {
@@ -281,7 +281,7 @@ class Turn {
 
     const bool has_duties = has_led_ || !attempts_.barred().empty();
     while (true) {
-      const Wake wake = vigil_.sleep(has_duties ? sys::earliest(deadline_, next_review_) : deadline_);
+      const Wake wake = wait_loop_.sleep(has_duties ? sys::earliest(deadline_, next_review_) : deadline_);
       if (wake == Wake::holder_ended) return start_from_memory();
       if (wake == Wake::job_left) give_head_start();
       was_nudged_ = wake == Wake::nudged;
@@ -295,14 +295,14 @@ class Turn {
   Report report_;
   Publication publication_;
   Attempts attempts_;
-  Vigil vigil_;
+  WaitLoop wait_loop_;
 
   std::vector<ledger::Link> links_;  // to the holders of the last look
   ledger::Contents remembered_;
   std::size_t queue_length_ = 0;
   std::optional<std::size_t> reported_place_;
   sys::Time next_review_ = sys::Clock::now() + pace::kReview;
-  sys::Deadline ordered_ticket_;  // while an order waits to be carried out
+  sys::Deadline pending_ticket_;  // while an order waits to be carried out
   int deferrals_ = 0;
   bool has_looked_ = false;
   bool has_led_ = false;  // since the last look
@@ -340,7 +340,7 @@ Rehearsal rehearse_on(ledger::Contents contents, Applicant& applicant) {
   while (true) {
     Look look(std::move(contents), publication, applicant.rules());
     if (look.start() == nullptr || attempts.keeps_missing()) return {false, std::move(look.contents)};
-    if (attempts.choose(look.picture.offer_of(*look.start()), {})) return {true, std::move(look.contents)};
+    if (attempts.choose(look.input.offer_of(*look.start()), {})) return {true, std::move(look.contents)};
     publication.post_anew(applicant.describe());
     publication.set_barred(attempts.barred());
     contents = std::move(look.contents);

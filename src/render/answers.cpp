@@ -26,7 +26,7 @@ std::string_view name_kind(const std::exception& error) {
 
 }  // namespace
 
-std::string reservation_json(const jobs::Reservation& reservation) {
+std::string reservation_json(const reserve::Reservation& reservation) {
   return to_text({{"schema", kSchema},
                   {"id", reservation.id},
                   {"gpus", reservation.gpus},

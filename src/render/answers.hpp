@@ -3,12 +3,12 @@
 #include <exception>
 #include <string>
 
-#include "jobs/reserve.hpp"
+#include "reserve/reserve.hpp"
 
 // What `reserve` and `submit` say to a program.
 namespace gpuden::render {
 
-std::string reservation_json(const jobs::Reservation& reservation);
+std::string reservation_json(const reserve::Reservation& reservation);
 std::string submitted_json(const std::string& id);
 std::string failure_json(const std::exception& error);
 

@@ -24,7 +24,7 @@ std::string describe_choice(const host::Host& host, const std::vector<host::GpuI
   return format("chosen, joined by {}", kLinks.at(static_cast<std::size_t>(worst)));
 }
 
-std::string verdict_on(const host::Gpu& gpu, const jobs::DryRun& run) {
+std::string verdict_on(const host::Gpu& gpu, const run::DryRun& run) {
   const state::HostState& state = run.standing.host;
   const auto& chosen = run.plan.allotment.gpus;
   if (run.starts_now && sys::contains(chosen, gpu.index)) return describe_choice(state.host, chosen);
@@ -33,14 +33,14 @@ std::string verdict_on(const host::Gpu& gpu, const jobs::DryRun& run) {
   return describe_gpu_for(run.standing.job, state, gpu);
 }
 
-std::optional<state::Prospect> prospect_of(const jobs::DryRun& run) {
+std::optional<state::Prospect> prospect_of(const run::DryRun& run) {
   if (run.starts_now) return std::nullopt;
   return run.standing.job.prospect;
 }
 
 }  // namespace
 
-std::string dry_run_text(const jobs::DryRun& run) {
+std::string dry_run_text(const run::DryRun& run) {
   const plan::Plan& plan = run.plan;
   std::string text =
       run.starts_now ? "The job would start now" : "The job would wait. On an idle host it would start";
@@ -66,7 +66,7 @@ std::string dry_run_text(const jobs::DryRun& run) {
   return text;
 }
 
-std::string dry_run_json(const jobs::DryRun& run) {
+std::string dry_run_json(const run::DryRun& run) {
   const plan::Plan& plan = run.plan;
   std::vector<std::string> verdicts;
   for (const auto& gpu : run.standing.host.host.gpus) verdicts.push_back(verdict_on(gpu, run));

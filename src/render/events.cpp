@@ -11,21 +11,21 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-Lines lines_of(const jobs::Notice& notice) { return {notice.text}; }
+Lines lines_of(const run::Notice& notice) { return {notice.text}; }
 
-Lines lines_of(const jobs::Moved& moved) {
+Lines lines_of(const run::Moved& moved) {
   return {format("waiting for {}, place {} in the queue", plan::name_counts(moved.gpu_count, moved.cpu_count),
                  moved.place)};
 }
 
-bool may_wait_for_own_lease(const jobs::Standing& standing) {
+bool may_wait_for_own_lease(const run::Standing& standing) {
   const state::HostState& host = standing.host;
   return host.host.hides_processes && std::ranges::any_of(host.jobs, &state::Job::is_in_other_container);
 }
 
-Lines lines_of(const jobs::Queued& queued) {
+Lines lines_of(const run::Queued& queued) {
   const state::Prospect prospect = queued.standing.job.prospect.value_or(state::Prospect{});
-  Lines lines = lines_of(jobs::Moved{prospect.gpu_count, prospect.cpu_count, prospect.place});
+  Lines lines = lines_of(run::Moved{prospect.gpu_count, prospect.cpu_count, prospect.place});
   if (prospect.starts_within > sys::Duration{})
     lines[0] += "; it starts within " + config::format_duration(*prospect.starts_within);
   lines.push_back(describe_obstacles(queued.standing));
@@ -35,7 +35,7 @@ Lines lines_of(const jobs::Queued& queued) {
   return lines;
 }
 
-Lines lines_of(const jobs::Started& started) {
+Lines lines_of(const run::Started& started) {
   std::string line = format("job {}: {}", started.id, name_gpus(started.gpus));
   if (started.model) line += format(" ({})", *started.model);
   line += ", " + (started.cpus.empty() ? sys::counted(started.threads, "thread")
@@ -44,14 +44,14 @@ Lines lines_of(const jobs::Started& started) {
   return {line};
 }
 
-Lines lines_of(const jobs::DiesAtLogout& /*event*/) {
+Lines lines_of(const run::DiesAtLogout& /*event*/) {
   return {"systemd will end this job when you log out",
           "to prevent that, run `loginctl enable-linger`, make sure that `systemd-run --user --scope true` "
           "works, and submit it again"};
 }
 
 // Neighbours with the same holder are named together.
-Lines describe_candidates(const jobs::Standing& standing) {
+Lines describe_candidates(const run::Standing& standing) {
   std::vector<std::pair<std::string, std::vector<host::GpuIndex>>> groups;
   for (const auto index : standing.job.gpus) {
     const std::string holder = describe_gpu_for(standing.job, standing.host, standing.host.host.at(index));
@@ -65,11 +65,11 @@ Lines describe_candidates(const jobs::Standing& standing) {
 
 }  // namespace
 
-std::vector<std::string> describe(const jobs::Event& event) {
+std::vector<std::string> describe(const run::Event& event) {
   return std::visit([](const auto& each) { return lines_of(each); }, event);
 }
 
-std::string describe_obstacles(const jobs::Standing& standing) {
+std::string describe_obstacles(const run::Standing& standing) {
   const state::Prospect prospect = standing.job.prospect.value_or(state::Prospect{});
   if (prospect.reason == policy::Reason::users_limit) return describe_limit(standing.host);
   Lines parts = describe_candidates(standing);
@@ -77,7 +77,7 @@ std::string describe_obstacles(const jobs::Standing& standing) {
     parts.emplace_back("a job starts on a booked GPU only if its -t ends first");
   if (prospect.cpu_count == 0) return sys::join(parts, "; ");
   for (const state::Job& job : standing.host.jobs) {
-    const bool has_same_cpus = !job.cpus.empty() && job.info.cpu_scope == standing.job.info.cpu_scope;
+    const bool has_same_cpus = !job.cpus.empty() && job.info.cpu_pool == standing.job.info.cpu_pool;
     if (has_same_cpus) parts.push_back(format("CPUs {}: {}", sys::format_ranges(job.cpus), owner_name(job)));
   }
   if (prospect.reason == policy::Reason::jobs_ahead)
@@ -88,7 +88,7 @@ std::string describe_obstacles(const jobs::Standing& standing) {
 std::string describe_failure(const std::exception& error) {
   std::string help;
   if (const auto* ours = dynamic_cast<const sys::Error*>(&error)) help = ours->help();
-  if (const auto* busy = dynamic_cast<const jobs::Busy*>(&error)) help = describe_obstacles(busy->standing());
+  if (const auto* busy = dynamic_cast<const run::Busy*>(&error)) help = describe_obstacles(busy->standing());
   const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   std::string text = format("gpuden: {}\n", lacks_memory ? "out of memory" : sys::printable(error.what()));
   for (const auto line : sys::split(help, '\n'))

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "jobs/events.hpp"
+#include "run/events.hpp"
 
 namespace gpuden::render {
 
 // One message for each line.
-std::vector<std::string> describe(const jobs::Event& event);
+std::vector<std::string> describe(const run::Event& event);
 // Who has what the job needs, on one line.
-std::string describe_obstacles(const jobs::Standing& standing);
+std::string describe_obstacles(const run::Standing& standing);
 // Whole, for stderr.
 std::string describe_failure(const std::exception& error);
 

@@ -38,7 +38,7 @@ Shell parse_shell(const std::string& name) {
   throw sys::Error(format("'{}' is not sh, csh, fish or slurm", name));
 }
 
-std::string render_exports(const jobs::Exports& exports, Shell shell) {
+std::string render_exports(const run::Exports& exports, Shell shell) {
   std::string text;
   for (const auto& name : exports.unset) text += render_unset(name, shell);
   for (const auto& [name, value] : exports.variables) text += render_export(name, value, shell);
@@ -54,7 +54,7 @@ std::string render_refusal(Shell shell, std::string_view reason) {
   return render_exports({plan::hide_every_gpu()}, shell) + ending;
 }
 
-std::string exports_json(const jobs::Exports& exports) {
+std::string exports_json(const run::Exports& exports) {
   return to_text({{"schema", kSchema},
                   {"environment", exports.variables},
                   {"unset", exports.unset},

@@ -43,7 +43,7 @@ std::string describe_work(const Job& job) {
   const ledger::JobInfo& info = job.info;
   const auto length = job.is_running() ? job.time_left : info.time_limit;
   std::string text;
-  if (const auto outer = info.gpu_scope.outer_job()) text += format("(in {}) ", *outer);
+  if (const auto outer = info.gpu_pool.outer_job()) text += format("(in {}) ", *outer);
   if (info.share) text += format("({}) ", format_size(*info.share));
   if (length && !info.is_reservation)
     text += format("({} {}) ", format_duration(*length), job.is_running() ? "left" : "limit");

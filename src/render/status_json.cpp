@@ -68,7 +68,7 @@ Json describe_job(const HostState& state, state::JobPosition position) {
               {"share_bytes", or_null(job.info.share)},
               {"memory_used_bytes", or_null(state::memory_of(state, position))},
               {"exceeds_share", or_null(state::exceeds_share(state, position))},
-              {"inside", or_null(job.info.gpu_scope.outer_job())},
+              {"inside", or_null(job.info.gpu_pool.outer_job())},
               {"in_other_container", job.is_in_other_container},
               {"sweep", job.info.sweep ? Json(job.info.sweep->id) : Json()},
               {"line", job.info.sweep ? Json(job.info.sweep->line) : Json()},

@@ -9,14 +9,14 @@ namespace gpuden::render {
 namespace {
 
 // By the pace so far, which includes the time that other users' jobs took.
-std::optional<sys::Duration> estimate_rest(const jobs::Tally& tally) {
+std::optional<sys::Duration> estimate_rest(const batch::Tally& tally) {
   const auto done = static_cast<std::int64_t>(tally.succeeded + tally.failed);
   if (done == 0 || !tally.first_start) return std::nullopt;
   const sys::Duration pace = (sys::Clock::now() - *tally.first_start) / done;
   return std::chrono::ceil<std::chrono::seconds>(pace * (static_cast<std::int64_t>(tally.total) - done));
 }
 
-std::string list_failures(const jobs::SweepResult& result) {
+std::string list_failures(const batch::SweepResult& result) {
   std::string text;
   for (const auto& failure : result.first_failures) {
     text += format("  line {}, {}: {}\n", failure.line, failure.text, sys::printable(failure.log));
@@ -39,7 +39,7 @@ std::string list_failures(const jobs::SweepResult& result) {
 
 }  // namespace
 
-std::string sweep_progress(const jobs::Tally& tally, std::size_t width) {
+std::string sweep_progress(const batch::Tally& tally, std::size_t width) {
   const std::size_t done = tally.succeeded + tally.failed;
   std::string line =
       draw_bar(static_cast<double>(done) / static_cast<double>(std::max<std::size_t>(tally.total, 1)),
@@ -52,9 +52,9 @@ std::string sweep_progress(const jobs::Tally& tally, std::size_t width) {
   return fit(line, width);
 }
 
-std::string sweep_summary(const jobs::SweepResult& result, std::size_t skipped,
+std::string sweep_summary(const batch::SweepResult& result, std::size_t skipped,
                           const std::string& log_folder) {
-  const jobs::Tally& tally = result.tally;
+  const batch::Tally& tally = result.tally;
   const std::size_t unfinished = tally.total - tally.succeeded - tally.failed;
   std::string text = format("{} succeeded, {} failed", tally.succeeded, tally.failed);
   if (skipped > 0) text += format(", {} skipped", skipped);
@@ -62,7 +62,7 @@ std::string sweep_summary(const jobs::SweepResult& result, std::size_t skipped,
   return format("{}. The logs are in {}.\n{}", text, sys::printable(log_folder), list_failures(result));
 }
 
-std::string sweep_result(const jobs::Tally& tally, const jobs::CommandResult& result) {
+std::string sweep_result(const batch::Tally& tally, const batch::CommandResult& result) {
   return format("{}/{}: line {}: {}", tally.succeeded + tally.failed, tally.total, result.line, result.text);
 }
 

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "jobs/sweep.hpp"
+#include "batch/sweep.hpp"
 
 namespace gpuden::render {
 
 // One line, without its end.
-std::string sweep_progress(const jobs::Tally& tally, std::size_t width);
-std::string sweep_summary(const jobs::SweepResult& result, std::size_t skipped,
+std::string sweep_progress(const batch::Tally& tally, std::size_t width);
+std::string sweep_summary(const batch::SweepResult& result, std::size_t skipped,
                           const std::string& log_folder);
 
-std::string sweep_result(const jobs::Tally& tally, const jobs::CommandResult& result);
+std::string sweep_result(const batch::Tally& tally, const batch::CommandResult& result);
 
 }  // namespace gpuden::render

@@ -5,7 +5,7 @@
 #include "ledger/find.hpp"
 #include "plan/need.hpp"
 #include "policy/forecast.hpp"
-#include "queue/picture.hpp"
+#include "queue/policy_input.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -13,7 +13,7 @@
 namespace gpuden::state {
 namespace {
 
-using Kind = grant::Scope::Kind;
+using Kind = grant::Pool::Kind;
 
 sys::Duration seconds_since(sys::Time time, sys::Time now) {
   return std::chrono::floor<std::chrono::seconds>(std::max(now, time) - time);
@@ -50,18 +50,18 @@ std::vector<Job> list_running(const Observation& seen, const ledger::Contents& c
   return jobs;
 }
 
-// A scheduler's job is taken at its word, but the ledger has checked the records of our own scope, so those
+// A scheduler's job is taken at its word, but the ledger has checked the records of our own pool, so those
 // come first.
 std::vector<JobPosition> find_holders(const std::vector<Job>& running, host::GpuIndex gpu,
-                                      const grant::Scope& scope) {
+                                      const grant::Pool& pool) {
   std::vector<JobPosition> holders;
   for (JobPosition position = 0; position < running.size(); ++position) {
-    const grant::Scope& its_scope = running[position].info.gpu_scope;
-    const bool counts = its_scope == scope || (scope.is(Kind::host) && its_scope.is(Kind::grant));
+    const grant::Pool& its_pool = running[position].info.gpu_pool;
+    const bool counts = its_pool == pool || (pool.is(Kind::host) && its_pool.is(Kind::grant));
     if (counts && sys::contains(running[position].gpus, gpu)) holders.push_back(position);
   }
   const auto rank = [&](JobPosition position) {
-    return std::pair(running[position].info.gpu_scope != scope, running[position].info.is_reservation);
+    return std::pair(running[position].info.gpu_pool != pool, running[position].info.is_reservation);
   };
   std::stable_sort(holders.begin(), holders.end(),
                    [&](auto left, auto right) { return rank(left) < rank(right); });
@@ -90,10 +90,10 @@ GpuState find_state(const host::Gpu& gpu, const GpuStatus& status, const std::ve
 }
 
 GpuStatus find_status(const Observation& seen, const host::Gpu& gpu, const std::vector<Job>& running) {
-  GpuStatus status{.holders = find_holders(running, gpu.index, seen.grant.gpu_scope)};
+  GpuStatus status{.holders = find_holders(running, gpu.index, seen.grant.gpu_pool)};
   if (const auto* rule = plan::find_exclusion(gpu, seen.settings)) status.excluded_by = rule->file;
   if (const auto* drain = plan::find_drain(gpu, seen.settings);
-      drain != nullptr && seen.grant.gpu_scope.is(Kind::host))
+      drain != nullptr && seen.grant.gpu_pool.is(Kind::host))
     status.drain_note = drain->note;
   status.state = find_state(gpu, status, running);
   for (const auto& process : gpu.usage.computing.value_or(std::vector<host::GpuProcess>{})) {
@@ -105,16 +105,16 @@ GpuStatus find_status(const Observation& seen, const host::Gpu& gpu, const std::
   return status;
 }
 
-policy::State picture_queue(const Observation& seen, const ledger::Contents& contents,
-                            const HostState& state) {
-  queue::Picture picture(contents, site_rules(seen));
+policy::State describe_queue(const Observation& seen, const ledger::Contents& contents,
+                             const HostState& state) {
+  queue::PolicyInput input(contents, site_rules(seen));
   // Inside a grant or a lease, a job does not mind what else works on its GPUs.
-  if (seen.grant.names_its_gpus()) return picture.state();
+  if (seen.grant.names_its_gpus()) return input.state();
   for (const auto& gpu : state.host.gpus) {
     if (state.status(gpu).state == GpuState::unmanaged)
-      picture.note_outside_use({seen.grant.gpu_scope, gpu.key()});
+      input.note_outside_use({seen.grant.gpu_pool, gpu.key()});
   }
-  return picture.state();
+  return input.state();
 }
 
 std::vector<Job> list_waiting(const Observation& seen, const ledger::Contents& contents,
@@ -139,7 +139,7 @@ std::vector<Job> list_waiting(const Observation& seen, const ledger::Contents& c
                     .prospect = prospect});
   }
   const auto rank = [](const Job& job) {
-    return std::tuple(job.info.gpu_scope, job.prospect.value_or(Prospect{}).place);
+    return std::tuple(job.info.gpu_pool, job.prospect.value_or(Prospect{}).place);
   };
   std::sort(jobs.begin(), jobs.end(),
             [&](const Job& left, const Job& right) { return rank(left) < rank(right); });
@@ -170,7 +170,7 @@ const Job* HostState::find_waiting(std::string_view id) const {
 
 bool HostState::is_kept_from(const Job& waiter, host::GpuIndex gpu) const {
   return std::any_of(jobs.begin(), jobs.end(), [&](const Job& other) {
-    if (!other.prospect || !waiter.prospect || other.info.gpu_scope != waiter.info.gpu_scope) return false;
+    if (!other.prospect || !waiter.prospect || other.info.gpu_pool != waiter.info.gpu_pool) return false;
     const auto reason = other.prospect->reason;
     const bool keeps_nothing = reason == policy::Reason::stopped || reason == policy::Reason::users_limit ||
                                reason == policy::Reason::booked || reason == policy::Reason::drained;
@@ -188,7 +188,7 @@ queue::SiteRules site_rules(const Observation& seen) {
 
 ledger::Contents read_contents(const Observation& seen) {
   if (seen.recording) return seen.recording->ledger;
-  return ledger::read_ledger({.scope = seen.grant.gpu_scope, .gpus = all_ledger_keys(seen.host)}).contents;
+  return ledger::read_ledger({.pool = seen.grant.gpu_pool, .gpus = all_ledger_keys(seen.host)}).contents;
 }
 
 HostState make_host_state(const Observation& seen, const ledger::Contents& contents) {
@@ -204,7 +204,7 @@ HostState make_host_state(const Observation& seen, const ledger::Contents& conte
           {runner.id, find_user(runner.owner.uid, seen), runner.sweep->info.program, runner.counts});
   }
   for (const auto& gpu : seen.host.gpus) state.statuses.push_back(find_status(seen, gpu, state.jobs));
-  for (Job& job : list_waiting(seen, contents, picture_queue(seen, contents, state)))
+  for (Job& job : list_waiting(seen, contents, describe_queue(seen, contents, state)))
     state.jobs.push_back(std::move(job));
   return state;
 }

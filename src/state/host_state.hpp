@@ -1,7 +1,7 @@
 #pragma once
 
 #include "policy/decide.hpp"
-#include "queue/picture.hpp"
+#include "queue/policy_input.hpp"
 #include "state/observation.hpp"
 
 // The host and the ledger side by side, as one value that every view reads.
@@ -95,7 +95,7 @@ queue::SiteRules site_rules(const Observation& seen);
 
 // The live ledger, or the snapshot's.
 ledger::Contents read_contents(const Observation& seen);
-// GPUs are seen from the observation's scope.
+// GPUs are seen from the observation's pool.
 HostState make_host_state(const Observation& seen, const ledger::Contents& contents);
 inline HostState read_host_state(const Observation& seen) {
   return make_host_state(seen, read_contents(seen));

@@ -44,8 +44,8 @@ Observation observe_host(host::Machine& machine) {
 }
 
 grant::Grant grant_of_lease(const host::Host& host, const ledger::RunningJob& lease, grant::Grant around) {
-  around.gpu_scope = grant::Scope::of_lease(lease.info.id);
-  around.cpu_scope = lease.cpus.empty() ? lease.info.cpu_scope : around.gpu_scope;
+  around.gpu_pool = grant::Pool::of_lease(lease.info.id);
+  around.cpu_pool = lease.cpus.empty() ? lease.info.cpu_pool : around.gpu_pool;
   around.source = "the outer job " + lease.info.id;
   around.key = lease.info.batch_key;
   around.limits = {{from_ledger_keys(host, lease.gpus), "the lease of " + around.source}};
@@ -76,7 +76,7 @@ grant::Grant find_grant(const Observation& seen) {
   if (scheduler_runs_in_lease) {
     grant::Grant lease = grant_of_lease(seen.host, *outer, {});
     grant.limits.push_back(std::move(lease.limits[0]));
-    if (!grant.names_its_gpus()) grant.gpu_scope = lease.gpu_scope;
+    if (!grant.names_its_gpus()) grant.gpu_pool = lease.gpu_pool;
   }
   return grant;
 }

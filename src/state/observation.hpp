@@ -35,7 +35,7 @@ struct Observation {
   [[nodiscard]] uid_t user() const { return recording ? Recording::kRecorder : geteuid(); }
   // Otherwise this machine's settings, history and processes say nothing of it.
   [[nodiscard]] bool is_this_host() const {
-    return !recording && !grant.gpu_scope.is(grant::Scope::Kind::pretend);
+    return !recording && !grant.gpu_pool.is(grant::Pool::Kind::pretend);
   }
   [[nodiscard]] grant::Context context() const { return {machine, host, environment, settings}; }
 };

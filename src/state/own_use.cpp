@@ -29,16 +29,17 @@ policy::RecentUse OwnUse::measure(const Observation& seen, const std::vector<led
   if (!history_ && seen.is_this_host()) {
     if (const auto path = history::own_file(seen.environment, seen.host.name)) history_.emplace(*path);
   }
-  history::Tenure tenure = history_ ? history_->read(meanwhile) : history::Tenure{};
+  history::UsageTimeline timeline = history_ ? history_->read(meanwhile) : history::UsageTimeline{};
 
   std::map<int, double> held;
   for (const auto& holder : holders) {
     if (holder.is_anonymous() || holder.user() != seen.user()) continue;
     const history::Entry entry = to_entry(holder.job, seen.host);
-    tenure.add(entry);
+    timeline.add(entry);
     for (const int gpu : entry.gpus) held[gpu] += entry.fraction;
   }
-  policy::RecentUse use{.gpu_seconds = tenure.use_at(sys::seconds_since_1970()), .as_of = sys::Clock::now()};
+  policy::RecentUse use{.gpu_seconds = timeline.use_at(sys::seconds_since_1970()),
+                        .as_of = sys::Clock::now()};
   for (const auto& [gpu, part] : held) use.gpus_held += std::min(part, 1.0);
   return use;
 }

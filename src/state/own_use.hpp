@@ -1,6 +1,6 @@
 #pragma once
 
-#include "history/tenure_reader.hpp"
+#include "history/timeline_reader.hpp"
 #include "state/observation.hpp"
 
 namespace gpuden::state {
@@ -16,7 +16,7 @@ class OwnUse {
                             const sys::Chore& meanwhile);
 
  private:
-  std::optional<history::TenureReader> history_;
+  std::optional<history::TimelineReader> history_;
 };
 
 }  // namespace gpuden::state

@@ -21,9 +21,9 @@ class Anonymiser {
   }
 
   // A grant's name tells of the scheduler's job and its user.
-  grant::Scope rename(const grant::Scope& scope) {
-    if (!scope.is(grant::Scope::Kind::grant)) return scope;
-    return grant::Scope::of_grant(std::to_string(grants_.try_emplace(scope, grants_.size()).first->second));
+  grant::Pool rename(const grant::Pool& pool) {
+    if (!pool.is(grant::Pool::Kind::grant)) return pool;
+    return grant::Pool::of_grant(std::to_string(grants_.try_emplace(pool, grants_.size()).first->second));
   }
 
   Json describe(const ledger::Holder& holder) {
@@ -56,8 +56,8 @@ class Anonymiser {
  private:
   ledger::JobInfo strip(const ledger::JobInfo& info) {
     return {.id = info.id,
-            .gpu_scope = rename(info.gpu_scope),
-            .cpu_scope = rename(info.cpu_scope),
+            .gpu_pool = rename(info.gpu_pool),
+            .cpu_pool = rename(info.cpu_pool),
             .user = number(info.user),
             .is_reservation = info.is_reservation,
             .time_limit = info.time_limit,
@@ -67,7 +67,7 @@ class Anonymiser {
 
   sys::Time now_;
   std::map<uid_t, uid_t> users_{{geteuid(), Recording::kRecorder}};
-  std::map<grant::Scope, std::size_t> grants_;
+  std::map<grant::Pool, std::size_t> grants_;
 };
 
 std::string read_id(const Json& saved) { return sys::printable(saved.at("id").get<std::string>()); }
@@ -105,8 +105,8 @@ ledger::Waiter read_waiter(const Json& saved, sys::Time now) {
 Json record_ledger(const ledger::Contents& contents, const policy::RecentUse& own_use,
                    const grant::Grant& grant) {
   Anonymiser anonymiser(contents.now);
-  Json saved{{"gpu_scope", anonymiser.rename(grant.gpu_scope).name()},
-             {"cpu_scope", anonymiser.rename(grant.cpu_scope).name()},
+  Json saved{{"gpu_scope", anonymiser.rename(grant.gpu_pool).name()},
+             {"cpu_scope", anonymiser.rename(grant.cpu_pool).name()},
              {"own_use", anonymiser.describe(own_use)}};
   for (const auto& holder : contents.holders) saved["running"].push_back(anonymiser.describe(holder));
   for (const auto& booking : contents.bookings) saved["booked"].push_back(anonymiser.describe(booking));
@@ -116,13 +116,13 @@ Json record_ledger(const ledger::Contents& contents, const policy::RecentUse& ow
 
 ReplayedLedger replay_ledger(const Json& saved) {
   const sys::Time now = sys::Clock::now();
-  const auto read_scope = [&](const char* key) {
-    return grant::Scope::parse(sys::printable(saved.value(key, grant::Scope().name())));
+  const auto read_pool = [&](const char* key) {
+    return grant::Pool::parse(sys::printable(saved.value(key, grant::Pool().name())));
   };
   ReplayedLedger replayed{.contents = {.now = now},
                           .own_use = read_use(saved.value("own_use", Json::object()), now),
-                          .gpu_scope = read_scope("gpu_scope"),
-                          .cpu_scope = read_scope("cpu_scope")};
+                          .gpu_pool = read_pool("gpu_scope"),
+                          .cpu_pool = read_pool("cpu_scope")};
   for (const auto& each : saved.value("running", Json::array()))
     replayed.contents.holders.push_back(read_holder(each, now));
   for (const auto& each : saved.value("booked", Json::array()))

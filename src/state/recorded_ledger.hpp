@@ -12,8 +12,8 @@ Json record_ledger(const ledger::Contents& contents, const policy::RecentUse& ow
 struct ReplayedLedger {
   ledger::Contents contents;  // with all times moved, as if it had been recorded just now
   policy::RecentUse own_use;
-  grant::Scope gpu_scope;
-  grant::Scope cpu_scope;
+  grant::Pool gpu_pool;
+  grant::Pool cpu_pool;
 };
 
 // An empty object gives an empty ledger.

@@ -154,8 +154,8 @@ Observation read_observation(const Json& saved, host::RecordedMachine& machine) 
       observe_host(machine, saved.value("environment", sys::Environment{}), read_settings(saved));
   ReplayedLedger ledger = replay_ledger(saved.value("ledger", Json::object()));
   seen.grant = read_grant(saved.value("grant", Json::object()), seen.host);
-  seen.grant.gpu_scope = ledger.gpu_scope;
-  seen.grant.cpu_scope = ledger.cpu_scope;
+  seen.grant.gpu_pool = ledger.gpu_pool;
+  seen.grant.cpu_pool = ledger.cpu_pool;
   seen.recording = {.ledger = std::move(ledger.contents),
                     .own_use = ledger.own_use,
                     .has_unusable_grant = saved.value("grant_unusable", false)};

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "ledger/presence.hpp"
+#include "ledger/runner_names.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"

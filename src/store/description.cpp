@@ -1,6 +1,6 @@
 #include "store/description.hpp"
 
-#include "grant/scope.hpp"
+#include "grant/pool.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"

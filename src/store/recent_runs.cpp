@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "grant/scope.hpp"
+#include "grant/pool.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"

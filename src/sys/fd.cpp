@@ -1,6 +1,7 @@
 #include "sys/fd.hpp"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -26,6 +27,12 @@ Pipe make_pipe() {
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
   return {.read = Fd(ends[0]), .write = Fd(ends[1])};
+}
+
+std::pair<Fd, Fd> make_socket_pair() {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
+  return {Fd(ends[0]), Fd(ends[1])};
 }
 
 bool write_all(int fd, std::string_view bytes) {

@@ -39,6 +39,8 @@ struct Pipe {
   Fd write;
 };
 Pipe make_pipe();
+// Connected, and keeping the bounds of messages.
+std::pair<Fd, Fd> make_socket_pair();
 
 bool write_all(int fd, std::string_view bytes);
 inline pollfd readable(int fd) { return {.fd = fd, .events = POLLIN, .revents = 0}; }

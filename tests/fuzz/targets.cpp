@@ -21,7 +21,7 @@
 #include "plan/choose.hpp"
 #include "plan/plan.hpp"
 #include "policy/forecast.hpp"
-#include "queue/picture.hpp"
+#include "queue/policy_input.hpp"
 #include "render/lab.hpp"
 #include "render/status.hpp"
 #include "render/status_page.hpp"
@@ -192,8 +192,8 @@ void records(std::string_view input) {
     contents.waiters.push_back({listed});
   }
   for (const auto& booking : listing.bookings) contents.bookings.push_back({booking.job});
-  const queue::Picture picture(contents, {.gpus_per_user = 2});
-  const auto starts = policy::forecast(picture.state(), policy::decide(picture.state()));
+  const queue::PolicyInput seen(contents, {.gpus_per_user = 2});
+  const auto starts = policy::forecast(seen.state(), policy::decide(seen.state()));
   require(starts.size() == listing.waiting.size());
 }
 

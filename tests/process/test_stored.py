@@ -84,7 +84,8 @@ def test_settings_and_drains_hold(restore, release, third):
 
 
 @pytest.mark.parametrize(
-    ("release", "options"), [("0.2", "list"), ("0.3", "list"), ("0.3", "detached-list"), ("0.3", "--logs own-logs list")]
+    ("release", "options"),
+    [("0.2", "list"), ("0.3", "list"), ("0.3", "detached-list"), ("0.3", "--logs own-logs list")],
 )
 def test_resume_goes_by_their_results(restore, release, options):
     me = restore(release)
@@ -99,7 +100,14 @@ def test_resume_goes_by_their_results(restore, release, options):
 
 def test_jobs_in_every_state_are_listed_as_they_were(me):
     then = said("0.3", "jobs.json")
-    assert {job["state"] for job in then["jobs"]} == {"succeeded", "failed", "cancelled", "timed_out", "skipped", "lost"}
+    assert {job["state"] for job in then["jobs"]} == {
+        "succeeded",
+        "failed",
+        "cancelled",
+        "timed_out",
+        "skipped",
+        "lost",
+    }
     assert_has_all_of(me.gpuden("jobs --all --json").json, then)
     assert "failed: exit 3" in me.log("failed") and "$ train" in me.log("failed-sweep.5")
     assert [me.wait(name) for name in ("failed", "options", "failed-sweep.2", "cut-sweep")] == [3, 0, 0, 1]

@@ -78,7 +78,9 @@ def store_unfinished_jobs(me):
     me.reaches(running, "running")
     me.submit("true", "--name waiting -G 0")
     me.submit("true", f"--name blocked --after {running}")
-    sweep = me.sweep(["echo x >>ran", "wait", f"{gate()}; echo y >>ran", "wait", "echo z >>ran"], "--name cut-sweep -G 1")
+    sweep = me.sweep(
+        ["echo x >>ran", "wait", f"{gate()}; echo y >>ran", "wait", "echo z >>ran"], "--name cut-sweep -G 1"
+    )
     me.reaches(f"{sweep}.3", "running")
     for sent in (signal.SIGSTOP, signal.SIGKILL):
         for pid in me.host.residents():

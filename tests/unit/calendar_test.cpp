@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "launch/logout.hpp"
+#include "hold/logout.hpp"
 #include "sys/error.hpp"
 
 namespace gpuden::test {
@@ -84,7 +84,7 @@ TEST_F(Times, DaysAreCountedBackFromToday) {
 
 TEST(Logind, KillsAsItsSettingsSay) {
   const auto kills = [](std::string_view settings, std::string_view user = "user1") {
-    return launch::kills_sessions_of(user, settings);
+    return hold::kills_sessions_of(user, settings);
   };
   EXPECT_FALSE(kills("[Login]\n#KillUserProcesses=no\n"));
   EXPECT_TRUE(kills("#KillUserProcesses=yes\n"));

@@ -105,7 +105,7 @@ TEST(PolicyProperty, NoJobStarvesWhileJobsEnd) {
   EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << message.str();
 }
 
-TEST(PolicyProperty, BorrowersNeverDelayTheFirstJobPastItsPromise) {
+TEST(PolicyProperty, BackfillsNeverDelayTheFirstJobPastItsPromise) {
   EXPECT_TRUE(rc::check([] {
     Lab lab({.jobs_without_limit = false, .users_limit = false, .reservations = false, .troubles = false});
     const WaiterId first = policy::put_in_order(lab.state).front();
@@ -121,7 +121,7 @@ TEST(PolicyProperty, BorrowersNeverDelayTheFirstJobPastItsPromise) {
   }));
 }
 
-TEST(PolicyProperty, ABorrowerEndsBeforeThePromiseEvenBesideJobsWithoutALimit) {
+TEST(PolicyProperty, ABackfillEndsBeforeThePromiseEvenBesideJobsWithoutALimit) {
   EXPECT_TRUE(rc::check([] {
     const policy::State state = Lab({.users_limit = false, .reservations = false}).state;
     const auto verdicts = policy::decide(state);

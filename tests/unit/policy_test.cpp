@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "history/tenure.hpp"
+#include "history/usage_timeline.hpp"
 #include "policy/forecast.hpp"
 #include "policy/recent_use.hpp"
 
@@ -63,7 +63,7 @@ TEST_F(Queue, UnderTenGpuMinutesCountAsNone) {
   EXPECT_EQ(places(), (Places{1, 2, 3}));
 }
 
-TEST_F(Queue, OneJobThatGoesByArrivalMakesAllDoSoAndNobodyBorrows) {
+TEST_F(Queue, OneJobThatGoesByArrivalMakesAllDoSoAndNobodyBackfills) {
   state.recent_use = {{1, 9000}};
   hold(0, 9, 1h);
   add(1, 4);
@@ -73,7 +73,7 @@ TEST_F(Queue, OneJobThatGoesByArrivalMakesAllDoSoAndNobodyBorrows) {
   EXPECT_EQ(reason(1), Reason::jobs_ahead);
 }
 
-TEST_F(Queue, AJobBorrowsOnlyIfItEndsBeforeTheFirstCouldStart) {
+TEST_F(Queue, AJobBackfillsOnlyIfItEndsBeforeTheFirstCouldStart) {
   hold(0, 9, 1h);
   add(1, 4);
   add(2, 1, 1h + 1s);
@@ -115,7 +115,7 @@ TEST_F(Queue, AJobAtItsUsersLimitKeepsNothing) {
   EXPECT_EQ(reason(1), std::nullopt);
 }
 
-TEST_F(Queue, ABorrowerLeavesItsUsersFirstJobRoomWithinTheLimit) {
+TEST_F(Queue, ABackfillLeavesItsUsersFirstJobRoomWithinTheLimit) {
   state.gpus_per_user = 3;
   hold(0, 9, 1h);
   hold(1, 9, 1h);
@@ -145,26 +145,26 @@ TEST(RecentUse, FadesAsTheMathsLibraryHasIt) {
     EXPECT_NEAR(policy::faded(1, weeks * kWeek), std::exp2(-weeks), std::exp2(-weeks) * 1e-12);
 }
 
-TEST(Tenure, CountsAReservationAndAnyNumberOfJobsInItOnce) {
-  history::Tenure tenure;
-  for (int job = 0; job < 5000; ++job) tenure.add({.started = 1e9 + 100.0 * job, .ran = 30, .gpus = {0}});
+TEST(UsageTimeline, CountsAReservationAndAnyNumberOfJobsInItOnce) {
+  history::UsageTimeline timeline;
+  for (int job = 0; job < 5000; ++job) timeline.add({.started = 1e9 + 100.0 * job, .ran = 30, .gpus = {0}});
   const double now = 1e9 + 500'000;
   double expected = 0;
   for (int job = 0; job < 5000; ++job)
     expected += policy::use_of_span(500'000 - 100.0 * job, 500'000 - 100.0 * job - 30);
-  EXPECT_NEAR(tenure.use_at(now), expected, 0.01);
-  EXPECT_LE(tenure.gpus[0].size(), 128);
+  EXPECT_NEAR(timeline.use_at(now), expected, 0.01);
+  EXPECT_LE(timeline.gpus[0].size(), 128);
 
-  tenure.add({.started = 1e9, .ran = 500'000, .gpus = {0}});
-  EXPECT_NEAR(tenure.use_at(now + kWeek), policy::use_of_span(500'000, 0) / 2, 0.01);
+  timeline.add({.started = 1e9, .ran = 500'000, .gpus = {0}});
+  EXPECT_NEAR(timeline.use_at(now + kWeek), policy::use_of_span(500'000, 0) / 2, 0.01);
 }
 
-TEST(Tenure, CountsAShareAsItsPart) {
-  history::Tenure tenure;
-  tenure.add({.started = 0, .ran = 100, .gpus = {0}, .fraction = 0.25});
-  tenure.add({.started = 50, .ran = 50, .gpus = {0}, .fraction = 0.5});
-  tenure.add({.started = 90, .ran = 10, .gpus = {1, 2}});
-  EXPECT_NEAR(tenure.use_at(100), 25 + 25 + 20, 0.01);
+TEST(UsageTimeline, CountsAShareAsItsPart) {
+  history::UsageTimeline timeline;
+  timeline.add({.started = 0, .ran = 100, .gpus = {0}, .fraction = 0.25});
+  timeline.add({.started = 50, .ran = 50, .gpus = {0}, .fraction = 0.5});
+  timeline.add({.started = 90, .ran = 10, .gpus = {1, 2}});
+  EXPECT_NEAR(timeline.use_at(100), 25 + 25 + 20, 0.01);
 }
 
 }  // namespace

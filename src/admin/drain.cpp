@@ -1,0 +1,140 @@
+#include "admin/drain.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "plan/need.hpp"
+#include "state/observation.hpp"
+#include "sys/error.hpp"
+#include "sys/files.hpp"
+#include "sys/format.hpp"
+#include "sys/json.hpp"
+
+namespace gpuden::admin {
+namespace {
+
+using Drains = std::vector<config::Drain>;
+
+constexpr const char* kFolder = "/etc/gpuden.d";
+constexpr const char* kFile = "/etc/gpuden.d/drain.toml";
+
+// Two admins at once must not undo each other's change.
+sys::Fd lock_folder() {
+  if (geteuid() != 0) throw sys::Error("only root can drain GPUs, or undo that", "use sudo");
+  umask(S_IWGRP | S_IWOTH);  // everyone must be able to read it
+  sys::make_folder(kFolder, 0755);
+  sys::Fd lock(open("/etc/gpuden.d/.drain.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock || flock(lock.get(), LOCK_EX) != 0) sys::throw_errno(format("write in {}", kFolder));
+  return lock;
+}
+
+Drains read_drains() {
+  config::Settings own;
+  config::add_settings(own, sys::read_user_file(kFile).value_or(""), kFile, true);
+  return own.drains;
+}
+
+// TOML reads JSON's strings and lists.
+std::string to_toml(const Drains& drains) {
+  std::string text = "# Written by `gpuden drain`. `gpuden drain --undo` removes it.\n";
+  for (const auto& [gpus, note, is_rest_of_host] : drains) {
+    text += format("\n[[drain]]\nnote = {}\n", Json(sys::printable(note)).dump());
+    if (is_rest_of_host) text += "rest_of_host = true\n";
+    if (!gpus) continue;
+    Json names = Json::array();
+    for (const auto& gpu : *gpus) names.push_back(gpu.text);
+    text += format("gpus = {}\n", names.dump());
+  }
+  return text;
+}
+
+void write_drains(const Drains& drains) {
+  if (drains.empty()) {
+    if (unlink(kFile) != 0 && errno != ENOENT) sys::throw_errno(format("remove {}", kFile));
+    return;
+  }
+  sys::replace_file(kFile, to_toml(drains));
+}
+
+// An index changes when a card fails, which may be the very reason for the drain.
+config::Selector lasting_name(const host::Gpu& gpu) {
+  const bool has_own_address = gpu.part.empty() && !gpu.mig_mode;
+  if (has_own_address || (gpu.part.empty() && !gpu.uuid)) return {gpu.pci, gpu.pci.text()};
+  return config::parse_gpu_ids(gpu.uuid.value_or(std::to_string(config::number(gpu.index)))).front();
+}
+
+host::Host find_host(const std::vector<config::Selector>& named) {
+  host::LiveMachine machine;
+  host::Host host = state::observe_host(machine).host;
+  for (const auto& selector : named) {
+    const auto is_it = [&](const host::Gpu& gpu) { return gpu.matches(selector); };
+    if (std::none_of(host.gpus.begin(), host.gpus.end(), is_it))
+      throw sys::Error(format("there is no GPU '{}'", selector.text), "`gpuden status` lists them");
+  }
+  return host;
+}
+
+std::vector<config::Selector> name_all(const host::Host& host,
+                                       const std::function<bool(const host::Gpu&)>& is_wanted) {
+  std::vector<config::Selector> names;
+  for (const auto& gpu : host.gpus) {
+    if (is_wanted(gpu)) names.push_back(lasting_name(gpu));
+  }
+  return names;
+}
+
+// A broken card that was drained by itself must stay so when the whole host's maintenance is over.
+Undone undo_widest_drain() {
+  Drains drains = read_drains();
+  if (drains.empty()) return Undone::nothing;
+  const bool was_host_drained = std::erase_if(drains, std::mem_fn(&config::Drain::is_hosts)) > 0;
+  if (!was_host_drained) drains.clear();
+  write_drains(drains);
+  return drains.empty() ? Undone::all : Undone::all_but_single_gpus;
+}
+
+}  // namespace
+
+void drain(const std::vector<config::Selector>& gpus, const std::string& note) {
+  const sys::Fd lock = lock_folder();
+  Drains drains = read_drains();
+  if (gpus.empty()) {
+    std::erase_if(drains, std::mem_fn(&config::Drain::is_hosts));
+    drains.push_back({.note = note});
+  } else {
+    const config::Drain named{gpus};
+    const auto is_named = [&](const host::Gpu& gpu) { return plan::is_drained_by(gpu, named); };
+    drains.push_back({name_all(find_host(gpus), is_named), note});
+  }
+  write_drains(drains);
+}
+
+Undone undo_drain(const std::vector<config::Selector>& gpus) {
+  const sys::Fd lock = lock_folder();
+  if (gpus.empty()) return undo_widest_drain();
+  const host::Host host = find_host(gpus);
+  const config::Drain undone{gpus};
+  bool was_drained = false;
+  Drains rest;
+  for (const config::Drain& before : read_drains()) {
+    auto still = name_all(host, [&](const host::Gpu& gpu) {
+      if (!plan::is_drained_by(gpu, before)) return false;
+      was_drained = was_drained || plan::is_drained_by(gpu, undone);
+      return !plan::is_drained_by(gpu, undone);
+    });
+    // A card that is missing just now stays drained.
+    for (const auto& name : before.gpus.value_or(std::vector<config::Selector>{})) {
+      const auto is_it = [&](const host::Gpu& gpu) { return gpu.falls_under(name); };
+      if (std::none_of(host.gpus.begin(), host.gpus.end(), is_it)) still.push_back(name);
+    }
+    if (!still.empty()) rest.push_back({std::move(still), before.note, before.is_hosts()});
+  }
+  write_drains(rest);
+  return was_drained ? Undone::all : Undone::nothing;
+}
+
+}  // namespace gpuden::admin

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/selector.hpp"
+
+// The admin's way to empty GPUs. It is a settings file, so it outlasts a reboot, and waiting jobs follow it.
+namespace gpuden::admin {
+
+// An empty list means all GPUs. That needs no driver, which may be half upgraded.
+void drain(const std::vector<config::Selector>& gpus, const std::string& note);
+enum class Undone { nothing, all, all_but_single_gpus };
+// An empty list means the drain of the whole host if there is one, and otherwise all the others.
+Undone undo_drain(const std::vector<config::Selector>& gpus);
+
+}  // namespace gpuden::admin

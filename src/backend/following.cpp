@@ -1,0 +1,146 @@
+#include "backend/following.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <set>
+
+#include "history/sweep_log.hpp"
+#include "ledger/runner_names.hpp"
+#include "sys/error.hpp"
+#include "sys/format.hpp"
+
+namespace gpuden::backend {
+namespace {
+
+using namespace std::chrono_literals;
+using state::SubmittedJob;
+
+// A home on NFS sends no events.
+constexpr sys::Duration kBetweenLooks = 200ms;
+
+SubmittedJob read_job(const JobName& name) {
+  SubmittedJob job = state::read_submitted_job(store::Store(sys::current_environment()), name.id);
+  if (!job.is_readable) throw sys::Error(format("cannot read job {}: {}", name.id, job.status.cause));
+  return job;
+}
+
+void check_is_here(const SubmittedJob& job) {
+  if (job.elsewhere)
+    throw sys::Error(format("job {} is {}, and only there can its end be awaited", job.id(), *job.elsewhere));
+}
+
+void sleep_on(const ledger::Contact& runner, sys::Duration longest) {
+  auto watched = sys::readable(runner.connection.get());
+  sys::wait_for({&watched, 1}, sys::Clock::now() + (runner.connection ? longest : kBetweenLooks));
+}
+
+class LogCopier {
+ public:
+  explicit LogCopier(const LogReader& reader) : reader_(reader) {}
+
+  // What is new since the last call for this file. A command that has not started has none.
+  void copy(const std::string& path, const std::optional<std::string>& label) {
+    const sys::Fd log(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!log && errno == ENOENT) return;
+    if (!log) sys::throw_errno("read " + path);
+    std::array<char, 1 << 16> buffer;
+    off_t& offset = offsets_[path];
+    while (const auto size =
+               sys::checked(pread(log.get(), buffer.data(), buffer.size(), offset), "read " + path)) {
+      if (label && std::exchange(last_label_, label) != label) reader_.on_heading(*label);
+      reader_.on_text({buffer.data(), static_cast<std::size_t>(size)});
+      offset += size;
+    }
+  }
+
+ private:
+  const LogReader& reader_;
+  std::map<std::string, off_t> offsets_;
+  std::optional<std::string> last_label_;
+};
+
+// The logs of a sweep's commands that may have grown.
+class CommandLogs {
+ public:
+  CommandLogs(const SubmittedJob& sweep, const store::SweepSource& source, std::optional<std::size_t> only)
+      : progress_(sweep.folder), only_(only) {
+    if (only) state::find_command(sweep, *only);
+    sweep.folder.read_commands().for_each([&](const config::ListedCommand& command) {
+      if (only.value_or(command.line) != command.line) return;
+      paths_[command.line] = history::log_path(sweep.folder.logs(source), command);
+      if (only || progress_.has_entry(command.line)) open_.insert(command.line);
+    });
+  }
+
+  // True if the one command that is wanted has ended.
+  bool copy(const SubmittedJob& sweep, LogCopier& copier) {
+    for (const std::size_t line : progress_.catch_up()) {
+      if (paths_.contains(line)) open_.insert(line);
+    }
+    std::erase_if(open_, [&](std::size_t line) {
+      copier.copy(paths_[line],
+                  only_ ? std::nullopt : std::optional(ledger::SweepPart{sweep.id(), line}.label()));
+      return store::is_final(progress_.status_of(line, sweep.status).state);
+    });
+    return only_ && open_.empty();
+  }
+
+ private:
+  state::SweepProgress progress_;
+  std::optional<std::size_t> only_;
+  std::map<std::size_t, std::string> paths_;
+  std::set<std::size_t> open_;
+};
+
+}  // namespace
+
+store::Status await_end(const JobName& name) {
+  std::optional<state::SweepProgress> progress;
+  if (name.line) {
+    const SubmittedJob sweep = read_job(name);
+    state::find_command(sweep, *name.line);
+    progress.emplace(sweep.folder);
+  }
+  while (true) {
+    // Before its state is read, so that its end cannot fall in between.
+    const ledger::Contact runner = ledger::contact_runner(name.id);
+    const SubmittedJob job = read_job(name);
+    if (progress && name.line) {
+      progress->catch_up();
+      if (auto status = progress->status_of(*name.line, job.status); store::is_final(status.state))
+        return status;
+    }
+    if (job.is_over()) return job.status;
+    check_is_here(job);
+    sleep_on(runner, name.line ? kBetweenLooks : 10s);
+  }
+}
+
+int exit_code_of(const store::Status& result) {
+  if (result.state == store::State::succeeded) return 0;
+  return result.exit_code.value_or(0) != 0 ? *result.exit_code : 1;
+}
+
+void read_logs(const JobName& name, const LogReader& reader) {
+  SubmittedJob job = state::read_submitted_job(store::Store(sys::current_environment()), name.id);
+  LogCopier copier(reader);
+  std::optional<CommandLogs> commands;
+  if (const auto& source = job.description.sweep) {
+    commands.emplace(job, *source, name.line);
+  } else if (name.line) {
+    state::find_command(job, *name.line);
+  }
+  // The state is read before the logs, whose last lines are written before the result.
+  for (;; job = read_job(name)) {
+    if (commands && commands->copy(job, copier)) return;
+    const bool is_last = job.is_over() || !reader.follows;
+    if (!commands) copier.copy(job.folder.log(), std::nullopt);
+    if (commands && !name.line && is_last) copier.copy(job.folder.log(), job.id());
+    if (is_last) return;
+    sys::wait_for({}, sys::Clock::now() + kBetweenLooks);
+  }
+}
+
+}  // namespace gpuden::backend

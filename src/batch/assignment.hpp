@@ -1,0 +1,50 @@
+#pragma once
+
+#include <set>
+
+#include "store/job_folder.hpp"
+
+// What `submit` and `rerun` hand to a runner, and how it gets there.
+namespace gpuden::batch {
+
+// Which commands of a sweep are to run.
+struct Selection {
+  enum class Kind { all, failed, lines };
+  Kind kind = Kind::all;
+  std::set<std::size_t> lines;
+
+  // A command that was cancelled by itself has not failed.
+  [[nodiscard]] bool includes(const store::Status& command, store::State sweep) const;
+};
+
+struct Assignment {
+  store::JobFolder folder;  // a draft, for the first run
+  int run = 1;
+  std::string within;  // the source of the grant that it must keep to
+  Selection selection;
+};
+
+// The command of gpuden that is a runner. Its operands are an assignment.
+constexpr std::string_view kRunnerCommand = "runner";
+Assignment parse_assignment(const std::vector<std::string>& operands);
+
+struct Handover {
+  store::Status status;  // the runner's first word
+  bool dies_at_logout = false;
+};
+
+// Starts the runner in a session of its own, and waits until the job is stored and in the queue.
+Handover start_runner(const Assignment& assignment, const sys::Environment& environment);
+
+// The runner's side of that. It is told at most once.
+class Receipt {
+ public:
+  // Takes the descriptor from stdout.
+  Receipt();
+  void give(const store::Status& status);
+
+ private:
+  sys::Fd socket_;
+};
+
+}  // namespace gpuden::batch

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ledger/control.hpp"
+#include "sys/clock.hpp"
+#include "sys/fd.hpp"
+
+namespace gpuden::hold {
+
+// When a lease must end. An order can put that off.
+class TimeLimit {
+ public:
+  TimeLimit(std::string job_id, sys::Time start, std::optional<sys::Duration> length)
+      : job_id_(std::move(job_id)), start_(start), length_(length) {}
+
+  [[nodiscard]] std::optional<sys::Duration> length() const { return length_; }
+  [[nodiscard]] sys::Deadline end() const {
+    return length_ ? sys::Deadline(start_ + *length_) : std::nullopt;
+  }
+
+  // Whether that is allowed has been checked by whoever gives the order.
+  ledger::Reply extend(sys::Duration more);
+  // For a reservation or a booking, to which no other order means anything.
+  ledger::Reply obey(const ledger::ControlMessage& message);
+  // Publishes it too.
+  void lengthen_to(sys::Duration length);
+
+ private:
+  std::string job_id_;
+  sys::Time start_;
+  std::optional<sys::Duration> length_;
+  sys::Fd published_;
+};
+
+}  // namespace gpuden::hold

@@ -1,0 +1,219 @@
+#include "reserve/booking.hpp"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "config/calendar.hpp"
+#include "hold/time_limit.hpp"
+#include "ledger/find.hpp"
+#include "ledger/visitors.hpp"
+#include "plan/choose.hpp"
+#include "queue/peers.hpp"
+#include "run/confinement.hpp"
+#include "run/leasing.hpp"
+#include "sys/format.hpp"
+#include "sys/signals.hpp"
+
+// A booking is a record, and holds no name that could keep a rival out. So each is posted first and checked
+// after: of two that overlap, at least one sees the other, and chooses again. The record stays until the
+// reservation has its lease, so no job gets in between.
+namespace gpuden::reserve {
+namespace {
+
+using host::GpuIndex;
+using policy::Vacancy;
+
+struct PostedBooking {
+  ledger::RunningJob job;
+  std::vector<sys::Fd> record;
+};
+
+ledger::Contents read_others(const std::string& own_id) {
+  ledger::Contents contents = ledger::read_ledger({}).contents;
+  std::erase_if(contents.bookings, [&](const ledger::Holder& each) { return each.job.info.id == own_id; });
+  return contents;
+}
+
+[[noreturn]] void refuse(const state::Observation& seen, const plan::Need& need,
+                         const ledger::Contents& contents, const policy::Term& term) {
+  const state::HostState host = state::make_host_state(seen, contents);
+  std::string help;
+  const auto mention = [&](const std::optional<state::User>& user, const std::vector<GpuIndex>& gpus,
+                           sys::Time start, sys::Time end) {
+    if (start >= term.end || end <= term.start || !sys::overlap(gpus, need.candidates)) return;
+    help += format("{} has GPU {} from {} to {}\n", user ? user->name : "someone", host::list_indices(gpus),
+                   config::format_time(sys::to_date(start)), config::format_time(sys::to_date(end)));
+  };
+  for (const state::Booking& each : host.bookings)
+    mention(each.user, each.gpus, contents.now + each.starts_in, contents.now + each.starts_in + each.length);
+  for (const state::Job& each : host.jobs) {
+    if (each.info.is_reservation && each.time_left)
+      mention(each.user, each.gpus, contents.now - each.age.value_or(sys::Duration{}),
+              contents.now + *each.time_left);
+  }
+  throw sys::Error(format("busy: cannot book {} for that time", sys::counted(need.gpu_count, "GPU")),
+                   help + "`gpuden status` shows the bookings", sys::Error::Kind::busy);
+}
+
+// Those that no running job can overrun, if there are enough.
+std::vector<GpuIndex> choose_vacant_gpus(const run::Allotter& allotter, const ledger::RunningJob& booking) {
+  const state::Observation& seen = allotter.seen();
+  const plan::Need& need = allotter.need();
+  const ledger::Contents contents = read_others(booking.info.id);
+  queue::PolicyInput input(contents, state::site_rules(seen));
+  const policy::Term term = input.term_of(booking);
+  const auto limit = seen.settings.max_gpus_per_user;
+  const int booked = policy::count_booked(input.state(), term.user, term.start, term.end);
+
+  host::Host idle = seen.host;
+  for (auto& gpu : idle.gpus) gpu.usage = {};
+  for (const Vacancy worst : {Vacancy::certain, Vacancy::doubtful}) {
+    std::vector<GpuIndex> vacant = need.candidates;
+    std::erase_if(vacant, [&](GpuIndex index) {
+      const policy::GpuId gpu = input.find_gpu(booking.info.gpu_pool, seen.host.at(index).key());
+      return policy::find_vacancy(input.state().gpus[gpu], term.start, term.end) > worst;
+    });
+    const auto chosen = plan::choose_gpus(need, idle, vacant);
+    if (chosen && limit && booked + need.gpu_count > *limit)
+      throw sys::Error(format("you have {} for that time already, and this host allows each user {}",
+                              sys::counted(booked, "GPU"), *limit));
+    if (chosen) return *chosen;
+  }
+  refuse(seen, need, contents, term);
+}
+
+bool has_rival(const ledger::RunningJob& booking) {
+  // A listing can skip a name.
+  for (int reading = 0; reading < 2; ++reading) {
+    queue::PolicyInput input(read_others(booking.info.id), {});
+    const policy::Term term = input.term_of(booking);
+    if (policy::find_clash(input.state(), term)) return true;
+  }
+  return false;
+}
+
+PostedBooking post_booking(const run::Allotter& allotter, sys::Time start) {
+  constexpr int kMostTries = 50;
+  ledger::RunningJob job{.info = allotter.describe().info, .start = start};
+  for (int tries = 1; tries <= kMostTries; ++tries) {
+    job.gpus = state::ledger_keys(allotter.seen().host, choose_vacant_gpus(allotter, job));
+    if (auto record = ledger::post_booking(job); !has_rival(job)) return {job, std::move(record)};
+    // Two rivals must not try again at the same time.
+    const auto chance = std::hash<std::string>{}(ledger::new_job_id()) % 10;
+    sys::wait_for({}, sys::Clock::now() + std::chrono::milliseconds(chance * tries));
+  }
+  throw sys::Error("busy: others keep booking the same GPUs", "", sys::Error::Kind::busy);
+}
+
+// False if it is given back first.
+bool await_start(sys::Time start, hold::TimeLimit& limit, ledger::Visitors& visitors,
+                 const sys::Settled& settled) {
+  visitors.on_control([&](const ledger::ControlMessage& message) { return limit.obey(message); });
+  const sys::Waker at_the_start(start);
+  sys::SignalReader signals;
+  settled();
+  while (!sys::passed(start)) {
+    std::array fds{sys::readable(visitors.fd()), sys::readable(signals.fd())};
+    sys::wait_for(fds, start);
+    while (const auto signal = signals.next()) {
+      if (signal->number == SIGTERM) return false;
+    }
+    if (fds[0].revents != 0) visitors.serve();
+  }
+  return true;
+}
+
+// If a settings file is broken, the booking keeps the last good ones, as a waiting job does.
+state::Observation observe_again(const state::Observation& before) {
+  try {
+    return state::observe_host(before.machine);
+  } catch (const sys::Error&) {
+    return state::within({}, state::surveyed_again(before));
+  }
+}
+
+// A GPU that has gone or has been excluded since is left out.
+plan::Request request_for_booked_gpus(const state::Observation& seen, const ledger::RunningJob& booking) {
+  plan::Request request;
+  for (const GpuIndex index : state::from_ledger_keys(seen.host, booking.gpus)) {
+    const host::Gpu& gpu = seen.host.at(index);
+    if (!gpu.unusable_because && plan::find_exclusion(gpu, seen.settings) == nullptr)
+      request.gpu_ids.push_back({index, std::to_string(config::number(index))});
+  }
+  if (request.gpu_ids.empty()) throw sys::Error("none of its GPUs can be used any more");
+  return request;
+}
+
+void keep_booking(PostedBooking& booking, const state::Observation& seen_before, const ReserveHooks& hooks,
+                  const sys::Settled& settled) {
+  const ledger::JobInfo& info = booking.job.info;
+  ledger::listen_on(booking.record[0].get());
+  std::optional<hold::TimeLimit> limit(std::in_place, info.id, booking.job.start, info.time_limit);
+  std::optional<ledger::Visitors> visitors(std::vector{booking.record[0].get()});
+  if (!await_start(booking.job.start, *limit, *visitors, settled)) return booking.record.clear();
+
+  const sys::Time end = limit->end().value_or(booking.job.start);
+  try {
+    const state::Observation seen = observe_again(seen_before);
+    run::Allotter allotter(seen, request_for_booked_gpus(seen, booking.job),
+                           {.id = info.id,
+                            .is_reservation = true,
+                            .time_limit = limit->length(),
+                            .program = info.program,
+                            .note = info.note,
+                            .booked_until = end});
+    sys::unblock_signal(SIGTERM);
+    ledger::Lease lease = run::wait_for_lease(allotter, {.longest = end - sys::Clock::now()});
+    run::open_to_owner(allotter, lease);
+    sys::block_all_signals();
+    limit.reset();
+    booking.record.clear();
+    visitors.reset();
+    keep_reservation(lease, allotter, booking.job.start, hooks, [] {});
+  } catch (const sys::Error& error) {
+    hooks.warn_later(format("booking {} never got its GPUs: {}", info.id, error.what()));
+  }
+}
+
+std::vector<state::Job> find_overruns(const state::Observation& seen, const std::vector<GpuIndex>& gpus,
+                                      sys::Time start) {
+  std::vector<state::Job> jobs = state::read_host_state(seen).jobs;
+  std::erase_if(jobs, [&](const state::Job& job) {
+    const bool ends_in_time =
+        job.time_left && sys::Clock::now() + *job.time_left - std::chrono::seconds(1) <= start;
+    return !job.is_running() || job.info.gpu_pool.outer_job() || !sys::overlap(job.gpus, gpus) ||
+           ends_in_time;
+  });
+  return jobs;
+}
+
+}  // namespace
+
+void book(state::Observation host, run::JobSpec spec, time_t start, const ReserveHooks& hooks) {
+  if (spec.longest_wait)
+    throw sys::Error("a booking never waits", "leave out -w and --no-wait", sys::Error::Kind::usage);
+  const run::PreparedJob job = prepare_reservation(std::move(host), std::move(spec));
+  const run::Allotter allotter(job.seen, job.spec.request,
+                               {.is_reservation = true,
+                                .time_limit = job.spec.time_limit,
+                                .program = "reserve",
+                                .note = job.spec.note});
+  if (allotter.need().gpu_count == 0) throw sys::Error("there is no GPU to book");
+
+  PostedBooking booking = post_booking(allotter, sys::from_date(start));
+  const std::string& id = booking.job.info.id;
+  sys::detach(ledger::keeper_title(id), sys::numbers_of(booking.record),
+              [&](const sys::Settled& settled) { keep_booking(booking, job.seen, hooks, settled); });
+  booking.record.clear();
+  queue::tell_all_of_change();
+  const auto gpus = state::from_ledger_keys(job.seen.host, booking.job.gpus);
+  tell_or_give_back({.id = id,
+                     .gpus = gpus,
+                     .length = job.spec.time_limit,
+                     .start = start,
+                     .overruns = find_overruns(job.seen, gpus, booking.job.start)},
+                    hooks);
+}
+
+}  // namespace gpuden::reserve

@@ -1,0 +1,261 @@
+#include "run/allotter.hpp"
+
+#include "host/cpus.hpp"
+#include "host/fence_support.hpp"
+#include "host/usage.hpp"
+#include "plan/choose.hpp"
+#include "plan/time_limits.hpp"
+#include "run/inspection.hpp"
+#include "sys/format.hpp"
+#include "sys/process.hpp"
+
+namespace gpuden::run {
+
+using host::GpuIndex;
+using state::from_ledger_keys;
+using state::ledger_keys;
+
+Allotter::Allotter(state::Observation seen, plan::Request request, const Identity& identity)
+    : seen_(std::move(seen)),
+      request_(std::move(request)),
+      identity_(identity),
+      info_{.id = identity.id,
+            .gpu_pool = seen_.grant.gpu_pool,
+            .cpu_pool = seen_.grant.cpu_pool,
+            .user = seen_.user(),
+            .is_reservation = identity.is_reservation,
+            .time_limit = identity.time_limit,
+            .share = request_.share,
+            .batch_key = seen_.grant.key,
+            .program = identity.program,
+            .note = identity.note,
+            .grace = identity.grace,
+            .sweep = identity.sweep,
+            .follows = identity.follows} {
+  if (request_.min_memory || request_.share) ask_driver(seen_.host.reachable(), {});
+  need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  settle_time_limit();
+  if (!seen_.host.gpus.empty()) host::read_fence_support(seen_.machine, seen_.host);
+  if (need_.gpu_count > 1) host::read_bridges(seen_.machine, seen_.host);
+  if (need_.cpu_count > 0) host::read_cores(seen_.machine, seen_.host.cpus);
+}
+
+// Inside a job, the scheduler or the outer run has applied the limits. A booking was checked when it was
+// made.
+void Allotter::settle_time_limit() {
+  const bool leases_something = need_.gpu_count > 0 || need_.cpu_count > 0;
+  const bool is_exempt = !leases_something || !seen_.grant.source.empty() || identity_.booked_until ||
+                         identity_.is_common_to_ranks;
+  const auto holder = info_.is_reservation ? plan::Leaseholder::reservation : plan::Leaseholder::job;
+  info_.time_limit = is_exempt ? identity_.time_limit
+                               : plan::settle_time_limit(identity_.time_limit, holder, seen_.settings);
+}
+
+void Allotter::extend(sys::Duration more) {
+  if (!info_.time_limit) throw sys::Error("it has no time limit");
+  const auto before = std::exchange(identity_.time_limit, *info_.time_limit + more);
+  try {
+    settle_time_limit();
+  } catch (const sys::Error&) {
+    identity_.time_limit = before;
+    throw;
+  }
+}
+
+bool Allotter::takes_from_host() const {
+  return need_.gpu_count > 0 && info_.gpu_pool.is(grant::Pool::Kind::host) && seen_.grant.source.empty();
+}
+
+int Allotter::model_of(const host::Gpu& gpu) const {
+  if (!need_.one_model || need_.mixes_rather_than_waits) return 0;
+  const auto is_alike = [&](GpuIndex other) { return plan::same_model(gpu, seen_.host.at(other)); };
+  const auto& candidates = need_.candidates;
+  return static_cast<int>(std::find_if(candidates.begin(), candidates.end(), is_alike) - candidates.begin());
+}
+
+ledger::WaitingJob Allotter::describe() const {
+  ledger::WaitingJob job{.info = info_,
+                         .gpu_count = need_.gpu_count,
+                         .cpu_count = need_.cpu_count,
+                         .order = seen_.settings.order,
+                         .may_use_reservations = takes_from_host() && !info_.is_reservation,
+                         .is_under_limit = takes_from_host() && seen_.settings.max_gpus_per_user,
+                         .is_booked = identity_.booked_until.has_value()};
+  if (need_.cpu_count > 0) job.cpus = seen_.host.cpus.allowed;
+  for (const GpuIndex index : need_.candidates) {
+    const host::Gpu& gpu = seen_.host.at(index);
+    ledger::WantedGpu& wanted = job.gpus.emplace_back(ledger::WantedGpu{gpu.key(), model_of(gpu)});
+    // The ledger counts in MiB.
+    if (request_.share) wanted.capacity = plan::capacity(gpu, seen_.grant) / config::kMiB * config::kMiB;
+  }
+  return job;
+}
+
+std::optional<queue::Limit> Allotter::limit() const {
+  if (!seen_.settings.max_gpus_per_user) return std::nullopt;
+  return queue::Limit{*seen_.settings.max_gpus_per_user, state::all_ledger_keys(seen_.host)};
+}
+
+// A slip in a settings file must not cost everyone their place, so the job then keeps the last good ones.
+bool Allotter::follow_settings() {
+  if (!seen_.is_this_host()) return false;
+  try {
+    auto files = config::read_settings_files(seen_.environment);
+    settings_problem_.reset();
+    if (files == seen_.settings.files) return false;
+    seen_.settings = config::parse_settings(std::move(files));
+  } catch (const sys::Error& error) {
+    settings_problem_ = error.what();
+    return false;
+  }
+  seen_.host.ignored_programs = seen_.settings.ignore_programs;
+  need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  settle_time_limit();
+  return true;
+}
+
+void Allotter::expect_wait() {
+  if (!presence_) presence_ = host::read_presence(seen_.machine, seen_.host);
+}
+
+void Allotter::catch_up() {
+  if (!presence_) return;
+  host::note_changes(seen_.machine, seen_.host, *presence_);
+  seen_.host.usage_problem.reset();  // the driver may answer by now
+}
+
+void Allotter::ask_driver(const std::vector<GpuIndex>& gpus, const sys::Chore& meanwhile) {
+  const host::Machine::Busy busy(seen_.machine, meanwhile);
+  host::read_usage(seen_.machine, seen_.host, gpus);
+  for (const GpuIndex gpu : gpus) asked_at_[gpu] = sys::Clock::now();
+}
+
+std::vector<GpuIndex> Allotter::in_own_use(std::vector<GpuIndex> gpus) const {
+  if (!reserves_by_name()) return {};
+  const auto is_own = [&](const host::GpuProcess& process) {
+    return sys::process_owner(process.pid) == geteuid() && (!info_.follows || process.pid == info_.follows);
+  };
+  std::erase_if(gpus, [&](GpuIndex index) {
+    const auto& processes = seen_.host.at(index).usage.computing;
+    return !processes || processes->empty() || !std::all_of(processes->begin(), processes->end(), is_own);
+  });
+  return gpus;
+}
+
+std::vector<GpuIndex> Allotter::find_gpus_in_own_use() {
+  if (reserves_by_name()) ask_driver(need_.candidates, {});
+  return in_own_use(need_.candidates);
+}
+
+// Tells the need which of the offered GPUs are reserved, or have sharers.
+void Allotter::note_company(const queue::Offer& offer) {
+  for (const auto& offered : offer.gpus) {
+    for (const auto index : from_ledger_keys(seen_.host, {offered.key})) {
+      if (offered.reserved_key) need_.reserved.push_back(index);
+      if (offered.declared > 0) need_.declared[index] = offered.declared;
+    }
+  }
+}
+
+void Allotter::allot(const std::vector<GpuIndex>& gpus, const queue::Offer& offer) {
+  host::Host& host = seen_.host;
+  if (need_.cpu_count > 0) host::read_near_cpus(seen_.machine, host, gpus);
+  const plan::Allotment allotment{.gpus = gpus,
+                                  .cpus = plan::choose_cpus(need_.cpu_count, host, gpus, offer.cpus),
+                                  .leaves_masks = need_.leaves_masks,
+                                  .expects_company = !need_.declared.empty() || !need_.reserved.empty()};
+  plan::Plan plan = plan::make_plan(request_, allotment, host, seen_.grant, seen_.environment);
+  const auto& warnings = seen_.settings.warnings;
+  plan.notices.insert(plan.notices.end(), warnings.begin(), warnings.end());
+  if (settings_problem_)
+    plan.notices.push_back("the job goes by earlier settings, since " + *settings_problem_);
+
+  ledger::RunningJob job{.info = info_,
+                         .start = sys::Clock::now(),
+                         .gpus = ledger_keys(host, gpus),
+                         .cpus = allotment.cpus,
+                         .threads = plan.budget.threads,
+                         .promise = offer.promise};
+  if (identity_.booked_until)
+    job.info.time_limit = std::max(*identity_.booked_until - job.start, sys::Duration(1));
+  for (const auto& offered : offer.gpus) {
+    if (offered.reserved_key && sys::contains(job.gpus, offered.key))
+      job.reserved_keys.push_back(*offered.reserved_key);
+  }
+  allotted_ = {std::move(job), std::move(plan)};
+}
+
+queue::Choice Allotter::choose(const queue::Offer& offer, const sys::Chore& meanwhile) {
+  std::vector<std::string> keys;
+  for (const auto& offered : offer.gpus) keys.push_back(offered.key);
+  const auto offered = from_ledger_keys(seen_.host, keys);
+  catch_up();
+  need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  const bool has_a_choice = !need_.accepts_busy || need_.gpu_count < std::ssize(offered);
+  std::vector<GpuIndex> known = offered;
+  if (has_a_choice) {
+    const host::Machine::Busy busy(seen_.machine, meanwhile);
+    note_company(offer);
+    known = inspect_offer(seen_, request_, need_, offered);
+    for (const GpuIndex gpu : known) asked_at_[gpu] = sys::Clock::now();
+  }
+
+  // The driver may have found a GPU broken.
+  need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  note_company(offer);
+  need_.own_use = in_own_use(offered);
+  if (const auto gpus = plan::choose_gpus(need_, seen_.host, known)) {
+    allot(*gpus, offer);
+    return {.job = allotted_.job};
+  }
+  queue::Choice refusal;
+  for (const GpuIndex index : offered) {
+    if (plan::is_taken_outside(need_, seen_.host.at(index)))
+      refusal.in_use.push_back(seen_.host.at(index).key());
+  }
+  return refusal;
+}
+
+std::vector<std::string> Allotter::still_in_use(const std::vector<std::string>& gpus,
+                                                const sys::Chore& meanwhile) {
+  catch_up();
+  auto indices = from_ledger_keys(seen_.host, gpus);
+  ask_driver(indices, meanwhile);
+  const auto own = in_own_use(indices);
+  std::erase_if(indices,
+                [&](GpuIndex index) { return !seen_.host.at(index).in_use() || sys::contains(own, index); });
+  return ledger_keys(seen_.host, indices);
+}
+
+policy::RecentUse Allotter::measure_use(const std::vector<ledger::Holder>& holders,
+                                        const sys::Chore& meanwhile) {
+  // A share counts as its part of the GPU's memory, whose size may take a question to the driver.
+  for (const auto& holder : holders) {
+    if (!holder.job.info.share || holder.user() != seen_.user()) continue;
+    for (const GpuIndex gpu : from_ledger_keys(seen_.host, holder.job.gpus)) {
+      if (!seen_.host.at(gpu).memory && !asked_at_.contains(gpu)) ask_driver({gpu}, meanwhile);
+    }
+  }
+  return own_use_.measure(seen_, holders, meanwhile);
+}
+
+Standing Allotter::find_standing(const ledger::Contents& contents, const sys::Chore& meanwhile) {
+  state::HostState state = state::make_host_state(seen_, contents);
+  // Only the driver can tell whether a GPU without a lease is free.
+  std::vector<GpuIndex> unsure = need_.candidates;
+  std::erase_if(unsure, [&](GpuIndex index) {
+    const bool is_fresh =
+        asked_at_.contains(index) && !sys::passed(asked_at_[index] + std::chrono::seconds(1));
+    return is_fresh || !state.status(seen_.host.at(index)).holders.empty();
+  });
+  if (!unsure.empty()) {
+    ask_driver(unsure, meanwhile);
+    state = state::make_host_state(seen_, contents);
+  }
+  const state::Job* own = state.find_waiting(info_.id);
+  if (own == nullptr) throw sys::Error(format("job {} is missing from the queue", info_.id));
+  state::Job job = *own;
+  return {std::move(state), std::move(job)};
+}
+
+}  // namespace gpuden::run
