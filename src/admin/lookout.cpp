@@ -112,8 +112,7 @@ void keep_lookout(const Complain& complain) {
     } catch (const sys::Error& error) {
       complain(error.what());  // the last good rules stay
     }
-    auto watched = sys::readable(kListener);
-    if (sys::wait_for({&watched, 1}, sys::Clock::now() + kBetweenGlances)) serve_visitors();
+    if (sys::await_readable(kListener, sys::Clock::now() + kBetweenGlances)) serve_visitors();
   }
 }
 

@@ -117,7 +117,7 @@ void try_fenced(const state::Observation& seen, const host::Gpu& gpu, const plan
 bool try_gpu(const state::Checkup& checkup, const host::Gpu& gpu, Results& results) {
   try {
     run::Allotter allotter(checkup.seen, {.gpu_ids = {{gpu.index, ""}}},
-                           {.program = "gpuden", .note = "self-test"});
+                           {{.program = "gpuden", .note = "self-test"}});
     const ledger::Lease lease = run::wait_for_lease(allotter, {.longest = 0s});
     run::open_to_owner(allotter, lease);
     const state::Observation& seen = allotter.seen();

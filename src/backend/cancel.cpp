@@ -33,7 +33,7 @@ CancelTarget target_of(const ledger::JobInfo& info, const ledger::Owner& owner) 
   return {.id = info.id,
           .user = owner.uid.value_or(info.user.value_or(geteuid())),
           .is_reservation = info.is_reservation,
-          .grace = info.grace.value_or(ledger::kUsualGrace)};
+          .grace = info.terms.grace_or_usual()};
 }
 
 void tell_runner(const JobName& name, const std::string& reason) {

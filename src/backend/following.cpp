@@ -32,8 +32,8 @@ void check_is_here(const SubmittedJob& job) {
 }
 
 void sleep_on(const ledger::Contact& runner, sys::Duration longest) {
-  auto watched = sys::readable(runner.connection.get());
-  sys::wait_for({&watched, 1}, sys::Clock::now() + (runner.connection ? longest : kBetweenLooks));
+  sys::await_readable(runner.connection.get(),
+                      sys::Clock::now() + (runner.connection ? longest : kBetweenLooks));
 }
 
 class LogCopier {

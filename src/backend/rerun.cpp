@@ -1,7 +1,7 @@
 #include "backend/rerun.hpp"
 
+#include "hold/detach.hpp"
 #include "ledger/runner_names.hpp"
-#include "run/confinement.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 
@@ -87,8 +87,7 @@ bool hand_to_live_sweep(const Wish& wish) {
 // A runner stores the result a moment before it lets its name go.
 void await_runners_exit(const std::string& id) {
   const ledger::Contact runner = ledger::contact_runner(id);
-  auto watched = sys::readable(runner.connection.get());
-  if (runner.connection) sys::wait_for({&watched, 1}, sys::Clock::now() + 6s);
+  if (runner.connection) sys::await_readable(runner.connection.get(), sys::Clock::now() + 6s);
 }
 
 State start_again(const store::Store& store, Wish wish, const std::string& within,
@@ -113,7 +112,7 @@ State start_again(const store::Store& store, Wish wish, const std::string& withi
 void rerun(const std::vector<JobName>& names, Rerun which, const run::Listener& listener,
            const std::function<void(const Submitted&)>& tell,
            const std::function<void(const sys::Error&)>& on_failure) {
-  run::check_can_detach();
+  hold::check_can_detach();
   const store::Store store(sys::current_environment());
   const std::vector<Wish> wishes = gather(store, names, which);
   host::LiveMachine machine;

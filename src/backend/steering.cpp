@@ -38,21 +38,20 @@ bool carry_out(const ledger::Contact& receiver, const ControlMessage& message, c
 bool carry_out(const ledger::Waiter& waiter, const ControlMessage& message, const JobName& name) {
   const ledger::Contact receiver = ledger::contact(waiter.address);
   if (!carry_out(receiver, message, name)) return false;
-  auto watched = sys::readable(receiver.connection.get());
-  sys::wait_for({&watched, 1}, sys::Clock::now() + kLongestReply);
+  sys::await_readable(receiver.connection.get(), sys::Clock::now() + kLongestReply);
   return true;
 }
 
 void check_extension(ledger::RunningJob job, sys::Duration more, ledger::Contents contents,
                      const config::Settings& settings) {
   ledger::JobInfo& info = job.info;
-  if (!info.time_limit) throw sys::Error(format("job {} has no time limit", info.id));
-  *info.time_limit += more;
+  if (!info.terms.limit) throw sys::Error(format("job {} has no time limit", info.id));
+  *info.terms.limit += more;
   const bool holds_something = !job.gpus.empty() || !job.cpus.empty();
   const bool is_under_site_limits =
       holds_something && info.batch_key.empty() && !info.gpu_pool.is(grant::Pool::Kind::lease);
   if (is_under_site_limits)
-    plan::check_length(*info.time_limit,
+    plan::check_length(*info.terms.limit,
                        info.is_reservation ? plan::Leaseholder::reservation : plan::Leaseholder::job,
                        settings);
 
@@ -92,13 +91,13 @@ std::map<std::string, sys::Duration> check_members(const JobName& name, sys::Dur
   std::map<std::string, sys::Duration> limits;
   for (const ledger::Holder* lease : leases_of(members)) {
     check_extension(lease->job, more, contents, settings);
-    limits[lease->job.info.id] = lease->job.info.time_limit.value_or(sys::Duration{});
+    limits[lease->job.info.id] = lease->job.info.terms.limit.value_or(sys::Duration{});
   }
   for (const ledger::Waiter* waiter : members.waiters) {
     const ledger::JobInfo& info = waiter->job.info;
-    if (!info.time_limit) throw sys::Error(format("job {} has no time limit", name.label()));
+    if (!info.terms.limit) throw sys::Error(format("job {} has no time limit", name.label()));
     if (waiter->is_stopped) throw_silent(name);
-    limits[info.id] = *info.time_limit;
+    limits[info.id] = *info.terms.limit;
   }
   return limits;
 }

@@ -7,8 +7,8 @@
 #include "backend/naming.hpp"
 #include "batch/sweep_plan.hpp"
 #include "history/sweep_log.hpp"
+#include "hold/detach.hpp"
 #include "launch/command.hpp"
-#include "run/confinement.hpp"
 #include "run/exit.hpp"
 #include "run/leasing.hpp"
 #include "run/preparation.hpp"
@@ -91,13 +91,13 @@ store::Store open_store(const config::Settings& settings) {
 
 State hand_over(const batch::Assignment& assignment, const store::Description& description,
                 const run::Listener& listener) {
-  const batch::Handover handover = batch::start_runner(assignment, description.environment);
+  const batch::Handover handover = batch::start_runner(assignment, description.id, description.environment);
   const store::Status& status = handover.status;
   if (status.state == State::failed && !status.started) {
     const bool is_busy = status.exit_code == run::exit_code(sys::Error::Kind::busy, true);
     throw sys::Error(status.cause, "", is_busy ? sys::Error::Kind::busy : sys::Error::Kind::failure);
   }
-  if (handover.dies_at_logout) listener.tell(run::DiesAtLogout{});
+  if (handover.detached == hold::Detached::until_logout) listener.tell(run::DiesAtLogout{});
   return status.state;
 }
 
@@ -106,10 +106,10 @@ Submitted submit(const Submission& submission, const run::Listener& listener) {
   if (spec.command.empty())
     throw sys::Error("`submit` needs a command", "for example: gpuden submit -- python train.py",
                      sys::Error::Kind::usage);
-  run::check_can_detach();
+  hold::check_can_detach();
   host::LiveMachine machine;
   const run::PreparedJob job = run::prepare_job(state::observe_host(machine), spec);
-  const auto time_limit = run::check_job(job).info.time_limit;
+  const config::Terms terms = run::check_job(job).info.terms;
   const bool may_be_made_first = !submission.extras.after.empty() && sys::contains(spec.command[0], '/');
   if (!may_be_made_first) launch::check_command_exists(spec.command[0], job.seen.environment);
 
@@ -117,24 +117,24 @@ Submitted submit(const Submission& submission, const run::Listener& listener) {
   store::Description description = describe(submission, store);
   description.command = spec.command;
   Submitted submitted = store_and_start(store, description, std::nullopt, job.seen.grant, listener);
-  submitted.time_limit = time_limit;
+  submitted.terms = terms;
   return submitted;
 }
 
 Submitted submit_sweep(const Submission& submission, const store::SweepSource& source,
                        config::CommandList commands, const run::Listener& listener) {
-  run::check_can_detach();
+  hold::check_can_detach();
   host::LiveMachine machine;
   const state::Observation host = state::observe_host(machine);
   const run::PreparedJob job = run::prepare_request(host, batch::plan_sweep(host, submission.spec).spec);
-  const auto time_limit = run::check_job(job).info.time_limit;
+  const config::Terms terms = run::check_job(job).info.terms;
   if (source.logs) const history::SweepLog can_be_used(*source.logs);
 
   const store::Store store = open_store(job.seen.settings);
   store::Description description = describe(submission, store);
   description.sweep = source;
   Submitted submitted = store_and_start(store, description, std::move(commands), job.seen.grant, listener);
-  submitted.time_limit = time_limit;
+  submitted.terms = terms;
   return submitted;
 }
 

@@ -15,7 +15,7 @@ struct Submission {
 struct Submitted {
   std::string id;
   store::State state = store::State::waiting;
-  std::optional<sys::Duration> time_limit;
+  config::Terms terms;
 };
 
 // Each returns once the job is stored and in the queue, and throws for one that could never run.

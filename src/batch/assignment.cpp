@@ -2,20 +2,18 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 
-#include "guard/protocol.hpp"
-#include "hold/logout.hpp"
+#include "ledger/find.hpp"
 #include "ledger/socket.hpp"
-#include "run/confinement.hpp"
 #include "sys/argv.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
+#include "sys/signals.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::batch {
@@ -32,58 +30,29 @@ std::string spell(const Selection& selection) {
 }
 
 // Inside a job, the runner holds that job's lease as any of its processes does.
-std::vector<int> descriptors_to_keep(const Assignment& assignment) {
-  std::vector<int> kept{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
-  if (assignment.within.empty()) return kept;
+std::vector<int> find_lease_descriptors() {
+  std::vector<int> found;
   for (const auto& name : sys::list_directory("/proc/self/fd")) {
-    if (const int fd = sys::to_number<int>(name).value_or(0); fd >= ledger::kFirstLeaseDescriptor)
-      kept.push_back(fd);
+    const int fd = sys::to_number<int>(name).value_or(0);
+    if (fd >= ledger::kFirstLeaseDescriptor) found.push_back(fd);
   }
-  return kept;
+  return found;
 }
 
-struct Surroundings {
-  sys::Environment environment;
-  std::vector<int> descriptors;
-};
-
-// Nothing of the caller's terminal, pipes or ignored signals may reach a job that starts tomorrow.
-[[noreturn]] void become_runner(std::vector<std::string> command, const Surroundings& surroundings,
+// It starts gpuden anew, so that nothing of the caller's arguments, memory or ignored signals reaches a job
+// that starts tomorrow.
+[[noreturn]] void become_runner(const Assignment& assignment, const sys::Environment& environment,
                                 int receipt) {
-  setsid();
-  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  const int nothing = open("/dev/null", O_RDWR);
+  for (int number = 1; number < NSIG; ++number) sys::unblock_signal(number);
   dup2(receipt, STDOUT_FILENO);
-  dup2(nothing, STDIN_FILENO);
-  dup2(nothing, STDERR_FILENO);
-  sys::close_all_except(surroundings.descriptors);
-  std::vector<std::string> settings;
-  for (const auto& [name, value] : surroundings.environment) settings.push_back(format("{}={}", name, value));
-  execvpe(command[0].c_str(), sys::as_argv(command).data(), sys::as_argv(settings).data());
-  _exit(1);
-}
 
-// Nothing if it ends without a word.
-std::optional<store::Status> try_runner(const std::vector<std::string>& command,
-                                        const Surroundings& surroundings) {
-  std::array<int, 2> ends{};
-  sys::checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
-  const sys::Fd ours(ends[0]);
-  sys::Fd theirs(ends[1]);
-  const pid_t runner = sys::checked(fork(), "start the job's runner");
-  if (runner == 0) become_runner(command, surroundings, theirs.get());
-  theirs.reset();
-  // If it is killed, a child of its own may keep the socket open.
-  auto watched = sys::readable(ours.get());
-  while (!sys::wait_for({&watched, 1}, sys::Clock::now() + std::chrono::milliseconds(200))) {
-    if (waitpid(runner, nullptr, WNOHANG) != 0) break;
-  }
-  std::array<char, 4096> line{};
-  const auto size = recv(ours.get(), line.data(), line.size(), MSG_DONTWAIT);
-  return size > 0 ? store::decode_status({line.data(), line.data() + size}) : std::nullopt;
+  std::vector<std::string> command{"/proc/self/exe",         std::string(kRunnerCommand),
+                                   assignment.folder.path(), std::to_string(assignment.run),
+                                   assignment.within,        spell(assignment.selection)};
+  std::vector<std::string> settings;
+  for (const auto& [name, value] : environment) settings.push_back(format("{}={}", name, value));
+  execve(command[0].c_str(), sys::as_argv(command).data(), sys::as_argv(settings).data());
+  _exit(1);
 }
 
 }  // namespace
@@ -105,29 +74,28 @@ Assignment parse_assignment(const std::vector<std::string>& operands) {
   return {store::JobFolder(operands[0]), run, operands[2], std::move(selection)};
 }
 
-// A second try cannot run the job twice, since only one runner can claim a run.
-Handover start_runner(const Assignment& assignment, const sys::Environment& environment) {
-  std::vector<std::string> command{"/proc/self/exe",         std::string(kRunnerCommand),
-                                   assignment.folder.path(), std::to_string(assignment.run),
-                                   assignment.within,        spell(assignment.selection)};
-  Surroundings surroundings{environment, descriptors_to_keep(assignment)};
-  // The job that it names has ended, but may be rerun under that id, and would then count as the outer one.
-  if (assignment.within.empty()) surroundings.environment.erase("GPUDEN_JOB");
-  // The runner inherits this process's scope.
-  if (assignment.within.empty() && sys::exists(guard::kRulesFile)) run::outlive_logout();
-  // Inside a job it must stay, and goes when that job goes.
-  const hold::Logout logout = assignment.within.empty() ? hold::foresee_logout() : hold::Logout::is_harmless;
-  if (logout == hold::Logout::needs_own_scope) {
-    std::vector<std::string> scoped{"systemd-run", "--user", "--scope", "--quiet",
-                                    sys::read_link(command[0]).value_or("gpuden")};
-    scoped.insert(scoped.end(), command.begin() + 1, command.end());
-    if (auto status = try_runner(scoped, surroundings)) return {std::move(*status)};
+Handover start_runner(const Assignment& assignment, const std::string& id, sys::Environment environment) {
+  std::pair<sys::Fd, sys::Fd> ends = sys::make_socket_pair();
+  hold::Detachment how{ledger::runner_title(id)};
+  if (assignment.within.empty()) {
+    how.outlives = hold::Outlives::logout;
+    // The job that it names has ended, but may be rerun under that id, and would then count as the outer one.
+    environment.erase("GPUDEN_JOB");
+  } else {
+    how.kept = find_lease_descriptors();
   }
-  auto status = try_runner(command, surroundings);
+  how.kept.push_back(ends.second.get());
+  const hold::Detached detached = hold::detach(
+      how, [&](const hold::Settled&) { become_runner(assignment, environment, ends.second.get()); });
+  ends.second.reset();
+
+  std::array<char, 4096> line{};
+  const auto size = TEMP_FAILURE_RETRY(recv(ends.first.get(), line.data(), line.size(), 0));
+  auto status = size > 0 ? store::decode_status({line.data(), line.data() + size}) : std::nullopt;
   if (!status)
     throw sys::Error("the job's runner ended before the job was in the queue",
                      "`gpuden jobs` shows whether it was stored");
-  return {std::move(*status), logout != hold::Logout::is_harmless};
+  return {std::move(*status), detached};
 }
 
 Receipt::Receipt() : socket_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) {

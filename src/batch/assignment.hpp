@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "hold/detach.hpp"
 #include "store/job_folder.hpp"
 
 // What `submit` and `rerun` hand to a runner, and how it gets there.
@@ -30,11 +31,11 @@ Assignment parse_assignment(const std::vector<std::string>& operands);
 
 struct Handover {
   store::Status status;  // the runner's first word
-  bool dies_at_logout = false;
+  hold::Detached detached = hold::Detached::safely;
 };
 
 // Starts the runner in a session of its own, and waits until the job is stored and in the queue.
-Handover start_runner(const Assignment& assignment, const sys::Environment& environment);
+Handover start_runner(const Assignment& assignment, const std::string& id, sys::Environment environment);
 
 // The runner's side of that. It is told at most once.
 class Receipt {
@@ -42,6 +43,8 @@ class Receipt {
   // Takes the descriptor from stdout.
   Receipt();
   void give(const store::Status& status);
+  // For a forked child, which would keep the caller waiting if the runner were killed.
+  void drop() { socket_.reset(); }
 
  private:
   sys::Fd socket_;

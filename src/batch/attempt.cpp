@@ -104,6 +104,7 @@ Attempt::Attempt(const AttemptSetup& setup, Runner& runner, std::pair<Channel, C
   }
   reports_.close();
   runner.presence().drop_all_but_name();
+  runner.in_child();
   dup2(nothing.get(), STDIN_FILENO);
   dup2(setup.log, STDOUT_FILENO);
   dup2(setup.log, STDERR_FILENO);

@@ -46,6 +46,8 @@ class Runner {
   [[nodiscard]] const launch::CallerState& caller() const { return caller_; }
   ledger::RunnerNames& presence() { return presence_; }
 
+  std::function<void()> in_child = [] {};
+
  private:
   ledger::Reply obey(const ledger::ControlMessage& message);
   ledger::Reply extend(sys::Duration more);

@@ -50,9 +50,12 @@ class StoredRun {
         hooks_(hooks),
         receipt_(receipt),
         spec_(hooks.parse_options(description_.options)),
-        runner_(std::make_unique<Runner>(description_.id, spec_.time_limit, assignment_.within, hooks.voice)),
+        runner_(
+            std::make_unique<Runner>(description_.id, spec_.terms.limit, assignment_.within, hooks.voice)),
         before_(claim()),
-        journal_(journal_path()) {}
+        journal_(journal_path()) {
+    runner_->in_child = [&receipt] { receipt.drop(); };
+  }
 
   void run() {
     Status result;
@@ -174,7 +177,7 @@ class StoredRun {
     spec_.command = description_.command;
     while (true) {
       ++tries_;
-      spec_.time_limit = runner_->time_limit();
+      spec_.terms.limit = runner_->time_limit();
       Attempt attempt(
           {.spec = spec_,
            .log = STDERR_FILENO,

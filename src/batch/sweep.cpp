@@ -55,7 +55,7 @@ run::JobSpec Sweep::spec_for(const config::ListedCommand& command) const {
                   work_.name};
   spec.script = work_.commands.script_of(command);
   spec.request = request_for(command, spec.request);
-  spec.time_limit = runner_.time_limit();
+  spec.terms.limit = runner_.time_limit();
   spec.must_finish = true;
   spec.program = command.program();
   return spec;

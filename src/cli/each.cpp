@@ -44,7 +44,7 @@ batch::SweepHooks make_hooks(const ProgressBar& bar, bool quiet) {
 }
 
 int sweep_here(batch::SweepWork work, history::SweepLog& log, std::size_t skipped, bool quiet) {
-  batch::Runner runner(ledger::new_job_id(), work.plan.spec.time_limit, "", make_voice());
+  batch::Runner runner(ledger::new_job_id(), work.plan.spec.terms.limit, "", make_voice());
   runner.presence().show_as_sweep({.id = runner.id(), .user = geteuid()});
   const ProgressBar bar(!quiet);
   const batch::SweepResult result = batch::Sweep(std::move(work), log, runner, make_hooks(bar, quiet)).run();

@@ -7,7 +7,6 @@
 #include "cli/output.hpp"
 #include "cli/run_options.hpp"
 #include "config/calendar.hpp"
-#include "hold/logout.hpp"
 #include "render/answers.hpp"
 #include "render/phrases.hpp"
 #include "reserve/booking.hpp"
@@ -48,12 +47,6 @@ void describe_booking(const reserve::Reservation& booking, time_t start, const r
     listener.notice(format("job {} of {} may overrun on {}: it has {}", job.info.id, render::owner_name(job),
                            render::name_gpus(job.gpus), rest));
   }
-  const hold::Logout logout = hold::foresee_logout();
-  if (logout == hold::Logout::is_harmless) return;
-  listener.notice(
-      format("systemd would end it when you log out; release it, and book with: {}systemd-run --user --scope "
-             "gpuden reserve ...",
-             logout == hold::Logout::needs_lingering ? "loginctl enable-linger; " : ""));
 }
 
 void print_reservation(const reserve::Reservation& reservation, bool json) {

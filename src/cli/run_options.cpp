@@ -31,7 +31,7 @@ std::string parse_model(Text text) {
 
 sys::Duration parse_grace(Text text) {
   const auto grace = config::parse_duration(text);
-  if (grace > ledger::kLongestGrace)
+  if (grace > config::kLongestGrace)
     throw sys::Error(format("'{}' is longer than the limit of an hour", text));
   return grace;
 }
@@ -91,9 +91,9 @@ std::vector<Option> declare_run_options(RunOptions& options) {
       {0, "no-wait", "", "Give up unless the job can start now",
        [&](Text) { spec.longest_wait = sys::Duration{}; }},
       {'t', "time", "DURATION", "End the job after this long, such as 1h30m",
-       [&](Text text) { spec.time_limit = parse_time_limit(text); }},
+       [&](Text text) { spec.terms.limit = parse_time_limit(text); }},
       {0, "grace", "DURATION", "Time to save between SIGTERM and SIGKILL (default: 10s)",
-       [&](Text text) { spec.grace = parse_grace(text); }},
+       [&](Text text) { spec.terms.grace = parse_grace(text); }},
       flag(0, "wait-all", "Wait for leftover processes instead of ending them", spec.wait_all),
       {'n', "note", "TEXT", "Shown to everyone in `gpuden status`",
        [&](Text text) { spec.note = parse_note(text); }},

@@ -73,7 +73,8 @@ run::JobSpec parse_recorded_options(const std::vector<std::string>& used) {
 }
 
 void print_submitted(const backend::Submitted& job, const run::Listener& listener, bool json) {
-  const std::string limit = job.time_limit ? ", time limit " + config::format_duration(*job.time_limit) : "";
+  const std::string limit =
+      job.terms.limit ? ", time limit " + config::format_duration(*job.terms.limit) : "";
   listener.notice(
       format("job {0}: {1}{2}; `gpuden logs -f {0}` follows it", job.id, store::name_of(job.state), limit));
   print(json ? render::submitted_json(job.id) : job.id + "\n");

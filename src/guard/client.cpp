@@ -40,8 +40,7 @@ std::string send_request(const Request& request, const std::vector<int>& descrip
   if (!sys::send_descriptors(connection.get(), descriptors,
                              {reinterpret_cast<const char*>(&request), sizeof request}))
     return "";
-  auto watched = sys::readable(connection.get());
-  if (!sys::wait_for({&watched, 1}, sys::Clock::now() + kPatience))
+  if (!sys::await_readable(connection.get(), sys::Clock::now() + kPatience))
     throw sys::Error("this host's guard does not answer", kHelp);
   std::array<char, 1024> reply{};
   const auto size = recv(connection.get(), reply.data(), reply.size(), 0);

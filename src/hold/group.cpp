@@ -5,9 +5,9 @@
 
 #include <array>
 
+#include "hold/loop.hpp"
 #include "ledger/find.hpp"
 #include "ledger/socket.hpp"
-#include "ledger/visitors.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
@@ -54,23 +54,20 @@ void admit(int door, const ledger::RunningJob& job, std::vector<Member>& members
   }
 }
 
-void hold(Founding& group, int door, const sys::Settled& settled) {
-  ledger::Visitors visitors(group.lease.listeners(), group.lease.doors());
-  for (std::vector<Member> members;;) {
+void hold_for_members(Founding& group, int door, const Settled& settled) {
+  std::vector<Member> members;
+  const auto watch_members = [&](sys::Poll& poll) {
     admit(door, group.job, members);
-    settled();
     std::erase_if(members, [](Member& member) { return !member.alive(); });
-    // Before the visitors are hung up on, so that they find the GPUs free.
-    if (members.empty()) return group.lease.release();
-    std::vector fds{sys::readable(visitors.fd()), sys::readable(door)};
-    sys::Deadline look_again;
-    for (const auto& member : members) {
-      fds.push_back(sys::readable(member.fd()));
-      if (member.fd() < 0) look_again = sys::Clock::now() + 500ms;
+    poll.on(door);
+    for (const Member& member : members) {
+      poll.on(member.fd());
+      if (member.fd() < 0) poll.until(sys::Clock::now() + 500ms);
     }
-    sys::wait_for(fds, look_again);
-    if (fds[0].revents != 0) visitors.serve();
-  }
+    return members.empty() ? Holding::is_over : Holding::goes_on;
+  };
+  hold(ledger::Visitors(group.lease),
+       {.watches = {watch_members}, .release = [&] { group.lease.release(); }, .settled = settled});
 }
 
 // Nothing if the group has gone, or its founder has failed.
@@ -101,8 +98,8 @@ Membership join_group(const std::string& key, const std::function<Founding()>& f
       ledger::Contact own = ledger::contact(name);
       std::vector<int> kept = group.lease.descriptors();
       kept.push_back(door.get());
-      sys::detach(ledger::keeper_title(group.job.info.id), kept, [&](const sys::Settled& settled) {
-        hold(group, door.get(), settled);
+      detach({ledger::keeper_title(group.job.info.id), kept}, [&](const Settled& settled) {
+        hold_for_members(group, door.get(), settled);
         close(door.get());
         if (group.afterwards) group.afterwards();
       });

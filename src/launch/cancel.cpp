@@ -80,7 +80,7 @@ class Cancellation {
   bool advance() {
     const auto sockets = ledger::sockets_of_job(target_->id);
     std::erase_if(members_, [](const auto& entry) { return !sys::still_runs(entry.second); });
-    const bool is_overdue = sys::passed(start_ + target_->grace + ledger::kUsualGrace);
+    const bool is_overdue = sys::passed(start_ + target_->grace + config::kUsualGrace);
     if (sockets.empty() && (members_.empty() || is_overdue)) return true;
     const std::string failure = format("job {} has not ended", target_->id);
     if (is_overdue) throw sys::Error(failure, "a process is frozen, another user's, or stuck in the driver");

@@ -19,7 +19,7 @@ struct CancelTarget {
   uid_t user = 0;
   bool is_reservation = false;
   std::optional<sys::Process> waiter;  // the process that queues, if it does
-  sys::Duration grace = ledger::kUsualGrace;
+  sys::Duration grace = config::kUsualGrace;
 };
 
 // Ends jobs and reservations, all at once but in this order, and returns when they have left the ledger. It

@@ -56,6 +56,11 @@ std::vector<int> FenceWatch::descriptors() const {
   return {events_.get(), slot_.get()};
 }
 
+hold::Holding FenceWatch::watch(sys::Poll& poll) {
+  poll.on(events_.get(), [this] { catch_up(); });
+  return hold::Holding::goes_on;
+}
+
 void FenceWatch::catch_up() {
   alignas(inotify_event) std::array<char, 4096> buffer;
   const ssize_t size = read(events_.get(), buffer.data(), buffer.size());

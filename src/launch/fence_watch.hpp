@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "hold/loop.hpp"
 #include "launch/channel.hpp"
 #include "plan/fence.hpp"
 #include "sys/environment.hpp"
@@ -17,10 +18,8 @@ class FenceWatch {
  public:
   // Before the job starts. Where it cannot watch, it blames nothing.
   void begin(const std::vector<plan::Mechanism>& mechanisms, const sys::Environment& caller);
-  // Call catch_up() when this is readable.
-  [[nodiscard]] int fd() const { return events_.get(); }
+  hold::Holding watch(sys::Poll& poll);
   [[nodiscard]] std::vector<int> descriptors() const;
-  void catch_up();
   void end();
 
   [[nodiscard]] Outcome explain(Outcome outcome, std::optional<plan::Mechanism> mechanism) const;
@@ -31,6 +30,8 @@ class FenceWatch {
     std::string name;
     std::optional<sys::Time> last_used;
   };
+
+  void catch_up();
 
   sys::Fd events_;
   sys::Fd slot_;

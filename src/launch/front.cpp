@@ -55,7 +55,8 @@ class StandIn {
       const auto message = fds[0].revents != 0 ? keeper_.receive() : std::nullopt;
       if (message) act_on(*message);
     }
-    if (!last_ || last_->kind != Message::Kind::finished_but_stays) reap_keeper();
+    // That adds the job's CPU time and memory to ours, for `time` and for schedulers.
+    if (!last_ || last_->kind != Message::Kind::finished_but_stays) sys::await_exit(keeper_pid_);
     until_start_.reset();
     return last_;
   }
@@ -65,13 +66,6 @@ class StandIn {
   [[nodiscard]] std::optional<sys::Duration> extended_limit() const { return extended_limit_; }
 
  private:
-  // That adds the job's CPU time and memory to ours, for `time` and for schedulers.
-  void reap_keeper() const {
-    int status = 0;
-    while (waitpid(keeper_pid_, &status, WUNTRACED) == keeper_pid_ && WIFSTOPPED(status))
-      kill(keeper_pid_, SIGCONT);
-  }
-
   // The keeper sleeps until its child has run the command, so it cannot wake a child that was stopped before.
   void hurry_start() const {
     for (const auto& process : sys::descendants(keeper_pid_)) {

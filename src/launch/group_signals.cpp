@@ -67,8 +67,7 @@ std::vector<sys::Signal> GroupSignals::ask_witness() {
   witness_->send({.kind = Message::Kind::roll_call, .value = ++questions_});
   const sys::Time give_up = sys::Clock::now() + kLongestAnswer;
   while (witness_->fd() >= 0 && !sys::passed(give_up)) {
-    auto watched = sys::readable(witness_->fd());
-    if (!sys::wait_for({&watched, 1}, sys::Clock::now() + 5ms)) {
+    if (!sys::await_readable(witness_->fd(), sys::Clock::now() + 5ms)) {
       kill(witness_pid_, SIGCONT);
       continue;
     }

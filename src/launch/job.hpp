@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "config/terms.hpp"
 #include "hold/idle_watch.hpp"
 #include "launch/caller_state.hpp"
 #include "launch/channel.hpp"
@@ -17,8 +18,7 @@ struct Job {
   plan::Plan plan;
   workspace::Workspace workspace;
   sys::Time start;
-  std::optional<sys::Duration> time_limit;
-  std::optional<sys::Duration> grace;
+  config::Terms terms;
   hold::LoadProbe probe;
   bool wait_all = false;
   bool is_closed_in_by_guard = false;

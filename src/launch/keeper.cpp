@@ -12,7 +12,6 @@
 #include "launch/start.hpp"
 #include "launch/supervisor.hpp"
 #include "ledger/find.hpp"
-#include "ledger/visitors.hpp"
 #include "sys/format.hpp"
 #include "workspace/temp_folder.hpp"
 
@@ -20,6 +19,7 @@ namespace gpuden::launch {
 namespace {
 
 using namespace std::chrono_literals;
+using hold::Holding;
 
 // Leaving the caller's process group takes a fork, which a job that ends at once is spared.
 constexpr sys::Duration kStayInGroup = 5ms;
@@ -103,53 +103,63 @@ class Keeper {
 
   void supervise(Supervisor& supervisor) {
     lease_.job_started();
-    ledger::Visitors visitors(lease_.listeners(), lease_.doors());
-    visitors.on_control([&](const ledger::ControlMessage& message) { return supervisor.obey(message); });
     sys::SignalReader signals;
     // These may have come before the job existed, so the front's copies are to be passed on.
     while (const auto signal = signals.next()) supervisor.note_signal(signal->number);
-    sys::Deadline time_to_leave = sys::Clock::now() + kStayInGroup;
-    while (supervisor.reap()) {
-      tell_status(supervisor);
-      if (!early_outcome_ && group_.has_left() && supervisor.only_submitted_jobs_remain())
-        finish_early(supervisor);
-      const sys::Deadline next = sys::earliest(supervisor.enforce(), time_to_leave);
-      std::array fds{sys::readable(front_.channel.fd()), sys::readable(visitors.fd()),
-                     sys::readable(signals.fd()),        sys::readable(group_.fd()),
-                     sys::readable(supervisor.fd()),     sys::readable(fence_watch_.fd())};
-      sys::wait_for(fds, next);
-      const auto message = fds[0].revents != 0 ? front_.channel.receive() : std::nullopt;
-      note_own_signals(signals, supervisor);
-      if (message || fds[3].revents != 0) note_groups_signals(supervisor);
-      if (message) supervisor.relay(message->value, group_.take({message->value, message->detail}));
-      if (fds[1].revents != 0) visitors.serve();
-      if (fds[5].revents != 0) fence_watch_.catch_up();
-      if (sys::passed(time_to_leave)) {
-        time_to_leave.reset();
-        leave_group(signals, supervisor);
-      }
-    }
-    // Before the visitors are hung up on, so that they find the GPUs free.
-    release();
-    has_many_watchers_ = visitors.visits() >= kManyVisits;
-    note_own_signals(signals, supervisor);
+
+    time_to_leave_ = sys::Clock::now() + kStayInGroup;
+    const hold::Duties duties{
+        .watches = {[&](sys::Poll& poll) { return leave_group_in_time(poll, signals, supervisor); },
+                    [&](sys::Poll& poll) { return supervisor.watch(poll); },
+                    [&](sys::Poll& poll) { return attend_to_front(poll, supervisor); },
+                    [&](sys::Poll& poll) { return fence_watch_.watch(poll); }},
+        .on_signal = [&](sys::Signal signal) { return note_own_signal(signal, supervisor); },
+        .on_control = std::bind_front(&Supervisor::obey, &supervisor),
+        .release = [this] { release(); }};
+    has_many_watchers_ = hold::hold(ledger::Visitors(lease_), duties) >= kManyVisits;
+
+    while (const auto signal = signals.next()) note_own_signal(*signal, supervisor);
     // A signal to the group can end the last workers before the front has told of it.
     if (job_.wait_all) note_groups_signals(supervisor);
   }
 
-  void leave_group(sys::SignalReader& signals, Supervisor& supervisor) {
-    if (auto witness = group_.leave_group("group:" + job_.id)) supervisor.spare_witness(std::move(*witness));
-    while (const auto signal = signals.next()) {
-      supervisor.note_signal(signal->number);
-      group_.note(*signal);
+  // It reads signals, SIGCHLD among them, so it must come before the supervisor's watch.
+  Holding leave_group_in_time(sys::Poll& poll, sys::SignalReader& signals, Supervisor& supervisor) {
+    if (sys::passed(time_to_leave_)) {
+      time_to_leave_.reset();
+      if (auto witness = group_.leave_group("group:" + job_.id))
+        supervisor.spare_witness(std::move(*witness));
+      while (const auto signal = signals.next()) {
+        supervisor.note_signal(signal->number);
+        group_.note(*signal);
+      }
     }
+    poll.until(time_to_leave_);
+    return Holding::goes_on;
   }
 
-  void note_own_signals(sys::SignalReader& signals, Supervisor& supervisor) {
-    while (const auto signal = signals.next()) {
-      if (!group_.has_left()) group_.note(*signal);
-      if (!group_.has_left() || signal->number == kCancelNotice) supervisor.note_signal(signal->number);
-    }
+  Holding attend_to_front(sys::Poll& poll, Supervisor& supervisor) {
+    tell_status(supervisor);
+    const bool may_finish_early = !early_outcome_ && group_.has_left();
+    if (may_finish_early && supervisor.only_submitted_jobs_remain()) finish_early(supervisor);
+
+    poll.on(group_.fd(), [&] { note_groups_signals(supervisor); });
+    poll.on(front_.channel.fd(), [&] { relay_signal(supervisor); });
+    return Holding::goes_on;
+  }
+
+  void relay_signal(Supervisor& supervisor) {
+    const auto message = front_.channel.receive();
+    if (!message) return;
+    note_groups_signals(supervisor);
+    const bool has_reached_group = group_.take({message->value, message->detail});
+    supervisor.relay(message->value, has_reached_group);
+  }
+
+  Holding note_own_signal(sys::Signal signal, Supervisor& supervisor) {
+    if (!group_.has_left()) group_.note(signal);
+    if (!group_.has_left() || signal.number == kCancelNotice) supervisor.note_signal(signal.number);
+    return Holding::goes_on;
   }
 
   void note_groups_signals(Supervisor& supervisor) {
@@ -209,6 +219,7 @@ class Keeper {
   std::optional<workspace::TempFolder> temp_;
   sys::Pipe tether_ = sys::make_pipe();
   GroupSignals group_;
+  sys::Deadline time_to_leave_;  // the caller's process group
   FenceWatch fence_watch_;
   std::optional<plan::Mechanism> fence_;
   std::optional<Outcome> early_outcome_;

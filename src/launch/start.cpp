@@ -114,8 +114,7 @@ std::variant<pid_t, std::string> attempt(const Start& start) {
       spawn(start, Program(start.job.command[0], start.job.command, variables, start.job.plan.unset), theirs);
   theirs.close();
   // The child may have been stopped before it could arm its own Waker.
-  auto watched = sys::readable(ours.fd());
-  while (!sys::wait_for({&watched, 1}, sys::Clock::now() + sys::Waker::kPeriod)) kill(child, SIGCONT);
+  while (!sys::await_readable(ours.fd(), sys::Clock::now() + sys::Waker::kPeriod)) kill(child, SIGCONT);
   const auto failure = ours.receive();
   if (!failure) return child;
   waitpid(child, nullptr, 0);

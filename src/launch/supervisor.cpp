@@ -46,7 +46,7 @@ Supervisor::Supervisor(const Job& job, Command command, Hooks hooks)
     : job_(job),
       command_(command),
       hooks_(std::move(hooks)),
-      time_limit_(job.id, job.start, job.time_limit),
+      time_limit_(job.id, job.start, job.terms.limit),
       idle_(job.probe, job.id, job.start) {
   if (const auto end = time_limit_.end()) limit_.emplace(*end, grace());
 }
@@ -138,7 +138,7 @@ void Supervisor::watch_load() {
 // `cancel` has sent its SIGTERM to all, and a worker that saves must not lose its grace when its shell ends.
 void Supervisor::await_leftovers(sys::Time until) {
   leftovers_.emplace(std::max(until, end_of_cancellers_grace_.value_or(until)),
-                     job_.grace.value_or(kGraceForLeftovers));
+                     job_.terms.grace.value_or(kGraceForLeftovers));
 }
 
 sys::Deadline Supervisor::enforce() {
@@ -156,6 +156,13 @@ sys::Deadline Supervisor::enforce() {
     next = sys::earliest(next, leftovers_->next());
   }
   return next;
+}
+
+hold::Holding Supervisor::watch(sys::Poll& poll) {
+  if (!reap()) return hold::Holding::is_over;
+  poll.until(enforce());
+  poll.on(idle_.fd());
+  return hold::Holding::goes_on;
 }
 
 void Supervisor::note_signal(int signal) {

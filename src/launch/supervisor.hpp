@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hold/loop.hpp"
 #include "hold/time_limit.hpp"
 #include "launch/ending.hpp"
 #include "launch/job.hpp"
@@ -29,12 +30,8 @@ class Supervisor {
   void spare_witness(sys::Process witness) { spared_.push_back(std::move(witness)); }
   void spare_bystanders(const std::vector<sys::Process>& bystanders);
 
-  // False once no process of the job is left.
-  bool reap();
-  // Sends the signals that are due, and says when to call it again.
-  sys::Deadline enforce();
-  // It must also be called when this is readable.
-  [[nodiscard]] int fd() const { return idle_.fd(); }
+  // Reaps, and sends the signals that are due. It is over once no process of the job is left.
+  hold::Holding watch(sys::Poll& poll);
   // Whether the job is over, but for jobs that were submitted inside it.
   [[nodiscard]] bool only_submitted_jobs_remain() const;
 
@@ -55,8 +52,10 @@ class Supervisor {
  private:
   [[nodiscard]] std::vector<sys::Process> members() const;
   [[nodiscard]] bool has_timed_out() const { return limit_ && limit_->has_begun(); }
-  [[nodiscard]] sys::Duration grace() const { return job_.grace.value_or(ledger::kUsualGrace); }
+  [[nodiscard]] sys::Duration grace() const { return job_.terms.grace_or_usual(); }
   [[nodiscard]] std::string describe(End end) const;
+  bool reap();
+  sys::Deadline enforce();
   void watch_load();
   void await_leftovers(sys::Time until);
   [[nodiscard]] End end() const;

@@ -16,9 +16,6 @@ void stop_like_job(int signal) {
   if (signal != SIGSTOP) sys::take_default_action(signal);
 }
 
-// Without the keeper's witness, only the terminal's keys are known to have reached the whole group.
-bool is_from_keyboard(sys::Signal signal) { return signal.sender == 0 && signal.number != SIGHUP; }
-
 // The keeper may have died before it could tell us, but the job's first process has signed the lease.
 Supervisor::Command find_command(const Supervisor::Command& told, const ledger::Lease& lease) {
   if (told.pid || told.wait_status) return told;
@@ -27,22 +24,14 @@ Supervisor::Command find_command(const Supervisor::Command& told, const ledger::
   return {.pid = signer};
 }
 
-void supervise(Supervisor& supervisor, ledger::Visitors& visitors) {
-  visitors.on_control([&](const ledger::ControlMessage& message) { return supervisor.obey(message); });
-  sys::SignalReader signals;
-  while (supervisor.reap()) {
-    const sys::Deadline next = supervisor.enforce();
-    std::array fds{sys::readable(visitors.fd()), sys::readable(signals.fd()), sys::readable(supervisor.fd())};
-    sys::wait_for(fds, next);
-    while (const auto signal = signals.next()) {
-      if (signal->number == kCancelNotice) {
-        supervisor.note_signal(kCancelNotice);
-      } else if (signal->number != SIGCHLD && signal->sender != getpid()) {
-        supervisor.relay(signal->number, is_from_keyboard(*signal));
-      }
-    }
-    if (fds[0].revents != 0) visitors.serve();
+// Without the keeper's witness, only the terminal's keys are known to have reached the whole group.
+hold::Holding pass_on(sys::Signal signal, Supervisor& supervisor) {
+  if (signal.number == kCancelNotice) {
+    supervisor.note_signal(kCancelNotice);
+  } else if (signal.number != SIGCHLD && signal.sender != getpid()) {
+    supervisor.relay(signal.number, signal.is_from_keyboard());
   }
+  return hold::Holding::goes_on;
 }
 
 }  // namespace
@@ -78,11 +67,11 @@ Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, hold::FdBack
                          .on_extension = [](sys::Duration) {}});
   if (takeover.extended_limit) supervisor.lengthen_to(*takeover.extended_limit);
   supervisor.spare_bystanders(takeover.bystanders);
-  {
-    auto visitors = is_whole ? ledger::Visitors(lease.listeners(), lease.doors()) : ledger::Visitors({});
-    supervise(supervisor, visitors);
-    lease.release();
-  }
+  hold::hold(is_whole ? ledger::Visitors(lease) : ledger::Visitors(std::vector<int>{}),
+             {.watches = {std::bind_front(&Supervisor::watch, &supervisor)},
+              .on_signal = [&](sys::Signal signal) { return pass_on(signal, supervisor); },
+              .on_control = std::bind_front(&Supervisor::obey, &supervisor),
+              .release = [&] { lease.release(); }});
 
   const Outcome outcome = supervisor.conclude();
   if (const auto problem = job.record_end ? job.record_end(outcome) : std::nullopt)

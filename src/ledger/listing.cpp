@@ -112,7 +112,7 @@ class Reader {
     const auto found = names.records.find(state);
     if (found == names.records.end() || !found->second.is_whole()) return std::nullopt;
     ListedRunningJob listed{decode_running(id, found->second.text()), found->second.address};
-    auto& limit = listed.job.info.time_limit;
+    auto& limit = listed.job.info.terms.limit;
     if (limit) limit = std::max(limit, names.extension);
     return listed;
   }

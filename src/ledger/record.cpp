@@ -32,9 +32,9 @@ FieldWriter begin_record(const JobInfo& info, sys::Time since) {
 
 std::string end_record(FieldWriter fields, const JobInfo& info) {
   if (info.share) fields.add('m', in_mib(*info.share));
-  if (info.time_limit) fields.add_span(info.is_reservation ? 'R' : 'L', *info.time_limit);
+  if (info.terms.limit) fields.add_span(info.is_reservation ? 'R' : 'L', *info.terms.limit);
   if (info.user) fields.add('u', std::to_string(*info.user));
-  if (info.grace) fields.add_span('W', *info.grace);
+  if (info.terms.grace) fields.add_span('W', *info.terms.grace);
   if (info.sweep) fields.add('S', info.sweep->label());
   if (info.follows) fields.add('P', std::to_string(*info.follows));
   fields.add('j', info.batch_key);
@@ -58,9 +58,9 @@ JobInfo read_info(std::string id, const FieldReader& fields) {
                .batch_key = fields.text('j'),
                .program = sys::printable(fields.text('p').substr(0, kLongestProgram)),
                .note = fields.text('n')};
-  info.time_limit = fields.span(info.is_reservation ? 'R' : 'L');
+  info.terms.limit = fields.span(info.is_reservation ? 'R' : 'L');
   if (fields.has('m')) info.share = from_mib(fields.text('m')).value_or(0);
-  if (const auto grace = fields.span('W')) info.grace = std::min(*grace, kLongestGrace);
+  if (const auto grace = fields.span('W')) info.terms.grace = std::min(*grace, config::kLongestGrace);
   info.sweep = read_sweep_part(fields.text('S'));
   info.follows = fields.number<pid_t>('P');
   return info;
@@ -110,11 +110,6 @@ std::string SweepPart::label() const { return format("{}.{}", id, line); }
 
 std::string SweepPart::job_id() const { return sys::fingerprint(label()).substr(8); }
 
-std::optional<sys::Duration> JobInfo::longest_stay() const {
-  if (!time_limit) return std::nullopt;
-  return *time_limit + std::max(grace.value_or(kUsualGrace), kUsualGrace) - kUsualGrace;
-}
-
 std::string RunningJob::key_of(const std::string& gpu) const {
   for (const auto& key : reserved_keys) {
     if (gpu_of(key) == gpu) return key;
@@ -123,8 +118,8 @@ std::string RunningJob::key_of(const std::string& gpu) const {
 }
 
 sys::Deadline RunningJob::end() const {
-  if (!info.time_limit) return std::nullopt;
-  return start + *info.time_limit;
+  if (!info.terms.limit) return std::nullopt;
+  return start + *info.terms.limit;
 }
 
 std::string new_job_id() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "config/terms.hpp"
 #include "config/units.hpp"
 #include "grant/pool.hpp"
 #include "sys/clock.hpp"
@@ -16,9 +17,6 @@
 namespace gpuden::ledger {
 
 constexpr std::size_t kLongestNote = 200;
-// Between SIGTERM and SIGKILL, unless a job asks for another.
-constexpr sys::Duration kUsualGrace = std::chrono::seconds(10);
-constexpr sys::Duration kLongestGrace = std::chrono::hours(1);
 
 // One command of a sweep.
 struct SweepPart {
@@ -48,17 +46,14 @@ struct JobInfo {
   grant::Pool cpu_pool;
   std::optional<uid_t> user;  // none for a lease that no record explains
   bool is_reservation = false;
-  std::optional<sys::Duration> time_limit;  // a reservation always has one
-  std::optional<config::Bytes> share;       // of its one GPU's memory, in whole MiB
-  std::string batch_key;                    // of the scheduler's job that it runs in
+  config::Terms terms;                 // a reservation always has a limit
+  std::optional<config::Bytes> share;  // of its one GPU's memory, in whole MiB
+  std::string batch_key;               // of the scheduler's job that it runs in
   std::string program;
   std::string note;
-  std::optional<sys::Duration> grace;
   std::optional<SweepPart> sweep;
   std::optional<pid_t> follows;  // the process that it lasts as long as, if it has no command of its own
 
-  // The time limit, and what its grace has beyond the usual one. Others plan by this.
-  [[nodiscard]] std::optional<sys::Duration> longest_stay() const;
   bool operator==(const JobInfo&) const = default;
 };
 

@@ -5,6 +5,7 @@
 
 #include "ledger/control.hpp"
 #include "ledger/joining.hpp"
+#include "ledger/lease.hpp"
 
 namespace gpuden::ledger {
 
@@ -26,6 +27,7 @@ enum class Answer : char {
 class Visitors {
  public:
   explicit Visitors(std::vector<int> listeners, std::vector<Door> doors = {});
+  explicit Visitors(const Lease& lease) : Visitors(lease.listeners(), lease.doors()) {}
   // Readable when there is something to serve.
   [[nodiscard]] int fd() const { return events_.get(); }
   // Returns what was asked. Whoever asks us to look again is told that we are deciding.

@@ -62,7 +62,7 @@ void PolicyInput::add_booking(const ledger::Holder& booking) {
 policy::Term PolicyInput::term_of(const ledger::RunningJob& job) {
   policy::Term term{.user = job.info.user,
                     .start = job.start,
-                    .end = job.start + job.info.longest_stay().value_or(sys::Duration{}),
+                    .end = job.start + job.info.terms.longest_stay().value_or(sys::Duration{}),
                     .promise = job.promise};
   for (const auto& key : job.gpus) term.gpus.push_back(find_gpu(job.info.gpu_pool, key));
   for (const int number : job.cpus) term.cpus.push_back(find_cpu(job.info.cpu_pool, number));
@@ -72,7 +72,7 @@ policy::Term PolicyInput::term_of(const ledger::RunningJob& job) {
 void PolicyInput::add_tenant(const ledger::Holder& holder) {
   const ledger::RunningJob& job = holder.job;
   policy::Tenant alone{.user = holder.user()};
-  if (const auto stay = job.info.longest_stay()) alone.end = job.start + *stay;
+  if (const auto stay = job.info.terms.longest_stay()) alone.end = job.start + *stay;
   for (const auto& key : job.gpus) {
     const policy::GpuId gpu = find_gpu(job.info.gpu_pool, key);
     // Nobody can join the sharers of a reservation that has ended.
@@ -98,7 +98,7 @@ void PolicyInput::add_waiter(const ledger::Waiter& waiter) {
   policy::Demand demand{.gpu_count = job.gpu_count,
                         .share = job.info.share,
                         .cpu_count = job.cpu_count,
-                        .time_limit = job.info.longest_stay(),
+                        .time_limit = job.info.terms.longest_stay(),
                         .is_reservation = job.info.is_reservation || job.info.follows,
                         .is_booked = job.is_booked,
                         .may_use_reservations = job.may_use_reservations,

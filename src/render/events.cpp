@@ -40,14 +40,14 @@ Lines lines_of(const run::Started& started) {
   if (started.model) line += format(" ({})", *started.model);
   line += ", " + (started.cpus.empty() ? sys::counted(started.threads, "thread")
                                        : "CPUs " + sys::format_ranges(started.cpus));
-  if (started.time_limit) line += ", time limit " + config::format_duration(*started.time_limit);
+  if (started.terms.limit) line += ", time limit " + config::format_duration(*started.terms.limit);
   return {line};
 }
 
 Lines lines_of(const run::DiesAtLogout& /*event*/) {
-  return {"systemd will end this job when you log out",
+  return {"systemd will end it when you log out",
           "to prevent that, run `loginctl enable-linger`, make sure that `systemd-run --user --scope true` "
-          "works, and submit it again"};
+          "works, and start it anew"};
 }
 
 // Neighbours with the same holder are named together.

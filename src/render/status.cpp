@@ -41,7 +41,7 @@ std::string describe_gpus(const Job& job) {
 
 std::string describe_work(const Job& job) {
   const ledger::JobInfo& info = job.info;
-  const auto length = job.is_running() ? job.time_left : info.time_limit;
+  const auto length = job.is_running() ? job.time_left : info.terms.limit;
   std::string text;
   if (const auto outer = info.gpu_pool.outer_job()) text += format("(in {}) ", *outer);
   if (info.share) text += format("({}) ", format_size(*info.share));

@@ -5,11 +5,12 @@
 #include <array>
 
 #include "config/calendar.hpp"
+#include "hold/loop.hpp"
 #include "hold/time_limit.hpp"
 #include "ledger/find.hpp"
-#include "ledger/visitors.hpp"
 #include "plan/choose.hpp"
 #include "queue/peers.hpp"
+#include "reserve/keeper.hpp"
 #include "run/confinement.hpp"
 #include "run/leasing.hpp"
 #include "sys/format.hpp"
@@ -106,22 +107,29 @@ PostedBooking post_booking(const run::Allotter& allotter, sys::Time start) {
   throw sys::Error("busy: others keep booking the same GPUs", "", sys::Error::Kind::busy);
 }
 
-// False if it is given back first.
-bool await_start(sys::Time start, hold::TimeLimit& limit, ledger::Visitors& visitors,
-                 const sys::Settled& settled) {
-  visitors.on_control([&](const ledger::ControlMessage& message) { return limit.obey(message); });
+// Its record is gone if it is given back first.
+void await_start(PostedBooking& booking, hold::TimeLimit& limit, const hold::Settled& settled) {
+  const sys::Time start = booking.job.start;
   const sys::Waker at_the_start(start);
-  sys::SignalReader signals;
-  settled();
-  while (!sys::passed(start)) {
-    std::array fds{sys::readable(visitors.fd()), sys::readable(signals.fd())};
-    sys::wait_for(fds, start);
-    while (const auto signal = signals.next()) {
-      if (signal->number == SIGTERM) return false;
-    }
-    if (fds[0].revents != 0) visitors.serve();
-  }
-  return true;
+  bool is_given_back = false;
+  const auto watch_start = [&](sys::Poll& poll) {
+    poll.until(start);
+    return sys::passed(start) ? hold::Holding::is_over : hold::Holding::goes_on;
+  };
+  const auto on_signal = [&](sys::Signal signal) {
+    is_given_back = signal.number == SIGTERM;
+    return is_given_back ? hold::Holding::is_over : hold::Holding::goes_on;
+  };
+  const auto release = [&] {
+    if (is_given_back) booking.record.clear();
+  };
+  ledger::listen_on(booking.record[0].get());
+  hold::hold(ledger::Visitors({booking.record[0].get()}),
+             {.watches = {watch_start},
+              .on_signal = on_signal,
+              .on_control = std::bind_front(&hold::TimeLimit::obey, &limit),
+              .release = release,
+              .settled = settled});
 }
 
 // If a settings file is broken, the booking keeps the last good ones, as a waiting job does.
@@ -146,31 +154,26 @@ plan::Request request_for_booked_gpus(const state::Observation& seen, const ledg
 }
 
 void keep_booking(PostedBooking& booking, const state::Observation& seen_before, const ReserveHooks& hooks,
-                  const sys::Settled& settled) {
-  const ledger::JobInfo& info = booking.job.info;
-  ledger::listen_on(booking.record[0].get());
-  std::optional<hold::TimeLimit> limit(std::in_place, info.id, booking.job.start, info.time_limit);
-  std::optional<ledger::Visitors> visitors(std::vector{booking.record[0].get()});
-  if (!await_start(booking.job.start, *limit, *visitors, settled)) return booking.record.clear();
+                  const hold::Settled& settled) {
+  ledger::JobInfo info = booking.job.info;
+  std::optional<hold::TimeLimit> limit(std::in_place, info.id, booking.job.start, info.terms.limit);
+  await_start(booking, *limit, settled);
+  if (booking.record.empty()) return;
+  settled();
 
+  info.terms.limit = limit->length();
   const sys::Time end = limit->end().value_or(booking.job.start);
   try {
     const state::Observation seen = observe_again(seen_before);
     run::Allotter allotter(seen, request_for_booked_gpus(seen, booking.job),
-                           {.id = info.id,
-                            .is_reservation = true,
-                            .time_limit = limit->length(),
-                            .program = info.program,
-                            .note = info.note,
-                            .booked_until = end});
+                           {.info = info, .booked_until = end});
     sys::unblock_signal(SIGTERM);
     ledger::Lease lease = run::wait_for_lease(allotter, {.longest = end - sys::Clock::now()});
     run::open_to_owner(allotter, lease);
     sys::block_all_signals();
     limit.reset();
     booking.record.clear();
-    visitors.reset();
-    keep_reservation(lease, allotter, booking.job.start, hooks, [] {});
+    keep_reservation(lease, allotter, {booking.job.start, hooks.warn_later}, {});
   } catch (const sys::Error& error) {
     hooks.warn_later(format("booking {} never got its GPUs: {}", info.id, error.what()));
   }
@@ -194,26 +197,24 @@ void book(state::Observation host, run::JobSpec spec, time_t start, const Reserv
   if (spec.longest_wait)
     throw sys::Error("a booking never waits", "leave out -w and --no-wait", sys::Error::Kind::usage);
   const run::PreparedJob job = prepare_reservation(std::move(host), std::move(spec));
-  const run::Allotter allotter(job.seen, job.spec.request,
-                               {.is_reservation = true,
-                                .time_limit = job.spec.time_limit,
-                                .program = "reserve",
-                                .note = job.spec.note});
+  const run::Allotter allotter(job.seen, job.spec.request, identify_reservation(job.spec));
   if (allotter.need().gpu_count == 0) throw sys::Error("there is no GPU to book");
 
   PostedBooking booking = post_booking(allotter, sys::from_date(start));
   const std::string& id = booking.job.info.id;
-  sys::detach(ledger::keeper_title(id), sys::numbers_of(booking.record),
-              [&](const sys::Settled& settled) { keep_booking(booking, job.seen, hooks, settled); });
+  const hold::Detached detached =
+      hold::detach({ledger::keeper_title(id), sys::numbers_of(booking.record), hold::Outlives::logout},
+                   [&](const hold::Settled& settled) { keep_booking(booking, job.seen, hooks, settled); });
   booking.record.clear();
   queue::tell_all_of_change();
   const auto gpus = state::from_ledger_keys(job.seen.host, booking.job.gpus);
   tell_or_give_back({.id = id,
                      .gpus = gpus,
-                     .length = job.spec.time_limit,
+                     .length = job.spec.terms.limit,
                      .start = start,
                      .overruns = find_overruns(job.seen, gpus, booking.job.start)},
                     hooks);
+  if (detached == hold::Detached::until_logout) hooks.listener.tell(run::DiesAtLogout{});
 }
 
 }  // namespace gpuden::reserve

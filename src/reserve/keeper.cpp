@@ -1,60 +1,75 @@
 #include "reserve/keeper.hpp"
 
-#include <array>
-#include <csignal>
-
+#include "hold/loop.hpp"
 #include "hold/time_limit.hpp"
 #include "launch/cancel.hpp"
-#include "ledger/visitors.hpp"
+#include "run/accounting.hpp"
+#include "run/load_probe.hpp"
 #include "sys/exit_watch.hpp"
 #include "sys/format.hpp"
-#include "sys/signals.hpp"
 
 namespace gpuden::reserve {
 namespace {
 
-void serve_to_end(const ledger::RunningJob& reservation, ledger::Visitors& visitors, hold::IdleWatch& idle,
-                  const ReservationHooks& hooks, const sys::Settled& settled) {
-  using Step = policy::Idleness::Step;
-  hold::TimeLimit limit(reservation.info.id, reservation.start, reservation.info.time_limit);
-  visitors.on_control([&](const ledger::ControlMessage& message) { return limit.obey(message); });
-  sys::SignalReader signals;
-  const std::optional<sys::ExitWatch> followed(hooks.followed);
-  while (!sys::passed(limit.end()) && !(followed && followed->has_ended())) {
-    // Nothing wakes a stopped process when another ends, so one that follows another is woken all along.
-    const sys::Waker waker(followed ? sys::Clock::now() + sys::Waker::kPeriod
-                                    : limit.end().value_or(reservation.start));
-    settled();
-    std::array fds{sys::readable(visitors.fd()), sys::readable(signals.fd()), sys::readable(idle.fd()),
-                   sys::readable(followed ? followed->fd() : -1)};
-    sys::wait_for(fds, sys::earliest(sys::earliest(limit.end(), idle.next()),
-                                     followed ? followed->next() : std::nullopt));
-    while (const auto signal = signals.next()) {
-      if (signal->number == SIGTERM || (followed && signal->number == launch::kCancelNotice)) return;
-    }
-    if (fds[0].revents != 0) visitors.serve();
-    const Step step = idle.advance();
-    if (step == Step::warn) hooks.warn("reservation " + idle.warning());
-    if (step == Step::end)
-      return hooks.warn(format("reservation {} was ended: {}", reservation.info.id, idle.describe()));
+using hold::Holding;
+
+Holding watch_idleness(sys::Poll& poll, hold::IdleWatch& idle, const std::string& id,
+                       const Keeping& keeping) {
+  const policy::Idleness::Step step = idle.advance();
+  if (step == policy::Idleness::Step::warn) keeping.warn("reservation " + idle.warning());
+  if (step == policy::Idleness::Step::end) {
+    keeping.warn(format("reservation {} was ended: {}", id, idle.describe()));
+    return Holding::is_over;
   }
+  poll.on(idle.fd());
+  poll.until(idle.next());
+  return Holding::goes_on;
+}
+
+Holding watch_followed(sys::Poll& poll, const std::optional<sys::ExitWatch>& followed) {
+  if (!followed) return Holding::goes_on;
+  poll.on(followed->fd());
+  poll.until(followed->next());
+  return followed->has_ended() ? Holding::is_over : Holding::goes_on;
 }
 
 }  // namespace
 
-void keep_reservation(ledger::Lease& lease, const ledger::RunningJob& reservation,
-                      const ReservationHooks& hooks, const sys::Settled& settled) {
+void keep_reservation(ledger::Lease& lease, const run::Allotter& allotter, const Keeping& keeping,
+                      const hold::Settled& settled) {
+  const ledger::RunningJob& job = allotter.allotted().job;
   for (const int listener : lease.listeners()) ledger::listen_on(listener);
   lease.job_started();
-  hold::IdleWatch idle(hooks.probe, reservation.info.id, reservation.start);
-  {
-    ledger::Visitors visitors(lease.listeners(), lease.doors());
-    serve_to_end(reservation, visitors, idle, hooks, settled);
-    // Before the visitors are hung up on, so that they find the GPUs free.
-    if (hooks.backup != nullptr) hooks.backup->take_out();
+
+  hold::TimeLimit limit(job.info.id, job.start, job.info.terms.limit);
+  const hold::LoadProbe probe = run::make_load_probe(allotter.seen(), job);
+  hold::IdleWatch idle(probe, job.info.id, job.start);
+  const std::optional<sys::ExitWatch> followed(keeping.followed);
+  std::optional<sys::Waker> waker;
+
+  const auto watch_time = [&](sys::Poll& poll) {
+    // Nothing wakes a stopped process when another ends, so one that follows another is woken all along.
+    waker.emplace(followed ? sys::Clock::now() + sys::Waker::kPeriod : limit.end().value_or(job.start));
+    poll.until(limit.end());
+    return sys::passed(limit.end()) ? Holding::is_over : Holding::goes_on;
+  };
+  const auto on_signal = [&](sys::Signal signal) {
+    const bool is_cancelled = followed && signal.number == launch::kCancelNotice;
+    return signal.number == SIGTERM || is_cancelled ? Holding::is_over : Holding::goes_on;
+  };
+  const auto release = [&] {
+    if (keeping.backup != nullptr) keeping.backup->take_out();
     lease.release();
-  }
-  hooks.record_end(idle.time());
+  };
+  hold::hold(ledger::Visitors(lease),
+             {.watches = {watch_time, [&](sys::Poll& poll) { return watch_followed(poll, followed); },
+                          [&](sys::Poll& poll) { return watch_idleness(poll, idle, job.info.id, keeping); }},
+              .on_signal = on_signal,
+              .on_control = std::bind_front(&hold::TimeLimit::obey, &limit),
+              .release = release,
+              .settled = settled});
+  // By now, nobody is there to read a notice.
+  run::record_end(allotter.seen(), job, keeping.arrival, {}, idle.time());
 }
 
 }  // namespace gpuden::reserve

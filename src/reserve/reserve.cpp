@@ -2,16 +2,15 @@
 
 #include <csignal>
 
+#include "hold/detach.hpp"
 #include "launch/caller_state.hpp"
 #include "launch/cancel.hpp"
 #include "launch/workload.hpp"
 #include "ledger/find.hpp"
 #include "queue/attempts.hpp"
 #include "reserve/keeper.hpp"
-#include "run/accounting.hpp"
 #include "run/confinement.hpp"
 #include "run/leasing.hpp"
-#include "run/load_probe.hpp"
 #include "run/preparation.hpp"
 #include "sys/exit_watch.hpp"
 #include "sys/files.hpp"
@@ -69,7 +68,7 @@ Reservation describe(const run::Allotter& allotter, plan::Plan plan) {
   plan.variables.merge(plan.masks.variables);
   Reservation reservation{.id = info.id,
                           .gpus = plan.allotment.gpus,
-                          .length = info.time_limit,
+                          .length = info.terms.limit,
                           .exports = {plan.variables, plan.unset_beside(plan.variables), plan.notices}};
   for (const auto uuid : sys::split(plan.variables["GPUDEN_UUIDS"], ','))
     reservation.uuids.emplace_back(uuid);
@@ -106,7 +105,7 @@ ledger::Lease wait_while(const sys::Process& followed, run::Allotter& allotter, 
 }  // namespace
 
 run::PreparedJob prepare_reservation(state::Observation host, run::JobSpec spec) {
-  if (!spec.time_limit)
+  if (!spec.terms.limit)
     throw sys::Error("a reservation needs an end", "give one with -t, such as -t 2h",
                      sys::Error::Kind::usage);
   if (spec.request.share) throw sys::Error("--share needs --while", "", sys::Error::Kind::usage);
@@ -114,8 +113,7 @@ run::PreparedJob prepare_reservation(state::Observation host, run::JobSpec spec)
   if (const std::string& source = job.seen.grant.source; !source.empty())
     throw sys::Error(format("cannot reserve inside {}, which has its own GPUs", source),
                      "reserve from a shell outside any job");
-  run::check_can_detach();
-  if (job.seen.host.is_guarded) run::outlive_logout();
+  hold::check_can_detach();
 
   return job;
 }
@@ -129,34 +127,25 @@ void tell_or_give_back(const Reservation& reservation, const ReserveHooks& hooks
   }
 }
 
-void keep_reservation(ledger::Lease& lease, const run::Allotter& allotter, sys::Time arrival,
-                      const ReserveHooks& hooks, const sys::Settled& settled, ReservationHooks more) {
-  const ledger::RunningJob& running = allotter.allotted().job;
-  // By its end, nobody is there to read a notice.
-  more.record_end = [&](policy::IdleTime idle_time) {
-    run::record_end(allotter.seen(), running, arrival, {}, idle_time);
-  };
-  more.probe = run::make_load_probe(allotter.seen(), running);
-  more.warn = hooks.warn_later;
-  keep_reservation(lease, running, more, settled);
+run::Identity identify_reservation(const run::JobSpec& spec) {
+  return {{.is_reservation = true, .terms = spec.terms, .program = "reserve", .note = spec.note}};
 }
 
 void reserve(state::Observation host, run::JobSpec spec, const ReserveHooks& hooks) {
   const sys::Time arrival = sys::Clock::now();
   const run::PreparedJob job = prepare_reservation(std::move(host), std::move(spec));
-  run::Allotter allotter(job.seen, job.spec.request,
-                         {.is_reservation = true,
-                          .time_limit = job.spec.time_limit,
-                          .program = "reserve",
-                          .note = job.spec.note});
+  run::Allotter allotter(job.seen, job.spec.request, identify_reservation(job.spec));
   ledger::Lease lease = take_or_wait(allotter, job.spec, hooks.listener);
-  sys::detach(
-      ledger::keeper_title(allotter.allotted().job.info.id), lease.descriptors(),
-      [&](const sys::Settled& settled) { keep_reservation(lease, allotter, arrival, hooks, settled); });
+  const std::string title = ledger::keeper_title(allotter.allotted().job.info.id);
+  const hold::Detached detached =
+      hold::detach({title, lease.descriptors(), hold::Outlives::logout}, [&](const hold::Settled& settled) {
+        keep_reservation(lease, allotter, {arrival, hooks.warn_later}, settled);
+      });
   lease.release();
   lease.job_started();
   // Only now, since a terminal that is on hold would keep us from ending it on time.
   tell_or_give_back(describe(allotter, allotter.allotted().plan), hooks);
+  if (detached == hold::Detached::until_logout) hooks.listener.tell(run::DiesAtLogout{});
 }
 
 // The keeper holds the lease, and copies of it wait in a backup that the followed process may have open too.
@@ -167,11 +156,9 @@ void reserve_while(pid_t followed, state::Observation host, run::JobSpec spec, c
   const sys::Process process = find_own_process(followed);
   if (divides_cpus(process, host.environment)) spec.request.workload.threading = plan::Threading::divided;
   const run::PreparedJob job = prepare_lease(std::move(host), std::move(spec));
-  run::Allotter allotter(job.seen, job.spec.request,
-                         {.time_limit = job.spec.time_limit,
-                          .program = process.name,
-                          .note = job.spec.note,
-                          .follows = followed});
+  run::Allotter allotter(
+      job.seen, job.spec.request,
+      {{.terms = job.spec.terms, .program = process.name, .note = job.spec.note, .follows = followed}});
   ledger::Lease lease = wait_while(process, allotter, job.spec, hooks.listener);
   // A caller that gives up from now on still learns of the lease, and can release it.
   sys::block_all_signals();
@@ -188,8 +175,8 @@ void reserve_while(pid_t followed, state::Observation host, run::JobSpec spec, c
   std::vector<int> kept = lease.descriptors();
   backup.put(kept);
   kept.push_back(backup.fd());
-  sys::detach(ledger::keeper_title(id), kept, [&](const sys::Settled& settled) {
-    keep_reservation(lease, allotter, arrival, hooks, settled, {.followed = process, .backup = &backup});
+  hold::detach({ledger::keeper_title(id), kept}, [&](const hold::Settled& settled) {
+    keep_reservation(lease, allotter, {arrival, hooks.warn_later, process, &backup}, settled);
   });
   lease.release();
   lease.job_started();

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "ledger/lease.hpp"
-#include "reserve/keeper.hpp"
 #include "run/allotter.hpp"
 #include "run/events.hpp"
 #include "run/exports.hpp"
@@ -41,7 +39,6 @@ void reserve_while(pid_t followed, state::Observation host, run::JobSpec spec, c
 // What a booking has in common with that.
 run::PreparedJob prepare_reservation(state::Observation host, run::JobSpec spec);
 void tell_or_give_back(const Reservation& reservation, const ReserveHooks& hooks);
-void keep_reservation(ledger::Lease& lease, const run::Allotter& allotter, sys::Time arrival,
-                      const ReserveHooks& hooks, const sys::Settled& settled, ReservationHooks more = {});
+run::Identity identify_reservation(const run::JobSpec& spec);
 
 }  // namespace gpuden::reserve

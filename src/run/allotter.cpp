@@ -16,22 +16,14 @@ using state::from_ledger_keys;
 using state::ledger_keys;
 
 Allotter::Allotter(state::Observation seen, plan::Request request, const Identity& identity)
-    : seen_(std::move(seen)),
-      request_(std::move(request)),
-      identity_(identity),
-      info_{.id = identity.id,
-            .gpu_pool = seen_.grant.gpu_pool,
-            .cpu_pool = seen_.grant.cpu_pool,
-            .user = seen_.user(),
-            .is_reservation = identity.is_reservation,
-            .time_limit = identity.time_limit,
-            .share = request_.share,
-            .batch_key = seen_.grant.key,
-            .program = identity.program,
-            .note = identity.note,
-            .grace = identity.grace,
-            .sweep = identity.sweep,
-            .follows = identity.follows} {
+    : seen_(std::move(seen)), request_(std::move(request)), identity_(identity), info_(identity.info) {
+  if (info_.id.empty()) info_.id = ledger::new_job_id();
+  info_.gpu_pool = seen_.grant.gpu_pool;
+  info_.cpu_pool = seen_.grant.cpu_pool;
+  info_.user = seen_.user();
+  info_.share = request_.share;
+  info_.batch_key = seen_.grant.key;
+
   if (request_.min_memory || request_.share) ask_driver(seen_.host.reachable(), {});
   need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
   settle_time_limit();
@@ -47,17 +39,17 @@ void Allotter::settle_time_limit() {
   const bool is_exempt = !leases_something || !seen_.grant.source.empty() || identity_.booked_until ||
                          identity_.is_common_to_ranks;
   const auto holder = info_.is_reservation ? plan::Leaseholder::reservation : plan::Leaseholder::job;
-  info_.time_limit = is_exempt ? identity_.time_limit
-                               : plan::settle_time_limit(identity_.time_limit, holder, seen_.settings);
+  const auto asked = identity_.info.terms.limit;
+  info_.terms.limit = is_exempt ? asked : plan::settle_time_limit(asked, holder, seen_.settings);
 }
 
 void Allotter::extend(sys::Duration more) {
-  if (!info_.time_limit) throw sys::Error("it has no time limit");
-  const auto before = std::exchange(identity_.time_limit, *info_.time_limit + more);
+  if (!info_.terms.limit) throw sys::Error("it has no time limit");
+  const auto before = std::exchange(identity_.info.terms.limit, *info_.terms.limit + more);
   try {
     settle_time_limit();
   } catch (const sys::Error&) {
-    identity_.time_limit = before;
+    identity_.info.terms.limit = before;
     throw;
   }
 }
@@ -177,7 +169,7 @@ void Allotter::allot(const std::vector<GpuIndex>& gpus, const queue::Offer& offe
                          .threads = plan.budget.threads,
                          .promise = offer.promise};
   if (identity_.booked_until)
-    job.info.time_limit = std::max(*identity_.booked_until - job.start, sys::Duration(1));
+    job.info.terms.limit = std::max(*identity_.booked_until - job.start, sys::Duration(1));
   for (const auto& offered : offer.gpus) {
     if (offered.reserved_key && sys::contains(job.gpus, offered.key))
       job.reserved_keys.push_back(*offered.reserved_key);

@@ -8,16 +8,9 @@
 
 namespace gpuden::run {
 
-// What others are told of a job, beside what it asks for.
+// Who a job is, beside what it asks for.
 struct Identity {
-  std::string id = ledger::new_job_id();
-  bool is_reservation = false;
-  std::optional<sys::Duration> time_limit;
-  std::string program;
-  std::string note;
-  std::optional<sys::Duration> grace;
-  std::optional<ledger::SweepPart> sweep;
-  std::optional<pid_t> follows;
+  ledger::JobInfo info;             // without an id, it gets a new one
   sys::Deadline booked_until;       // for a booking whose time has come
   bool is_common_to_ranks = false;  // each of which has a time limit of its own
 };

@@ -4,11 +4,9 @@
 
 #include "guard/client.hpp"
 #include "guard/scope.hpp"
-#include "hold/logout.hpp"
 #include "plan/need.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
-#include "sys/whereabouts.hpp"
 
 namespace gpuden::run {
 namespace {
@@ -17,7 +15,7 @@ using Kind = guard::Request::Kind;
 
 void ask_guard(Kind kind, const Allotter& allotter, const ledger::Lease& lease, config::Bytes memory = 0) {
   const ledger::JobInfo& info = allotter.allotted().job.info;
-  const auto grace = std::chrono::ceil<std::chrono::seconds>(info.grace.value_or(ledger::kUsualGrace));
+  const auto grace = std::chrono::ceil<std::chrono::seconds>(info.terms.grace_or_usual());
   guard::ask({.kind = kind,
               .shares = static_cast<std::uint16_t>(info.share ? 1 : 0),
               .grace_seconds = static_cast<std::uint32_t>(grace.count()),
@@ -84,15 +82,6 @@ void open_to_owner(const Allotter& allotter, const ledger::Lease& lease) {
       job.info.gpu_pool.is(grant::Pool::Kind::host) || job.info.gpu_pool.is(grant::Pool::Kind::grant);
   if (allotter.seen().host.is_guarded && takes_from_host && !job.gpus.empty())
     ask_guard(Kind::opening, allotter, lease);
-}
-
-bool outlive_logout() { return hold::foresee_logout() == hold::Logout::is_harmless || guard::seek_shelter(); }
-
-void check_can_detach() {
-  if (const auto sandbox = sys::find_passing_sandbox()) {
-    throw sys::Error(format("this runs in {}, whose end would kill what it leaves behind", *sandbox),
-                     "use `gpuden run`, which stays until the job has ended, or do this outside");
-  }
 }
 
 }  // namespace gpuden::run

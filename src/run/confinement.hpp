@@ -17,10 +17,4 @@ using Anchor = std::unique_ptr<sys::AskedChild>;
                                  const ledger::Lease& lease, const Listener& listener);
 // Under the guard, opens the lease's GPUs to its user's processes outside any job.
 void open_to_owner(const Allotter& allotter, const ledger::Lease& lease);
-// False if this process would still be killed when its user logs out.
-bool outlive_logout();
-
-// Throws where nothing that is started can outlive this command.
-void check_can_detach();
-
 }  // namespace gpuden::run

@@ -63,7 +63,7 @@ void add_workspace(DryRun& run, const PreparedJob& job, const std::string& id, b
 
 DryRun rehearse_job(PreparedJob job) {
   if (job.spec.per_rank) assume_ranks_share(job);
-  const Identity identity{.time_limit = job.spec.time_limit, .grace = job.spec.grace};
+  const Identity identity{{.id = ledger::new_job_id(), .terms = job.spec.terms}};
   Allotter allotter(job.seen, job.spec.request, identity);
   const auto& recording = job.seen.recording;
   const queue::Rehearsal rehearsal =
@@ -78,7 +78,7 @@ DryRun rehearse_job(PreparedJob job) {
   run.plan = run.starts_now ? allotter.allotted().plan : plan_for_idle_host(seen, job.spec.request, need);
   workspace::plan_port(run.plan, find_peers(job), seen.environment);
   try_fence(run, seen);
-  add_workspace(run, job, identity.id, need.gpu_count > 0);
+  add_workspace(run, job, identity.info.id, need.gpu_count > 0);
   return run;
 }
 

@@ -38,10 +38,10 @@ struct Started {
   std::optional<std::string> model;
   std::vector<int> cpus;
   int threads = 0;
-  std::optional<sys::Duration> time_limit;
+  config::Terms terms;
 };
 
-// systemd will end the submitted job when its user logs out.
+// systemd will end what has just been detached when its user logs out.
 struct DiesAtLogout {};
 
 using Event = std::variant<Notice, Queued, Moved, Started, DiesAtLogout>;

@@ -70,7 +70,7 @@ HookedJob lease_for_job(Observation seen, const grant::SchedulerJob& job, const 
     seen = within_hooks_grant(std::move(seen), job);
     if (seen.grant.gpu_count == 0) throw NoGpus{};
     const sys::Time arrival = sys::Clock::now();
-    Allotter allotter(seen, {.fence = config::FenceMode::off}, {.program = program, .note = job.title()});
+    Allotter allotter(seen, {.fence = config::FenceMode::off}, {{.program = program, .note = job.title()}});
     ledger::Lease lease = wait_for_lease(allotter, patience);
     seen = allotter.seen();
     const ledger::RunningJob running = allotter.allotted().job;

@@ -21,8 +21,7 @@ Busy give_up(Allotter& allotter, const ledger::Contents& contents, sys::Duration
 }  // namespace
 
 ledger::WaitingJob check_job(const PreparedJob& job) {
-  ledger::WaitingJob wish =
-      Allotter(job.seen, job.spec.request, {.time_limit = job.spec.time_limit}).describe();
+  ledger::WaitingJob wish = Allotter(job.seen, job.spec.request, {{.terms = job.spec.terms}}).describe();
   plan_workspace(job, wish.info.id, wish.gpu_count > 0);
   return wish;
 }

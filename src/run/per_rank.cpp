@@ -91,10 +91,10 @@ std::vector<sys::Fd> take_ranks_share(PreparedJob& job, const Identity& identity
   const std::string key = format("{} {} {} {}", geteuid(), job.seen.grant.gpu_pool.name(), launch,
                                  host::list_indices(team.need.candidates));
   // Each rank's own limit ends that rank, and ranks may start late, so the common lease promises no end.
-  const Identity common{.program = identity.program,
-                        .note = identity.note,
-                        .grace = identity.grace,
-                        .is_common_to_ranks = true};
+  const ledger::JobInfo& own = identity.info;
+  const Identity common{
+      .info = {.terms = {.grace = own.terms.grace}, .program = own.program, .note = own.note},
+      .is_common_to_ranks = true};
   const auto found = [&] { return found_group(job.seen, team.request, common, patience); };
   hold::Membership group = hold::join_group("ranks-" + sys::fingerprint(key), found, std::nullopt);
   narrow(job, team, group.job.info.id, state::from_ledger_keys(job.seen.host, group.job.gpus));

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "hold/logout.hpp"
 #include "host/nvidia.hpp"
 #include "launch/command.hpp"
 #include "launch/fence.hpp"
@@ -21,7 +22,7 @@ namespace {
 
 void check_before_waiting(const PreparedJob& job, const Listener& listener) {
   launch::check_command_exists(job.spec.command[0], job.seen.environment);
-  if (job.spec.request.is_confined_by_guard) outlive_logout();
+  if (job.spec.request.is_confined_by_guard) hold::escape_logout();
   if (!job.spec.per_rank && is_one_of_several_ranks(job.seen.environment))
     listener.notice("ranks that wait for each other never start; --per-rank shares the GPUs among them");
 }
@@ -68,7 +69,7 @@ void announce(const launch::Job& job, const std::string& label, const host::Host
                   .gpus = allotment.gpus,
                   .cpus = allotment.cpus,
                   .threads = job.plan.budget.threads,
-                  .time_limit = job.time_limit};
+                  .terms = job.terms};
   if (!allotment.gpus.empty()) started.model = host.at(allotment.gpus[0]).short_name();
   listener.tell(started);
   for (const auto& notice : job.plan.notices) listener.notice(notice);
@@ -106,18 +107,18 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
              const RunHooks& hooks) {
   const sys::Time arrival = sys::Clock::now();
   const JobSpec& spec = job.spec;
-  const Identity identity{.id = spec.id.value_or(ledger::new_job_id()),
-                          .time_limit = spec.time_limit,
-                          .program = spec.program.value_or(std::string(sys::base_name(spec.command[0]))),
-                          .note = spec.note,
-                          .grace = spec.grace,
-                          .sweep = spec.sweep};
+  const std::string id = spec.id.value_or(ledger::new_job_id());
+  const Identity identity{{.id = id,
+                           .terms = spec.terms,
+                           .program = spec.program.value_or(std::string(sys::base_name(spec.command[0]))),
+                           .note = spec.note,
+                           .sweep = spec.sweep}};
   const Patience patience{spec.longest_wait, listener, [&] { check_before_waiting(job, listener); }};
   std::vector<sys::Fd> companions;  // they last as long as the lease
   if (spec.per_rank) companions = take_ranks_share(job, identity, patience);
 
   Allotter allotter(job.seen, spec.request, identity);
-  workspace::Workspace workspace = get_ready(job, identity.id, allotter.need().gpu_count > 0, companions);
+  workspace::Workspace workspace = get_ready(job, id, allotter.need().gpu_count > 0, companions);
   for (const int fd : hooks.inherited)
     companions.emplace_back(sys::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
   ledger::Lease lease = wait_for_lease(allotter, patience);
@@ -132,32 +133,30 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
   const Anchor anchor = confine_job(allotter, spec.request, lease, listener);
   if (hooks.on_lease) hooks.on_lease();
   const launch::Job ready{
-      .id = identity.id,
+      .id = id,
       .command = spec.command,
       .plan = std::move(plan),
       .workspace = std::move(workspace),
       .start = running.start,
-      .time_limit = running.info.time_limit,
-      .grace = spec.grace,
+      .terms = running.info.terms,
       .probe = make_load_probe(seen, running),
       .wait_all = spec.wait_all,
       .is_closed_in_by_guard = spec.request.is_confined_by_guard && !spec.request.guard_opens_all,
       .caller_environment = seen.environment,
       .caller = caller,
       .find_unfenced_masks = [&] { return count_and_mask(seen, ready.plan, spec.request.uuids); },
-      .announce =
-          [&] { announce(ready, spec.sweep ? spec.sweep->label() : identity.id, seen.host, listener); },
+      .announce = [&] { announce(ready, spec.sweep ? spec.sweep->label() : id, seen.host, listener); },
       .notify = [&](const std::string& text) { listener.notice(text); },
       .tell_end =
           [&](const launch::Outcome& outcome) {
-            if (hooks.on_end) hooks.on_end(judge(outcome, spec, identity.id));
+            if (hooks.on_end) hooks.on_end(judge(outcome, spec, id));
           },
       .kept_open = hooks.kept_open,
       .record_end =
           [&](const launch::Outcome& outcome) {
             return record_end(seen, running, arrival, exit_for(outcome), outcome.idle_time);
           }};
-  return judge(launch::run(ready, std::move(lease)), spec, identity.id);
+  return judge(launch::run(ready, std::move(lease)), spec, id);
 }
 
 }  // namespace gpuden::run

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/terms.hpp"
 #include "ledger/record.hpp"
 #include "plan/request.hpp"
 #include "sys/clock.hpp"
@@ -14,8 +15,7 @@ struct JobSpec {
   std::optional<std::string> script;       // for a command that runs launch::kScriptVariable
   std::optional<config::FenceMode> fence;  // otherwise the settings say
   std::optional<sys::Duration> longest_wait;
-  std::optional<sys::Duration> time_limit;
-  std::optional<sys::Duration> grace;
+  config::Terms terms;
   std::optional<std::string> id;  // otherwise it gets a new one
   std::optional<ledger::SweepPart> sweep;
   std::optional<std::string> program;  // for others to see, if not the command's own name

@@ -151,7 +151,7 @@ std::vector<Booking> list_bookings(const Observation& seen, const ledger::Conten
   for (const ledger::Holder& each : contents.bookings) {
     const ledger::RunningJob& job = each.job;
     bookings.push_back({job.info.id, find_user(each.owner.uid, seen), from_ledger_keys(seen.host, job.gpus),
-                        job.start - contents.now, job.info.time_limit.value_or(sys::Duration{}),
+                        job.start - contents.now, job.info.terms.limit.value_or(sys::Duration{}),
                         job.info.note});
   }
   std::stable_sort(bookings.begin(), bookings.end(), [](const Booking& left, const Booking& right) {

@@ -60,9 +60,8 @@ class Anonymiser {
             .cpu_pool = rename(info.cpu_pool),
             .user = number(info.user),
             .is_reservation = info.is_reservation,
-            .time_limit = info.time_limit,
-            .share = info.share,
-            .grace = info.grace};
+            .terms = info.terms,
+            .share = info.share};
   }
 
   sys::Time now_;

@@ -12,7 +12,6 @@
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 #include "sys/process.hpp"
-#include "sys/signals.hpp"
 
 namespace gpuden::sys {
 namespace {
@@ -24,29 +23,12 @@ constexpr char kComplete = '\0';
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
   try {
-    close_all_except({output});
-    // Fills the standard descriptors: stub libraries print banners.
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd)
-      checked(open("/dev/null", O_RDWR), "open /dev/null");
+    keep_only({output});  // stub libraries print banners
     write_all(output, work() + kComplete);
   } catch (const std::exception&) {
     _exit(1);
   }
   while (true) pause();
-}
-
-// A second fork, so that a job which waits for all of its children does not wait for the holder.
-void fork_and_await(const std::function<void(const Settled&)>& work) {
-  Pipe starting = make_pipe();
-  const pid_t holder = checked(fork(), "start the lease's holder");
-  if (holder == 0) {
-    starting.read.reset();
-    work([&] { starting.write.reset(); });
-    _exit(0);
-  }
-  starting.write.reset();
-  auto watched = readable(starting.read.get());
-  while (!wait_for({&watched, 1}, Clock::now() + Waker::kPeriod)) kill(holder, SIGCONT);
 }
 
 }  // namespace
@@ -59,8 +41,7 @@ void dispose_of(pid_t child) {
   const Time give_up = Clock::now() + 200ms;
   while (waitpid(child, nullptr, WNOHANG | __WALL) == 0 && !passed(give_up)) {
     const Fd exit = open_process(child);
-    auto watched = readable(exit.get());
-    wait_for({&watched, 1}, exit ? give_up : Clock::now() + 100us);
+    await_readable(exit.get(), exit ? give_up : Clock::now() + 100us);
   }
 }
 
@@ -104,26 +85,10 @@ std::optional<std::string> ask_child(const std::function<std::string()>& work, D
   return child.answer();
 }
 
-void detach(const std::string& title, const std::vector<int>& kept,
-            const std::function<void(const Settled&)>& work) {
-  const pid_t child = checked(fork(), "start the lease's holder");
-  if (child == 0) {
-    try {
-      const Waker while_it_starts;
-      block_all_signals();
-      setsid();
-      checked(chdir("/"), "leave the working folder");
-      set_process_title(title);
-      close_all_except(kept);
-      fork_and_await(work);
-    } catch (const std::exception&) {
-      _exit(1);
-    }
-    _exit(0);
-  }
+int await_exit(pid_t child) {
   int status = 0;
   while (waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status)) kill(child, SIGCONT);
-  if (status != 0) throw Error("cannot start the lease's holder");
+  return status;
 }
 
 }  // namespace gpuden::sys

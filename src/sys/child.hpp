@@ -47,11 +47,7 @@ pid_t fork_unseen();
 // Kills and reaps. One that hangs in the driver cannot die, and is left behind.
 void dispose_of(pid_t child);
 
-using Settled = std::function<void()>;
-
-// Runs `work` in a process that outlives the caller and its terminal, with all signals blocked and only the
-// descriptors in `kept`. It returns once `work` has called `settled`, and until then undoes any SIGSTOP.
-void detach(const std::string& title, const std::vector<int>& kept,
-            const std::function<void(const Settled& settled)>& work);
+// Returns its wait status. If it is stopped, it is made to go on.
+int await_exit(pid_t child);
 
 }  // namespace gpuden::sys

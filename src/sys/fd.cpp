@@ -58,9 +58,9 @@ bool wait_for(std::span<pollfd> fds, Deadline deadline) {
   }
 }
 
-bool is_readable(int fd) {
+bool await_readable(int fd, Deadline deadline) {
   auto watched = readable(fd);
-  return wait_for({&watched, 1}, Clock::now());
+  return wait_for({&watched, 1}, deadline);
 }
 
 bool is_writable(int fd) {
@@ -81,6 +81,11 @@ void close_all_except(std::vector<int> kept) {
     const auto fd = to_number<int>(name);
     if (fd && !contains(kept, *fd)) close(*fd);
   }
+}
+
+void keep_only(std::vector<int> kept) {
+  close_all_except(std::move(kept));
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) checked(open("/dev/null", O_RDWR), "open /dev/null");
 }
 
 void reserve_standard_descriptors() {

@@ -46,10 +46,14 @@ bool write_all(int fd, std::string_view bytes);
 inline pollfd readable(int fd) { return {.fd = fd, .events = POLLIN, .revents = 0}; }
 // Sleeps until one of `fds` is ready, which it reports, or the deadline passes.
 bool wait_for(std::span<pollfd> fds, Deadline deadline);
-bool is_readable(int fd);
+// False if the deadline passes first.
+bool await_readable(int fd, Deadline deadline);
+inline bool is_readable(int fd) { return await_readable(fd, Clock::now()); }
 // Whether a short write would return at once, if only with an error.
 bool is_writable(int fd);
 void close_all_except(std::vector<int> kept);
+// The same, and then the standard descriptors are /dev/null.
+void keep_only(std::vector<int> kept);
 // Occupies closed standard descriptors, close-on-exec, so that nothing of ours is mistaken for one.
 void reserve_standard_descriptors();
 

@@ -41,8 +41,7 @@ Fd open_to_read(const std::string& path) {
 
 // Its writer may have been started just after us.
 bool gets_a_writer(int fifo) {
-  auto watched = readable(fifo);
-  if (wait_for({&watched, 1}, Clock::now() + std::chrono::seconds(2))) return true;
+  if (await_readable(fifo, Clock::now() + std::chrono::seconds(2))) return true;
   const Pipe copy = make_pipe();
   return tee(fifo, copy.write.get(), 1, SPLICE_F_NONBLOCK) != 0;
 }

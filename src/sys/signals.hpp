@@ -14,6 +14,8 @@ namespace gpuden::sys {
 struct Signal {
   int number = 0;
   pid_t sender = 0;  // 0 for the kernel
+
+  [[nodiscard]] bool is_from_keyboard() const { return sender == 0 && number != SIGHUP; }
 };
 
 void block_all_signals();

@@ -209,18 +209,24 @@ def test_work_that_tmux_would_lose_or_take_outside_the_lease_is_refused(host, tm
     assert host.path("/tmp/seen").read_text() == "[1]\n"
 
 
-def test_where_logind_would_kill_it_a_job_moves_to_the_users_systemd_or_warns(me):
-    assert "log out" not in me.gpuden("submit true").err
-    me.host.sh("rm /etc/systemd; mount -t tmpfs none /var/lib", user=ROOT)
-    me.host.write("/etc/systemd/logind.conf.d/kill.conf", "[Login]\nKillUserProcesses=yes\n")
-    assert "loginctl enable-linger" in me.gpuden("submit true").err
-    me.host.write("/var/lib/systemd/linger/user1", "")
-    me.host.write("/mnt/bin/systemd-run", '#!/bin/sh\necho "$1 $2" >/tmp/asked; shift 3; exec "$@"\n', 0o755)
-    moved = me.gpuden("submit true")
-    assert "log out" not in moved.err and me.lines("asked") == ["--user", "--scope"] and me.wait(moved.out) == 0
-    me.host.write("/mnt/bin/systemd-run", "#!/bin/sh\nexit 1\n", 0o755)
-    stayed = me.gpuden("submit true")
-    assert "log out" in stayed.err and me.wait(stayed.out) == 0
+@pytest.mark.parametrize(
+    ("excluded", "only", "all_are_killed", "warns"),
+    [
+        ("0", "0", "false", False),
+        ("0", "0", "true", True),
+        ('2 "root" "user1"', "0", "true", False),
+        ("0", '1 "user10"', "true", False),
+        ("0", '1 "user1"', "false", True),
+    ],
+)
+def test_whatever_logind_would_kill_and_cannot_be_moved_draws_a_warning(me, excluded, only, all_are_killed, warns):
+    """tests/vm has the move to the user's own systemd."""
+    me.host.sh("mount -t tmpfs none /run; mkdir -p /run/systemd/seats", user=ROOT)
+    answer = f"as {excluded}\nas {only}\nb {all_are_killed}"
+    me.host.write("/mnt/bin/busctl", f"#!/bin/sh\necho '{answer}'\n", 0o755)
+    for words in ("submit true", "reserve -t 1h", "reserve -t 1h --at +2h"):
+        done = me.gpuden(words)
+        assert done.returncode == 0 and ("loginctl enable-linger" in done.err) == warns, words
 
 
 def test_only_its_owner_can_read_a_stored_job_under_any_umask(me):

@@ -5,7 +5,6 @@
 
 #include <cstdlib>
 
-#include "hold/logout.hpp"
 #include "sys/error.hpp"
 
 namespace gpuden::test {
@@ -80,20 +79,6 @@ TEST_F(Times, DaysAreCountedBackFromToday) {
     EXPECT_EQ(config::parse_days_ago(text, kWednesdayNoon), days) << text;
   for (const char* text : {"", "tomorrow", "2027-03-25", "9:00", "2027-02-30"})
     EXPECT_THROW(config::parse_days_ago(text, kWednesdayNoon), sys::Error) << text;
-}
-
-TEST(Logind, KillsAsItsSettingsSay) {
-  const auto kills = [](std::string_view settings, std::string_view user = "user1") {
-    return hold::kills_sessions_of(user, settings);
-  };
-  EXPECT_FALSE(kills("[Login]\n#KillUserProcesses=no\n"));
-  EXPECT_TRUE(kills("#KillUserProcesses=yes\n"));
-  EXPECT_FALSE(kills("KillUserProcesses=no\n#KillUserProcesses=yes\n"));
-  EXPECT_TRUE(kills("KillUserProcesses=no\nKillUserProcesses = True\r\n"));
-  EXPECT_FALSE(kills("KillUserProcesses=1\n", "root"));
-  EXPECT_FALSE(kills("KillUserProcesses=1\nKillExcludeUsers=root user1\n"));
-  EXPECT_TRUE(kills("KillOnlyUsers=user1\n"));
-  EXPECT_FALSE(kills("KillUserProcesses=1\nKillOnlyUsers=user2\n"));
 }
 
 }  // namespace

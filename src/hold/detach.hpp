@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace gpuden::hold {
+
+enum class Outlives {
+  caller,  // it belongs to a job, or follows a process, and goes with that
+  logout,
+};
+
+struct Detachment {
+  std::string title;
+  std::vector<int> kept;  // descriptors; the standard ones lead nowhere
+  Outlives outlives = Outlives::caller;
+};
+
+enum class Detached { safely, until_logout };
+using Settled = std::function<void()>;
+
+// Runs `work` in a process with a session of its own, in /, with all signals blocked. It returns once `work`
+// has called `settled` or has become another program, and until then undoes any SIGSTOP.
+Detached detach(const Detachment& how, const std::function<void(const Settled& settled)>& work);
+
+// Throws where nothing that is started can outlive this command.
+void check_can_detach();
+
+}  // namespace gpuden::hold
