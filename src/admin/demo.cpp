@@ -7,6 +7,7 @@
 
 #include "host/recorded_machine.hpp"
 #include "run/run.hpp"
+#include "state/status_reading.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 
@@ -59,9 +60,9 @@ pid_t submit(const state::Observation& seen, const SampleJob& job, const launch:
 
 void await_arrival(const state::Observation& seen, const SampleJob& job) {
   const auto has_arrived = [&] {
-    const auto jobs = state::read_host_state(seen).jobs;
+    const auto jobs = state::read_host_status(seen).jobs;
     return std::any_of(jobs.begin(), jobs.end(),
-                       [&](const state::Job& other) { return other.info.note == job.note; });
+                       [&](const state::JobStatus& other) { return other.note == job.note; });
   };
   const sys::Time give_up = sys::Clock::now() + 1s;
   while (!has_arrived() && !sys::passed(give_up)) sys::wait_for({}, sys::Clock::now() + 10ms);
@@ -69,7 +70,7 @@ void await_arrival(const state::Observation& seen, const SampleJob& job) {
 
 }  // namespace
 
-void run_demo(const std::function<void(const state::HostState&)>& show) {
+void run_demo(const std::function<void(const state::HostStatus&)>& show) {
   const auto caller = launch::CallerState::take_over();
   host::RecordedMachine machine;
   describe_sample_host(machine);
@@ -93,7 +94,7 @@ void run_demo(const std::function<void(const state::HostState&)>& show) {
       has_failed = has_failed || status != 0;
       return has_ended;
     });
-    show(state::read_host_state(seen));
+    show(state::read_host_status(seen));
   }
   if (has_failed)
     throw sys::Error("a sample job failed", sys::read_all(problems.read.get(), 1 << 16).value_or(""));

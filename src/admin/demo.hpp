@@ -2,12 +2,12 @@
 
 #include <functional>
 
-#include "state/host_state.hpp"
+#include "state/host_status.hpp"
 
 namespace gpuden::admin {
 
 // Has four real processes compete for a pretend host, and shows that host a few times a second until they
 // have ended. A job's note is its name.
-void run_demo(const std::function<void(const state::HostState&)>& show);
+void run_demo(const std::function<void(const state::HostStatus&)>& show);
 
 }  // namespace gpuden::admin

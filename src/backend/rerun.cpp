@@ -2,6 +2,7 @@
 
 #include "hold/detach.hpp"
 #include "ledger/runner_names.hpp"
+#include "state/observation.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 

@@ -7,7 +7,7 @@
 #include "plan/time_limits.hpp"
 #include "policy/order.hpp"
 #include "queue/peers.hpp"
-#include "state/host_state.hpp"
+#include "state/status_reading.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 

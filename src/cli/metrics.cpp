@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
+#include "state/status_reading.hpp"
 
 namespace gpuden::cli {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 int print_metrics() {
   host::LiveMachine machine;
   const state::Observation seen = state::with_usage(state::observe_host(machine));
-  print(render::metrics(state::read_host_state(seen)));
+  print(render::metrics(state::read_host_status(seen)));
   for (const auto& line : state::what_is_unknown(seen)) say(line);
   return 0;
 }

@@ -41,10 +41,10 @@ void describe_booking(const reserve::Reservation& booking, time_t start, const r
   listener.notice(format("booked {} from {} to {}", render::name_gpus(booking.gpus),
                          config::format_time(start), config::format_time(end)));
   listener.notice(format("a reboot drops the booking; `gpuden release {}` gives it back", booking.id));
-  for (const state::Job& job : booking.overruns) {
+  for (const state::JobStatus& job : booking.overruns) {
     const std::string rest =
-        job.time_left ? config::format_duration(*job.time_left) + " left" : "no time limit";
-    listener.notice(format("job {} of {} may overrun on {}: it has {}", job.info.id, render::owner_name(job),
+        job.seconds_left ? config::format_duration(*job.seconds_left) + " left" : "no time limit";
+    listener.notice(format("job {} of {} may overrun on {}: it has {}", job.id, render::owner_name(job),
                            render::name_gpus(job.gpus), rest));
   }
 }

@@ -11,6 +11,7 @@
 #include "render/status_page.hpp"
 #include "state/lab.hpp"
 #include "state/snapshot.hpp"
+#include "state/status_reading.hpp"
 
 namespace gpuden::cli {
 namespace {
@@ -62,12 +63,11 @@ void show_host(const StatusOptions& options) {
   host = state::within({}, std::move(host));
   if (options.watch) return watch(std::move(host));
   const state::Observation seen = state::with_usage(std::move(host));
-  const state::HostState state = state::read_host_state(seen);
+  const state::HostStatus status = state::read_host_status(seen);
   if (options.html) {
-    print(render::status_page({state::read_host_report(state.host.name, render::status_json(state))},
-                              time(nullptr)));
+    print(render::status_page({{.host = status.host, .status = status}}, time(nullptr)));
   } else {
-    print(options.json ? render::status_json(state) : render::status_text(state, output_width()));
+    print(options.json ? render::status_json(status) : render::status_text(status, output_width()));
   }
   for (const auto& line : state::what_is_unknown(seen)) say(line);
 }

@@ -7,6 +7,7 @@
 #include "render/lab.hpp"
 #include "render/watch.hpp"
 #include "state/lab.hpp"
+#include "state/status_reading.hpp"
 #include "sys/signals.hpp"
 #include "sys/text.hpp"
 
@@ -56,10 +57,10 @@ void watch(state::Observation seen) {
   keep_showing([&](std::vector<pollfd>& /*fds*/) {
     if (sys::passed(next)) {
       seen = state::with_usage(state::surveyed_again(std::move(seen)));
-      view.add_sample(seen.host);
+      view.add_sample(state::read_host_status(seen));
       next = sys::Clock::now() + render::WatchScreen::kPeriod;
     }
-    print(view.draw(state::read_host_state(seen), state::what_is_unknown(seen),
+    print(view.draw(state::read_host_status(seen), state::what_is_unknown(seen),
                     sys::terminal_size(STDOUT_FILENO)));
     return next;
   });

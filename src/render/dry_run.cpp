@@ -25,17 +25,12 @@ std::string describe_choice(const host::Host& host, const std::vector<host::GpuI
 }
 
 std::string verdict_on(const host::Gpu& gpu, const run::DryRun& run) {
-  const state::HostState& state = run.standing.host;
+  const auto& [host, job] = run.standing;
   const auto& chosen = run.plan.allotment.gpus;
-  if (run.starts_now && sys::contains(chosen, gpu.index)) return describe_choice(state.host, chosen);
+  if (run.starts_now && sys::contains(chosen, gpu.index)) return describe_choice(run.host, chosen);
   if (run.ruled_out.contains(gpu.index)) return run.ruled_out.at(gpu.index);
-  if (!sys::contains(run.standing.job.gpus, gpu.index)) return describe_gpu(state, gpu);
-  return describe_gpu_for(run.standing.job, state, gpu);
-}
-
-std::optional<state::Prospect> prospect_of(const run::DryRun& run) {
-  if (run.starts_now) return std::nullopt;
-  return run.standing.job.prospect;
+  if (!sys::contains(job.wanted().among, gpu.index)) return describe_gpu(host, host.at(gpu.index));
+  return describe_gpu_for(job, host, host.at(gpu.index));
 }
 
 }  // namespace
@@ -45,13 +40,13 @@ std::string dry_run_text(const run::DryRun& run) {
   std::string text =
       run.starts_now ? "The job would start now" : "The job would wait. On an idle host it would start";
   text += format(", with {}.\n\n", name_gpus(plan.allotment.gpus));
-  if (const auto prospect = prospect_of(run))
-    text +=
-        format("Place:    {}: it {}\n\n", prospect->place, describe_prospect(*prospect, run.standing.host));
+  const auto& [host, job] = run.standing;
+  if (!run.starts_now)
+    text += format("Place:    {}: it {}\n\n", job.place.value_or(0), describe_prospect(job, host));
   if (!run.grants_source.empty()) text += format("Inside:   {}\n\n", sys::printable(run.grants_source));
 
   std::vector<Row> rows;
-  for (const auto& gpu : run.standing.host.host.gpus)
+  for (const auto& gpu : run.host.gpus)
     rows.push_back({{std::to_string(config::number(gpu.index)), gpu.short_name(), verdict_on(gpu, run)}});
   if (!rows.empty()) text += render_table({{"GPU", 3, true}, {"MODEL", 20}, {"VERDICT"}}, rows) + "\n";
 
@@ -69,7 +64,7 @@ std::string dry_run_text(const run::DryRun& run) {
 std::string dry_run_json(const run::DryRun& run) {
   const plan::Plan& plan = run.plan;
   std::vector<std::string> verdicts;
-  for (const auto& gpu : run.standing.host.host.gpus) verdicts.push_back(verdict_on(gpu, run));
+  for (const auto& gpu : run.host.gpus) verdicts.push_back(verdict_on(gpu, run));
   Json document{
       {"schema", kSchema},
       {"starts_now", run.starts_now},
@@ -81,7 +76,8 @@ std::string dry_run_json(const run::DryRun& run) {
       {"unset", plan.unset_beside(run.variables)},
       {"reasons", {{"gpus", verdicts}, {"threads", plan.budget.reason}, {"fence", run.fence_reason}}},
       {"notices", plan.notices}};
-  document.update(prospect_fields(prospect_of(run)));
+  const Json waiter = run.starts_now ? JobStatus{} : run.standing.job;
+  for (const char* key : {"place", "waits_for", "starts_within_seconds"}) document[key] = waiter[key];
   return to_text(document);
 }
 

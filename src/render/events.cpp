@@ -19,15 +19,15 @@ Lines lines_of(const run::Moved& moved) {
 }
 
 bool may_wait_for_own_lease(const run::Standing& standing) {
-  const state::HostState& host = standing.host;
-  return host.host.hides_processes && std::ranges::any_of(host.jobs, &state::Job::is_in_other_container);
+  const HostStatus& host = standing.host;
+  return host.is_seen_from_container && std::ranges::any_of(host.jobs, &JobStatus::in_other_container);
 }
 
 Lines lines_of(const run::Queued& queued) {
-  const state::Prospect prospect = queued.standing.job.prospect.value_or(state::Prospect{});
-  Lines lines = lines_of(run::Moved{prospect.gpu_count, prospect.cpu_count, prospect.place});
-  if (prospect.starts_within > sys::Duration{})
-    lines[0] += "; it starts within " + config::format_duration(*prospect.starts_within);
+  const JobStatus& job = queued.standing.job;
+  Lines lines = lines_of(run::Moved{job.wanted().gpus, job.wanted().cpus, job.place.value_or(0)});
+  if (const auto within = job.starts_within_seconds; within && *within > sys::Duration{})
+    lines[0] += "; it starts within " + config::format_duration(*within);
   lines.push_back(describe_obstacles(queued.standing));
   if (may_wait_for_own_lease(queued.standing))
     lines.emplace_back(
@@ -53,8 +53,9 @@ Lines lines_of(const run::DiesAtLogout& /*event*/) {
 // Neighbours with the same holder are named together.
 Lines describe_candidates(const run::Standing& standing) {
   std::vector<std::pair<std::string, std::vector<host::GpuIndex>>> groups;
-  for (const auto index : standing.job.gpus) {
-    const std::string holder = describe_gpu_for(standing.job, standing.host, standing.host.host.at(index));
+  const state::Wants wants = standing.job.wanted();
+  for (const auto index : wants.among) {
+    const std::string holder = describe_gpu_for(standing.job, standing.host, standing.host.at(index));
     if (groups.empty() || groups.back().first != holder) groups.emplace_back(holder, 0);
     groups.back().second.push_back(index);
   }
@@ -70,18 +71,17 @@ std::vector<std::string> describe(const run::Event& event) {
 }
 
 std::string describe_obstacles(const run::Standing& standing) {
-  const state::Prospect prospect = standing.job.prospect.value_or(state::Prospect{});
-  if (prospect.reason == policy::Reason::users_limit) return describe_limit(standing.host);
+  const auto reason = standing.job.waits_for;
+  if (reason == policy::Reason::users_limit) return describe_limit(standing.host);
   Lines parts = describe_candidates(standing);
-  if (prospect.reason == policy::Reason::booked)
+  if (reason == policy::Reason::booked)
     parts.emplace_back("a job starts on a booked GPU only if its -t ends first");
-  if (prospect.cpu_count == 0) return sys::join(parts, "; ");
-  for (const state::Job& job : standing.host.jobs) {
-    const bool has_same_cpus = !job.cpus.empty() && job.info.cpu_pool == standing.job.info.cpu_pool;
+  if (standing.job.wanted().cpus == 0) return sys::join(parts, "; ");
+  for (const JobStatus& job : standing.host.jobs) {
+    const bool has_same_cpus = !job.cpus.empty() && job.cpu_pool == standing.job.cpu_pool;
     if (has_same_cpus) parts.push_back(format("CPUs {}: {}", sys::format_ranges(job.cpus), owner_name(job)));
   }
-  if (prospect.reason == policy::Reason::jobs_ahead)
-    parts.emplace_back("what is free is kept for a job in the queue");
+  if (reason == policy::Reason::jobs_ahead) parts.emplace_back("what is free is kept for a job in the queue");
   return sys::join(parts, "; ");
 }
 

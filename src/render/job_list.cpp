@@ -13,8 +13,8 @@ using state::JobRow;
 using store::State;
 
 std::string cause_of(const JobRow& row, const state::JobList& list) {
-  if (!row.prospect || !list.host) return row.status.cause;
-  return format("place {}: it {}", row.prospect->place, describe_prospect(*row.prospect, *list.host));
+  if (!row.waiter || !list.host) return row.status.cause;
+  return format("place {}: it {}", row.waiter->place.value_or(0), describe_prospect(*row.waiter, *list.host));
 }
 
 std::string describe_length(const store::Status& status) {
@@ -78,7 +78,7 @@ std::string jobs_json(const state::JobList& list) {
                                 {"ended", or_null(status.ended)},
                                 {"tries", status.tries},
                                 {"sweep", or_null(row.sweep)},
-                                {"counts", status.counts ? counts_json(*status.counts) : Json()}});
+                                {"counts", or_null(status.counts)}});
   }
   return to_text(document);
 }

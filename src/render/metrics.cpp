@@ -2,8 +2,7 @@
 
 #include <set>
 
-#include "render/phrases.hpp"
-#include "state/activity.hpp"
+#include "render/json.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -34,7 +33,8 @@ struct Gauge {
   }
 };
 
-std::string render_gpus(const state::HostState& host) {
+std::string render_gpus(const HostStatus& host) {
+  using enum state::GpuState;
   Gauge info{"gpu_info", "What each GPU is."};
   Gauge states{"gpu_state", "1 for the state that the GPU is in."};
   Gauge total{"gpu_memory_total_bytes", "The GPU's memory."};
@@ -42,22 +42,23 @@ std::string render_gpus(const state::HostState& host) {
   Gauge load{"gpu_load_ratio", "How much of the time the GPU works."};
   Gauge idle{"gpu_idle", "1 if the GPU is leased and does nothing."};
   Gauge holder{"gpu_holder_info", "The jobs and reservations that hold the GPU."};
-  for (const auto& gpu : host.host.gpus) {
-    const std::string own = label("gpu", std::to_string(config::number(gpu.index)));
-    info.series[sys::join({own, label("vendor", gpu.vendor), label("model", gpu.name()),
-                           label("pci", gpu.pci.text()), label("uuid", gpu.uuid.value_or(""))},
-                          ",")] = 1;
-    for (const auto name : kGpuStates)
-      states.series[own + "," + label("state", name)] = name == name_of(host.status(gpu).state) ? 1 : 0;
-    total.set(own, gpu.memory);
-    used.set(own, gpu.usage.memory);
-    load.set(own, gpu.usage.load_percent, 0.01);
-    idle.set(own, state::is_idle(host, gpu));
+  for (const auto& gpu : host.gpus) {
+    const std::string own = label("gpu", index_of(gpu));
+    info.series[sys::join(
+        {own, label("vendor", gpu.vendor), label("model", gpu.model.value_or("unknown model")),
+         label("pci", gpu.pci), label("uuid", gpu.uuid.value_or(""))},
+        ",")] = 1;
+    for (const state::GpuState each : {free, leased, shared, unmanaged, excluded, unavailable, drained})
+      states.series[own + "," + label("state", name_of(each))] = each == gpu.state ? 1 : 0;
+    total.set(own, gpu.memory_total_bytes);
+    used.set(own, gpu.memory_used_bytes);
+    load.set(own, gpu.load_percent, 0.01);
+    idle.set(own, gpu.idle);
     // "job" is Prometheus's own label.
-    for (const state::JobPosition position : host.status(gpu).holders) {
-      const state::Job& job = host.jobs[position];
-      holder.series[sys::join({own, label("id", job.info.id), label("user", owner_name(job)),
-                               label("program", job.info.program), label("note", job.info.note)},
+    for (const state::JobPosition position : gpu.holders) {
+      const JobStatus& job = host.jobs[position];
+      holder.series[sys::join({own, label("id", job.id), label("user", owner_name(job)),
+                               label("program", job.program), label("note", job.note)},
                               ",")] = 1;
     }
   }
@@ -65,7 +66,7 @@ std::string render_gpus(const state::HostState& host) {
          holder.render();
 }
 
-std::string render_queue(const state::HostState& host) {
+std::string render_queue(const HostStatus& host) {
   Gauge jobs{"jobs",
              "Jobs and reservations, running or waiting.",
              {{label("state", "running"), 0}, {label("state", "waiting"), 0}}};
@@ -73,20 +74,40 @@ std::string render_queue(const state::HostState& host) {
   Gauge held{"user_gpus", "The GPUs that each user holds or shares."};
   for (const auto& job : host.jobs) {
     ++jobs.series[label("state", job.is_running() ? "running" : "waiting")];
-    const auto waited = sys::seconds_in(job.age.value_or(sys::Duration{}));
+    const auto waited = sys::seconds_in(job.age_seconds.value_or(sys::Duration{}));
     if (!job.is_running()) wait.series[""] = std::max(wait.series[""], waited);
   }
-  for (const auto& gpu : host.host.gpus) {
+  for (const auto& gpu : host.gpus) {
     std::set<std::string> users;
-    for (const state::JobPosition holder : host.status(gpu).holders)
-      users.insert(owner_name(host.jobs[holder]));
+    for (const state::JobPosition holder : gpu.holders) users.insert(owner_name(host.jobs[holder]));
     for (const auto& user : users) ++held.series[label("user", user)];
   }
   return jobs.render() + wait.render() + held.render();
 }
 
+std::string render_plans(const HostStatus& host) {
+  Gauge commands{"sweep_commands", "Each sweep's commands, by their state."};
+  for (const state::SweepStatus& sweep : host.sweeps) {
+    const Json counts = sweep.counts;
+    for (const auto& [name, count] : counts.items())
+      commands.series[sys::join(
+          {label("id", sweep.id), label("user", owner_name(sweep)), label("state", name)}, ",")] = count;
+  }
+  Gauge starts{"booking_starts_in_seconds", "How long it is until a GPU's booking begins."};
+  for (const state::BookingStatus& booking : host.bookings) {
+    for (const host::GpuIndex gpu : booking.gpus) {
+      const std::vector labels{label("gpu", std::to_string(config::number(gpu))), label("id", booking.id),
+                               label("user", owner_name(booking))};
+      starts.series[sys::join(labels, ",")] = sys::to_field(booking.starts_in_seconds);
+    }
+  }
+  return commands.render() + starts.render();
+}
+
 }  // namespace
 
-std::string metrics(const state::HostState& state) { return render_gpus(state) + render_queue(state); }
+std::string metrics(const HostStatus& host) {
+  return render_gpus(host) + render_queue(host) + render_plans(host);
+}
 
 }  // namespace gpuden::render

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "state/host_state.hpp"
+#include "render/phrases.hpp"
 
 namespace gpuden::render {
 
 // In Prometheus's text format.
-std::string metrics(const state::HostState& state);
+std::string metrics(const HostStatus& host);
 
 }  // namespace gpuden::render

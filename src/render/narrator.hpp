@@ -1,6 +1,6 @@
 #pragma once
 
-#include "state/host_state.hpp"
+#include "render/phrases.hpp"
 
 namespace gpuden::render {
 
@@ -8,7 +8,7 @@ namespace gpuden::render {
 class Narrator {
  public:
   // What has changed since the last call, and the host. Empty if nothing has.
-  std::string tell(const state::HostState& state, std::size_t width);
+  std::string tell(const HostStatus& host, std::size_t width);
 
  private:
   std::map<std::string, bool> is_running_;

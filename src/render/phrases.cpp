@@ -1,6 +1,7 @@
 #include "render/phrases.hpp"
 
 #include "config/calendar.hpp"
+#include "render/json.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -9,65 +10,70 @@ namespace {
 
 using config::format_duration;
 using state::GpuState;
-using state::GpuStatus;
-using state::HostState;
-using state::Job;
 
-std::string describe_outside_use(const GpuStatus& status) {
-  if (status.tenants.empty()) return "outside gpuden: memory in use";
-  const state::Tenant& first = status.tenants[0];
+std::string describe_outside_use(const GpuStatus& gpu) {
+  const auto processes = gpu.known_processes();
+  if (processes.empty()) return "outside gpuden: memory in use";
   std::string text = "outside gpuden: ";
-  if (first.user) text += first.user->name + ", ";
-  text += format("pid {}", first.process.pid);
-  if (status.tenants.size() > 1) text += format(" +{}", status.tenants.size() - 1);
+  if (!processes[0].user.empty()) text += processes[0].user + ", ";
+  text += format("pid {}", processes[0].pid);
+  if (processes.size() > 1) text += format(" +{}", processes.size() - 1);
   return text;
 }
 
-std::string describe_holder(const HostState& state, const GpuStatus& status) {
-  const Job& job = state.jobs[status.holders.front()];
-  if (job.is_in_other_container) return "leased in another container";
+std::string describe_holder(const HostStatus& host, const GpuStatus& gpu) {
+  const JobStatus& job = host.jobs[gpu.holders.front()];
+  if (job.in_other_container) return "leased in another container";
   std::vector<std::string> parts{owner_name(job)};
-  if (!job.info.is_reservation) {
-    if (job.age) parts.push_back(format_duration(*job.age));
-    if (!job.info.program.empty()) parts.push_back(job.info.program);
+  if (!job.reservation) {
+    if (job.age_seconds) parts.push_back(format_duration(*job.age_seconds));
+    if (!job.program.empty()) parts.push_back(job.program);
   }
-  if (state.jobs[status.holders.back()].info.is_reservation) parts.emplace_back("reserved");
-  if (job.time_left) parts.push_back(format_duration(*job.time_left) + " left");
+  if (host.jobs[gpu.holders.back()].reservation) parts.emplace_back("reserved");
+  if (job.seconds_left) parts.push_back(format_duration(*job.seconds_left) + " left");
   return sys::join(parts, ", ");
 }
 
-std::string describe_sharers(const HostState& state, const GpuStatus& status) {
+std::string describe_sharers(const HostStatus& host, const GpuStatus& gpu) {
   std::vector<std::string> users;
   config::Bytes declared = 0;
-  for (const state::JobPosition holder : status.holders) {
-    const Job& job = state.jobs[holder];
-    declared += job.info.share.value_or(0);
+  for (const state::JobPosition holder : gpu.holders) {
+    const JobStatus& job = host.jobs[holder];
+    declared += job.share_bytes.value_or(0);
     if (!sys::contains(users, owner_name(job))) users.push_back(owner_name(job));
   }
   return format("{} {} {}", sys::join(users, ", "), users.size() == 1 ? "shares" : "share",
                 config::format_size(declared));
 }
 
-std::string find_drain_note(const HostState& state) {
+std::string find_drain_note(const HostStatus& host) {
   std::vector<std::string> notes;
-  for (const GpuStatus& status : state.statuses) {
-    const std::string note = status.drain_note.value_or("");
+  for (const GpuStatus& gpu : host.gpus) {
+    const std::string note = gpu.drain.value_or("");
     if (!note.empty() && !sys::contains(notes, note)) notes.push_back(note);
   }
   return sys::join(notes, "; ");
 }
 
-std::string describe_free_gpu(const HostState& state, const host::Gpu& gpu) {
-  for (const state::Booking& booking : state.bookings) {
-    if (!sys::contains(booking.gpus, gpu.index)) continue;
-    const std::string owner = booking.user ? booking.user->name : "unknown";
-    if (booking.starts_in <= sys::Duration{}) return "booked by " + owner;
-    return format("free, booked by {} in {}", owner, format_duration(booking.starts_in));
-  }
-  return gpu.drives_display() ? "free, has a display" : "free";
+std::string describe_free_gpu(const HostStatus& host, const GpuStatus& gpu) {
+  if (const auto* booking = find_next_booking(host, gpu))
+    return (booking->has_begun() ? "" : "free, ") + describe_booking(*booking);
+  return gpu.drives_display ? "free, has a display" : "free";
 }
 
-std::string describe_reason(policy::Reason reason, const HostState& state) {
+bool keeps_gpus(const JobStatus& waiter) {
+  using enum policy::Reason;
+  return !sys::contains(std::array{stopped, users_limit, booked, drained}, waiter.waits_for);
+}
+
+bool is_kept_from(const JobStatus& waiter, const HostStatus& host, const GpuStatus& gpu) {
+  return std::ranges::any_of(host.jobs, [&](const JobStatus& other) {
+    const bool is_ahead = other.place && other.place < waiter.place && other.gpu_pool == waiter.gpu_pool;
+    return is_ahead && keeps_gpus(other) && gpu.is_among(other.wanted().among);
+  });
+}
+
+std::string describe_reason(policy::Reason reason, const HostStatus& host) {
   switch (reason) {
     case policy::Reason::gpus_held:
       return "waits for GPUs that are held";
@@ -76,13 +82,13 @@ std::string describe_reason(policy::Reason reason, const HostState& state) {
     case policy::Reason::outside_use:
       return "waits for GPUs that are used outside gpuden";
     case policy::Reason::users_limit:
-      return "waits since " + describe_limit(state);
+      return "waits since " + describe_limit(host);
     case policy::Reason::jobs_ahead:
       return "waits for the jobs ahead";
     case policy::Reason::booked:
       return "waits for a booking, before which it might not end";
     case policy::Reason::drained:
-      return "waits for GPUs that are " + describe_drain(find_drain_note(state));
+      return "waits for GPUs that are " + describe_drain(find_drain_note(host));
     case policy::Reason::stopped:
       break;
   }
@@ -96,50 +102,67 @@ std::string name_gpus(const std::vector<host::GpuIndex>& gpus) {
   return format("{} {}", gpus.size() > 1 ? "GPUs" : "GPU", host::list_indices(gpus));
 }
 
-std::string owner_name(const Job& job) { return job.user ? job.user->name : "unknown"; }
+std::string name_of(GpuState state) { return Json(state); }
 
-std::string describe_gpu(const HostState& state, const host::Gpu& gpu) {
-  const GpuStatus& status = state.status(gpu);
-  switch (status.state) {
-    case GpuState::leased:
-      return describe_holder(state, status);
-    case GpuState::shared:
-      return describe_sharers(state, status);
-    case GpuState::unavailable:
-      return "unavailable: " + gpu.unusable_because.value_or("");
-    case GpuState::excluded:
-      return "excluded by " + status.excluded_by.value_or("");
-    case GpuState::unmanaged:
-      return describe_outside_use(status);
-    case GpuState::drained:
-      return describe_drain(status.drain_note.value_or(""));
+std::string index_of(const GpuStatus& gpu) {
+  return gpu.index ? std::to_string(config::number(*gpu.index)) : "?";
+}
+
+std::string model_of(const GpuStatus& gpu) { return host::Gpu{.model = gpu.model}.short_name(); }
+
+const state::BookingStatus* find_next_booking(const HostStatus& host, const GpuStatus& gpu) {
+  for (const state::BookingStatus& booking : host.bookings) {
+    if (gpu.is_among(booking.gpus)) return &booking;
+  }
+  return nullptr;
+}
+
+std::string describe_booking(const state::BookingStatus& booking) {
+  const std::string text = "booked by " + owner_name(booking);
+  return booking.has_begun() ? text : format("{} in {}", text, format_duration(booking.starts_in_seconds));
+}
+
+std::string describe_gpu(const HostStatus& host, const GpuStatus& gpu) {
+  switch (gpu.state) {
     case GpuState::free:
+      return describe_free_gpu(host, gpu);
+    case GpuState::leased:
+      return describe_holder(host, gpu);
+    case GpuState::shared:
+      return describe_sharers(host, gpu);
+    case GpuState::unavailable:
+      return "unavailable: " + gpu.reason.value_or("");
+    case GpuState::excluded:
+      return "excluded by " + gpu.excluded_by;
+    case GpuState::unmanaged:
+      return describe_outside_use(gpu);
+    case GpuState::drained:
+      return describe_drain(gpu.drain.value_or(""));
+    case GpuState::unknown:
       break;
   }
-  return describe_free_gpu(state, gpu);
+  return name_of(gpu.state);
 }
 
-std::string describe_gpu_for(const Job& waiter, const HostState& state, const host::Gpu& gpu) {
-  if (const auto& note = state.status(gpu).drain_note) return describe_drain(*note);
-  if (state.status(gpu).state == GpuState::free) {
-    if (state.is_kept_from(waiter, gpu.index)) return "kept for a job in the queue";
-    if (waiter.prospect && waiter.prospect->reason == policy::Reason::users_limit)
-      return "free, but beyond your limit";
-  }
-  return describe_gpu(state, gpu);
+std::string describe_gpu_for(const JobStatus& waiter, const HostStatus& host, const GpuStatus& gpu) {
+  if (gpu.drain) return describe_drain(*gpu.drain);
+  if (gpu.state != GpuState::free) return describe_gpu(host, gpu);
+  if (is_kept_from(waiter, host, gpu)) return "kept for a job in the queue";
+  if (waiter.waits_for == policy::Reason::users_limit) return "free, but beyond your limit";
+  return describe_free_gpu(host, gpu);
 }
 
-std::string describe_limit(const HostState& state) {
+std::string describe_limit(const HostStatus& host) {
   return format("this host allows each user {} at a time",
-                sys::counted(state.gpus_per_user.value_or(0), "GPU"));
+                sys::counted(host.gpus_per_user.value_or(0), "GPU"));
 }
 
-std::string describe_prospect(const state::Prospect& prospect, const HostState& state) {
-  if (!prospect.reason) return "is about to start";
-  std::string text = describe_reason(*prospect.reason, state);
-  if (prospect.starts_within)
-    text += ", and starts within " +
-            format_duration(std::max<sys::Duration>(*prospect.starts_within, std::chrono::seconds(1)));
+std::string describe_prospect(const JobStatus& waiter, const HostStatus& host) {
+  if (!waiter.waits_for) return "is about to start";
+  std::string text = describe_reason(*waiter.waits_for, host);
+  if (const auto within = waiter.starts_within_seconds)
+    text +=
+        ", and starts within " + format_duration(std::max<sys::Duration>(*within, std::chrono::seconds(1)));
   return text;
 }
 
@@ -151,11 +174,9 @@ std::string describe_counts(const ledger::SweepCounts& counts, bool has_ended) {
 
 std::string describe_drain(const std::string& note) { return note.empty() ? "drained" : "drained: " + note; }
 
-std::optional<time_t> start_of(const state::Booking& booking, const HostState& state) {
-  if (!state.time) return std::nullopt;
-  return std::chrono::round<std::chrono::seconds>(std::chrono::duration<double>(*state.time) +
-                                                  booking.starts_in)
-      .count();
+std::string describe_start(const state::BookingStatus& booking) {
+  return booking.start ? config::format_time(*booking.start)
+                       : "in " + format_duration(booking.starts_in_seconds);
 }
 
 }  // namespace gpuden::render

@@ -12,61 +12,59 @@ namespace {
 
 constexpr std::size_t kSamples = 60;
 
-std::string draw_load(const host::Gpu& gpu, std::size_t width) {
-  const auto load = gpu.usage.load_percent;
+std::string draw_load(const GpuStatus& gpu, std::size_t width) {
+  const auto load = gpu.load_percent;
   if (!load) return "-";
   return format("{} {:3}%", draw_bar(*load / 100.0, width), *load);
 }
 
-std::string draw_memory(const host::Gpu& gpu, std::size_t width) {
-  const config::Bytes total = gpu.memory.value_or(0);
-  if (total == 0 || !gpu.usage.memory) return "-";
-  const double filled = static_cast<double>(*gpu.usage.memory) / static_cast<double>(total);
-  return format("{} {:>4}", draw_bar(filled, width), config::format_size(*gpu.usage.memory));
+std::string draw_memory(const GpuStatus& gpu, std::size_t width) {
+  const config::Bytes total = gpu.memory_total_bytes.value_or(0);
+  if (total == 0 || !gpu.memory_used_bytes) return "-";
+  const double filled = static_cast<double>(*gpu.memory_used_bytes) / static_cast<double>(total);
+  return format("{} {:>4}", draw_bar(filled, width), config::format_size(*gpu.memory_used_bytes));
 }
 
 }  // namespace
 
-void WatchScreen::add_sample(const host::Host& host) {
+void WatchScreen::add_sample(const HostStatus& host) {
   for (const auto& gpu : host.gpus) {
-    auto& loads = loads_.try_emplace(gpu.key(), kSamples).first->second;
+    auto& loads = loads_.try_emplace(gpu.index, kSamples).first->second;
     loads.pop_front();
     loads.emplace_back();
-    if (gpu.usage.load_percent) loads.back() = *gpu.usage.load_percent / 100.0;
+    if (gpu.load_percent) loads.back() = *gpu.load_percent / 100.0;
   }
 }
 
-std::string WatchScreen::gpu_table(const state::HostState& state, std::size_t width) const {
-  if (state.host.gpus.empty()) return "No usable GPU on this machine.\n";
+std::string WatchScreen::gpu_table(const HostStatus& host, std::size_t width) const {
+  if (host.gpus.empty()) return "No usable GPU on this machine.\n";
   const std::size_t bar = std::clamp<std::size_t>(width / 10, 7, 22) - 2;
   const auto past =
       static_cast<std::ptrdiff_t>(std::clamp<std::size_t>(width * 2 / 5, 32, 24 + kSamples) - 24);
   std::vector<Row> rows;
-  for (const auto& gpu : state.host.gpus) {
-    const auto& loads = loads_.at(gpu.key());
-    rows.push_back(
-        {{std::to_string(config::number(gpu.index)), gpu.short_name(), draw_load(gpu, bar),
-          draw_memory(gpu, bar), draw_timeline({loads.end() - past, loads.end()}), describe_gpu(state, gpu)},
-         colour_of(state.status(gpu).state)});
+  for (const auto& gpu : host.gpus) {
+    const auto& loads = loads_.at(gpu.index);
+    rows.push_back({{index_of(gpu), model_of(gpu), draw_load(gpu, bar), draw_memory(gpu, bar),
+                     draw_timeline({loads.end() - past, loads.end()}), describe_gpu(host, gpu)},
+                    colour_of(gpu.state)});
   }
   return render_table({{"GPU", 3, true}, {"MODEL", width / 7}, {"LOAD"}, {"MEMORY"}, {"HISTORY"}, {"HOLDER"}},
                       rows, width);
 }
 
-std::string WatchScreen::draw(const state::HostState& state, const std::vector<std::string>& unknowns,
+std::string WatchScreen::draw(const HostStatus& host, const std::vector<std::string>& unknowns,
                               sys::TerminalSize size) const {
-  std::set<host::GpuIndex> recently_busy;
-  for (const auto& gpu : state.host.gpus) {
-    const auto& loads = loads_.at(gpu.key());
-    if (std::any_of(loads.begin(), loads.end(), [](auto load) { return load > 0.0; }))
-      recently_busy.insert(gpu.index);
+  std::vector<host::GpuIndex> recently_busy;
+  for (const auto& gpu : host.gpus) {
+    const auto& loads = loads_.at(gpu.index);
+    const bool had_load = std::ranges::any_of(loads, [](auto load) { return load > 0.0; });
+    if (had_load && gpu.index) recently_busy.push_back(*gpu.index);
   }
   const std::size_t width = size.columns;
-  std::string text =
-      fit(format("{}, every {}; q quits", state.host.name, config::format_duration(kPeriod)), width);
-  text += "\n\n" + gpu_table(state, width);
+  std::string text = fit(format("{}, every {}; q quits", host.host, config::format_duration(kPeriod)), width);
+  text += "\n\n" + gpu_table(host, width);
   for (const auto& line : unknowns) text += paint(fit(line, width), Colour::dim) + "\n";
-  text += remarks(state, width, recently_busy) + "\n" + job_table(state, width);
+  text += remarks(host, width, recently_busy) + "\n" + job_table(host, width);
   return fill_screen(text, size);
 }
 

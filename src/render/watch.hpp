@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "state/host_state.hpp"
+#include "render/phrases.hpp"
 #include "sys/terminal.hpp"
 
 namespace gpuden::render {
@@ -12,15 +12,15 @@ class WatchScreen {
  public:
   static constexpr sys::Duration kPeriod = std::chrono::seconds(2);
 
-  void add_sample(const host::Host& host);
-  // The host must be the last sample's.
-  [[nodiscard]] std::string draw(const state::HostState& state, const std::vector<std::string>& unknowns,
+  void add_sample(const HostStatus& host);
+  // The host must have the last sample's GPUs.
+  [[nodiscard]] std::string draw(const HostStatus& host, const std::vector<std::string>& unknowns,
                                  sys::TerminalSize size) const;
 
  private:
-  [[nodiscard]] std::string gpu_table(const state::HostState& state, std::size_t width) const;
+  [[nodiscard]] std::string gpu_table(const HostStatus& host, std::size_t width) const;
 
-  std::map<std::string, std::deque<std::optional<double>>> loads_;
+  std::map<std::optional<host::GpuIndex>, std::deque<std::optional<double>>> loads_;
 };
 
 // Each line is erased first: erasing after one that fills the screen would take its last character.

@@ -13,6 +13,7 @@
 #include "reserve/keeper.hpp"
 #include "run/confinement.hpp"
 #include "run/leasing.hpp"
+#include "state/status_reading.hpp"
 #include "sys/format.hpp"
 #include "sys/signals.hpp"
 
@@ -38,20 +39,22 @@ ledger::Contents read_others(const std::string& own_id) {
 
 [[noreturn]] void refuse(const state::Observation& seen, const plan::Need& need,
                          const ledger::Contents& contents, const policy::Term& term) {
-  const state::HostState host = state::make_host_state(seen, contents);
+  const state::HostStatus host = state::make_host_status(seen, contents);
   std::string help;
-  const auto mention = [&](const std::optional<state::User>& user, const std::vector<GpuIndex>& gpus,
-                           sys::Time start, sys::Time end) {
-    if (start >= term.end || end <= term.start || !sys::overlap(gpus, need.candidates)) return;
-    help += format("{} has GPU {} from {} to {}\n", user ? user->name : "someone", host::list_indices(gpus),
-                   config::format_time(sys::to_date(start)), config::format_time(sys::to_date(end)));
+  const auto mention = [&](const auto& owned, sys::Time start, sys::Time end) {
+    const bool is_at_same_time = start < term.end && end > term.start;
+    if (!is_at_same_time || !sys::overlap(owned.gpus, need.candidates)) return;
+    help += format("{} has GPU {} from {} to {}\n", owned.user.empty() ? "someone" : owned.user,
+                   host::list_indices(owned.gpus), config::format_time(sys::to_date(start)),
+                   config::format_time(sys::to_date(end)));
   };
-  for (const state::Booking& each : host.bookings)
-    mention(each.user, each.gpus, contents.now + each.starts_in, contents.now + each.starts_in + each.length);
-  for (const state::Job& each : host.jobs) {
-    if (each.info.is_reservation && each.time_left)
-      mention(each.user, each.gpus, contents.now - each.age.value_or(sys::Duration{}),
-              contents.now + *each.time_left);
+  for (const state::BookingStatus& booking : host.bookings) {
+    const sys::Time start = contents.now + booking.starts_in_seconds;
+    mention(booking, start, start + booking.seconds);
+  }
+  for (const state::JobStatus& job : host.jobs) {
+    if (!job.reservation || !job.seconds_left) continue;
+    mention(job, contents.now - job.age_seconds.value_or(sys::Duration{}), contents.now + *job.seconds_left);
   }
   throw sys::Error(format("busy: cannot book {} for that time", sys::counted(need.gpu_count, "GPU")),
                    help + "`gpuden status` shows the bookings", sys::Error::Kind::busy);
@@ -179,15 +182,19 @@ void keep_booking(PostedBooking& booking, const state::Observation& seen_before,
   }
 }
 
-std::vector<state::Job> find_overruns(const state::Observation& seen, const std::vector<GpuIndex>& gpus,
-                                      sys::Time start) {
-  std::vector<state::Job> jobs = state::read_host_state(seen).jobs;
-  std::erase_if(jobs, [&](const state::Job& job) {
-    const bool ends_in_time =
-        job.time_left && sys::Clock::now() + *job.time_left - std::chrono::seconds(1) <= start;
-    return !job.is_running() || job.info.gpu_pool.outer_job() || !sys::overlap(job.gpus, gpus) ||
-           ends_in_time;
-  });
+bool may_overrun(const state::JobStatus& job, const std::vector<GpuIndex>& booked, sys::Time start) {
+  if (job.inside) return false;  // the outer job counts
+  if (!sys::overlap(job.gpus, booked)) return false;
+  if (!job.seconds_left) return true;
+
+  const sys::Time end = sys::Clock::now() + *job.seconds_left;
+  return end > start + std::chrono::seconds(1);
+}
+
+std::vector<state::JobStatus> find_overruns(const state::Observation& seen,
+                                            const std::vector<GpuIndex>& booked, sys::Time start) {
+  std::vector<state::JobStatus> jobs = state::read_host_status(seen).jobs;
+  std::erase_if(jobs, [&](const state::JobStatus& job) { return !may_overrun(job, booked, start); });
   return jobs;
 }
 

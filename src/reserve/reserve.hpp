@@ -18,7 +18,7 @@ struct Reservation {
   run::Exports exports;  // with which a process keeps to its GPUs
   // For a followed process. While it has this open, the lease survives the killing of gpuden.
   int safeguard = -1;
-  std::vector<state::Job> overruns;  // the running jobs that may still have its GPUs then
+  std::vector<state::JobStatus> overruns;  // the running jobs that may still have its GPUs then
 };
 
 struct ReserveHooks {

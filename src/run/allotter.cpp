@@ -6,6 +6,7 @@
 #include "plan/choose.hpp"
 #include "plan/time_limits.hpp"
 #include "run/inspection.hpp"
+#include "state/status_reading.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 
@@ -232,21 +233,22 @@ policy::RecentUse Allotter::measure_use(const std::vector<ledger::Holder>& holde
 }
 
 Standing Allotter::find_standing(const ledger::Contents& contents, const sys::Chore& meanwhile) {
-  state::HostState state = state::make_host_state(seen_, contents);
+  state::HostStatus state = state::make_host_status(seen_, contents);
   // Only the driver can tell whether a GPU without a lease is free.
   std::vector<GpuIndex> unsure = need_.candidates;
   std::erase_if(unsure, [&](GpuIndex index) {
     const bool is_fresh =
         asked_at_.contains(index) && !sys::passed(asked_at_[index] + std::chrono::seconds(1));
-    return is_fresh || !state.status(seen_.host.at(index)).holders.empty();
+    return is_fresh || !state.at(index).holders.empty();
   });
   if (!unsure.empty()) {
     ask_driver(unsure, meanwhile);
-    state = state::make_host_state(seen_, contents);
+    state = state::make_host_status(seen_, contents);
   }
-  const state::Job* own = state.find_waiting(info_.id);
-  if (own == nullptr) throw sys::Error(format("job {} is missing from the queue", info_.id));
-  state::Job job = *own;
+  const auto is_own = [&](const state::JobStatus& job) { return !job.is_running() && job.id == info_.id; };
+  const auto own = std::ranges::find_if(state.jobs, is_own);
+  if (own == state.jobs.end()) throw sys::Error(format("job {} is missing from the queue", info_.id));
+  state::JobStatus job = *own;
   return {std::move(state), std::move(job)};
 }
 

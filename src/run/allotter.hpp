@@ -5,6 +5,7 @@
 #include "queue/applicant.hpp"
 #include "run/events.hpp"
 #include "state/own_use.hpp"
+#include "state/status_reading.hpp"
 
 namespace gpuden::run {
 

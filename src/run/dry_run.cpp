@@ -73,6 +73,7 @@ DryRun rehearse_job(PreparedJob job) {
   const plan::Need& need = allotter.need();
   DryRun run{.starts_now = rehearsal.would_start,
              .standing = allotter.find_standing(rehearsal.contents, {}),
+             .host = seen.host,
              .grants_source = seen.grant.source,
              .ruled_out = need.ruled_out};
   run.plan = run.starts_now ? allotter.allotted().plan : plan_for_idle_host(seen, job.spec.request, need);

@@ -10,6 +10,7 @@ namespace gpuden::run {
 struct DryRun {
   bool starts_now = false;
   Standing standing;
+  host::Host host;
   std::string grants_source;
   std::map<host::GpuIndex, std::string> ruled_out;
   plan::Plan plan;  // for an idle host, unless it starts now

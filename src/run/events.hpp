@@ -4,7 +4,7 @@
 #include <memory>
 #include <variant>
 
-#include "state/host_state.hpp"
+#include "state/host_status.hpp"
 #include "sys/error.hpp"
 
 // What jobs/ has to tell. It never prints.
@@ -12,8 +12,8 @@ namespace gpuden::run {
 
 // Where one waiting job stands, among all the others.
 struct Standing {
-  state::HostState host;
-  state::Job job;
+  state::HostStatus host;
+  state::JobStatus job;
 };
 
 struct Notice {

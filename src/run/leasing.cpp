@@ -10,11 +10,11 @@ namespace {
 
 Busy give_up(Allotter& allotter, const ledger::Contents& contents, sys::Duration waited) {
   Standing standing = allotter.find_standing(contents, {});
-  const state::Prospect prospect = standing.job.prospect.value_or(state::Prospect{});
-  std::string message =
-      format("busy: cannot get {} ", plan::name_counts(prospect.gpu_count, prospect.cpu_count));
+  const state::Wants wants = standing.job.wanted();
+  const std::size_t ahead = standing.job.place.value_or(1) - 1;
+  std::string message = format("busy: cannot get {} ", plan::name_counts(wants.gpus, wants.cpus));
   message += waited > sys::Duration{} ? "within " + config::format_duration(waited) : "now";
-  if (prospect.place > 1) message += ", behind " + sys::counted(prospect.place - 1, "waiting job");
+  if (ahead > 0) message += ", behind " + sys::counted(ahead, "waiting job");
   return {message, std::move(standing)};
 }
 

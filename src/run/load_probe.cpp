@@ -2,7 +2,7 @@
 
 #include "host/usage.hpp"
 #include "policy/idleness.hpp"
-#include "state/host_state.hpp"
+#include "state/status_reading.hpp"
 #include "sys/error.hpp"
 
 namespace gpuden::run {

@@ -3,7 +3,7 @@
 #include "host/fence_support.hpp"
 #include "launch/caller_state.hpp"
 #include "launch/fence.hpp"
-#include "state/host_state.hpp"
+#include "state/status_reading.hpp"
 
 namespace gpuden::state {
 namespace {

@@ -1,22 +1,17 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "sys/json.hpp"
+#include "state/host_status.hpp"
 
 namespace gpuden::state {
 
-// What one host has said to `status --json`. Whatever it was sent, it has exactly today's keys, and each
-// value is null or of its key's type. Texts are short and printable, and numbers are not negative.
+// One of several hosts.
 struct HostReport {
-  std::string host;
+  std::string host;  // as it was asked for
   std::optional<std::string> error;
-  Json gpus = Json::array();
-  Json jobs = Json::array();
+  HostStatus status;
 };
 
+// From what it has said to `status --json`, which is not trusted.
 HostReport read_host_report(std::string host, std::string_view answer);
 
 }  // namespace gpuden::state

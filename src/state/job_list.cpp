@@ -1,6 +1,7 @@
 #include "state/job_list.hpp"
 
 #include "history/sweep_log.hpp"
+#include "state/status_reading.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -43,18 +44,21 @@ void add_prospects(JobList& list) {
   const auto waits = [](const JobRow& row) { return row.status.state == store::State::waiting; };
   if (std::none_of(list.rows.begin(), list.rows.end(), waits)) return;
   host::LiveMachine machine;
-  const HostState& host = list.host.emplace(read_host_state(observe_host(machine)));
-  std::map<std::string, const Job*> live;
-  for (const Job& job : host.jobs) {
-    live[job.info.sweep ? job.info.sweep->id : job.info.id] = &job;
-    if (job.info.sweep) live[job.info.sweep->label()] = &job;
+  const HostStatus& host = list.host.emplace(read_host_status(observe_host(machine)));
+  std::map<std::string, const JobStatus*> live;
+  for (const JobStatus& job : host.jobs) {
+    live[job.label()] = &job;
+    if (job.line) live[job.sweep] = &job;
   }
   for (JobRow& row : list.rows) {
     const auto found = live.find(row.id);
     if (!waits(row) || found == live.end()) continue;
-    row.prospect = found->second->prospect;
-    // Its runner has not written that yet, or has been killed.
-    if (found->second->is_running()) row.status.state = store::State::running;
+    if (found->second->is_running()) {
+      // Its runner has not written that yet, or has been killed.
+      row.status.state = store::State::running;
+    } else {
+      row.waiter = *found->second;
+    }
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "state/host_state.hpp"
+#include "state/host_status.hpp"
 #include "state/submitted.hpp"
 
 // What `gpuden jobs` shows.
@@ -16,12 +16,12 @@ struct JobRow {
   store::Status status;  // with the counts, for a sweep
   std::string log;
   std::optional<std::string> sweep;  // that it is a command of
-  std::optional<Prospect> prospect;
+  std::optional<JobStatus> waiter;   // if it is in the queue
 };
 
 struct JobList {
   std::vector<JobRow> rows;
-  std::optional<HostState> host;  // if one of them waits in the queue
+  std::optional<HostStatus> host;  // if one of them waits in the queue
 };
 
 struct WantedRows {

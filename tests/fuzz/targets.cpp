@@ -27,6 +27,7 @@
 #include "render/status_page.hpp"
 #include "state/checkup.hpp"
 #include "state/snapshot.hpp"
+#include "state/status_reading.hpp"
 #include "store/description.hpp"
 #include "store/status.hpp"
 #include "sys/format.hpp"
@@ -203,7 +204,7 @@ void snapshots(std::string_view input) {
   const state::Checkup checkup =
       state::check_recorded(state::replay_snapshot(format("/proc/self/fd/{}", file.get()), machine));
   state::examine(checkup);
-  render::status_text(state::read_host_state(checkup.seen), 80);
+  render::status_text(state::read_host_status(checkup.seen), 80);
   plan_a_job(checkup.seen.host, checkup.seen.grant, checkup.seen.settings);
 }
 

@@ -242,6 +242,11 @@ class PretendHost(Host):
             found += descendants(pid)
         return [pid for pid in found if state(pid)]
 
+    def signal_all(self, number):
+        for pid in self.residents():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
     def close(self):
         if self.holder.returncode is not None:
             return

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from pretend import wait_until
+from pretend import Submitter, gate, wait_until
 from test_terminal_views import Tmux
 
 SSH = '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done\nexec sh "/mnt/hosts/$2" "$3"\n'
@@ -40,7 +40,29 @@ def test_each_host_is_one_row(host):
 
     there, here, down = host.run("gpuden status --json --hosts a,node1,down").json["hosts"]
     assert timeless(there) == timeless(here) == timeless(host.status()) and there["error"] is None
-    assert down == {"host": "down", "error": "No route to host", "gpus": None, "jobs": None}
+    assert down == {
+        "host": "down",
+        "error": "No route to host",
+    } | dict.fromkeys(["gpus", "jobs", "sweeps", "bookings"])
+
+
+def test_every_view_has_the_sweeps_and_the_bookings(host):
+    me = Submitter(host)
+    sweep = me.sweep([gate()], "-G 0 --name tuning")
+    booking = me.id_from("reserve -G 1 -t 1h --at +2h -n deadline")
+    me.reaches(f"{sweep}.1", "running")
+    set_up(host, a=HONEST)
+    for view in ("", "--json", "--html", "--hosts a", "--hosts a --json", "--hosts a --html"):
+        shown = me.gpuden("status", view).out
+        assert "tuning" in shown and "deadline" in shown, view
+    (there,), here = me.gpuden("status --json --hosts a").json["hosts"], host.status()
+    assert there["sweeps"] == here["sweeps"]
+    assert [each | {"starts_in_seconds": 0} for each in there["bookings"]] == [
+        each | {"starts_in_seconds": 0} for each in here["bookings"]
+    ]
+    metrics = me.gpuden("metrics").out
+    assert f'gpuden_sweep_commands{{id="{sweep}",user="user1",state="running"}} 1\n' in metrics
+    assert f'gpuden_booking_starts_in_seconds{{gpu="1",id="{booking}",user="user1"}} 7' in metrics
 
 
 def test_all_are_asked_at_once_and_a_silent_one_is_given_up(host):
@@ -61,7 +83,9 @@ def test_answers_are_not_trusted(host):
         "processes": 3,
     }
     job = {"user": HOSTILE, "state": "waiting", "age_seconds": 2**49, "gpus": [[]], "wants": {"gpus": 1e300}}
-    answering(host, "odd", {"schema": 1, "gpus": [gpu, 7, {"state": "unmanaged"}], "jobs": [job, None, {}]})
+    booking = {"id": HOSTILE, "gpus": [2**31 - 1, 0, 0], "start": 2**49, "seconds": -(2**63), "note": HOSTILE}
+    plans = {"bookings": [booking], "sweeps": [{"name": HOSTILE, "counts": {"failed": -1}}]}
+    answering(host, "odd", {"schema": 1, "gpus": [gpu, 7, {"state": "unmanaged"}], "jobs": [job, None, {}]} | plans)
     answering(host, "deep", '{"schema":1,"jobs":[],"gpus":' + "[" * 50_000 + "]" * 50_000 + "}")
     answering(host, "deeper", '{"schema":1,"gpus":' + "[" * 5_000_000)
     answering(host, "other", "[1]")

@@ -99,9 +99,7 @@ def test_after_a_reboot_jobs_are_lost_and_can_be_rerun(me, first_signal):
     running = me.submit(f"trap 'exit 0' TERM; {gate()}")
     jobs = [sweep, running, me.submit("true"), me.submit("true", f"--after {running}")]
     for sent in (signal.SIGSTOP, first_signal, signal.SIGCONT):
-        for pid in me.host.residents():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, sent)
+        me.host.signal_all(sent)
     settle(me.host)
     assert [job["state"] for job in me.jobs().values()] == ["lost"] * 4 and me.wait(running) == 1
     assert [job["state"] for job in me.jobs(sweep).values()] == ["lost", "succeeded", "lost", "lost"]

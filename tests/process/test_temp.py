@@ -119,8 +119,7 @@ def test_an_over_long_tmpdir_is_replaced_with_a_notice(host):
 def test_a_crashed_jobs_folder_is_kept_for_good_once_tmp_dir_names_it(host, below):
     crashed, folder = holding_temp(host)
     for sent in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in host.residents():
-            os.kill(pid, sent)
+        host.signal_all(sent)
     crashed.wait()
     wait_until(lambda: not host.residents())
     rescuer = host.running(f"--tmp-dir /tmp/{folder.name}{below}")

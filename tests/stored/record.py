@@ -6,9 +6,7 @@ unshare --cgroup tests/stored/record.py RELEASE BINARY    as root, after a build
 The folder RELEASE gets the files by their paths on that host, and in `said` what the release made of them.
 """
 
-import contextlib
 import json
-import os
 import shutil
 import signal
 import sys
@@ -83,9 +81,7 @@ def store_unfinished_jobs(me):
     )
     me.reaches(f"{sweep}.3", "running")
     for sent in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in me.host.residents():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, sent)
+        me.host.signal_all(sent)
     wait_until(lambda: not me.host.residents())
 
 

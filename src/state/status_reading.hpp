@@ -1,0 +1,22 @@
+#pragma once
+
+#include "queue/policy_input.hpp"
+#include "state/host_status.hpp"
+#include "state/observation.hpp"
+
+namespace gpuden::state {
+
+queue::SiteRules site_rules(const Observation& seen);
+// The live ledger, or the snapshot's.
+ledger::Contents read_contents(const Observation& seen);
+
+// GPUs are seen from the observation's pool.
+HostStatus make_host_status(const Observation& seen, const ledger::Contents& contents);
+inline HostStatus read_host_status(const Observation& seen) {
+  return make_host_status(seen, read_contents(seen));
+}
+
+// What a view of this host cannot show, in words.
+std::vector<std::string> what_is_unknown(const Observation& seen);
+
+}  // namespace gpuden::state
