@@ -24,7 +24,8 @@ ledger::Reply TimeLimit::obey(const ledger::ControlMessage& message) {
 }
 
 void TimeLimit::lengthen_to(sys::Duration length) {
-  published_ = ledger::post_extension(job_id_, length);
+  published_.push_back(ledger::post_extension(job_id_, length));
+  if (published_.size() > 2) published_.erase(published_.begin());
   length_ = length;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "ledger/control.hpp"
 #include "sys/clock.hpp"
 #include "sys/fd.hpp"
@@ -28,7 +30,7 @@ class TimeLimit {
   std::string job_id_;
   sys::Time start_;
   std::optional<sys::Duration> length_;
-  sys::Fd published_;
+  std::vector<sys::Fd> published_;  // the last two, since a listing can miss a name and its successor
 };
 
 }  // namespace gpuden::hold

@@ -212,7 +212,7 @@ class Checker {
 
 bool Link::has_ended() const { return connection ? sys::is_readable(connection.get()) : !contact(name).held; }
 
-Reading read_ledger(const Query& query) { return Checker(query, list_ledger()).read(); }
+Reading read_ledger(const Query& query) { return Checker(query, list_ledger(query.asker)).read(); }
 
 std::vector<RunningJob> own_reservations() {
   std::vector<RunningJob> found;

@@ -61,6 +61,7 @@ struct Query {
   // These of its GPUs are looked at even if the listing skips them.
   std::vector<std::string> gpus;
   Detail detail = Detail::full;
+  std::string asker;  // a waiting job, which need not read its own names
 };
 
 // Records are checked against the leases themselves. One that claims what it does not hold is corrected, and

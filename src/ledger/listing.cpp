@@ -42,7 +42,6 @@ struct Parts {
   std::map<std::size_t, std::string> texts;
 
   [[nodiscard]] bool is_whole() const { return count > 0 && texts.size() >= count; }
-  [[nodiscard]] bool is_torn() const { return count > 0 && !is_whole(); }
   [[nodiscard]] std::string text() const {
     std::string whole;
     for (const auto& [number, part] : texts) {
@@ -57,9 +56,21 @@ struct JobNames {
   std::map<char, Parts> records;  // by state
   std::optional<sys::Duration> extension;
   bool has_runner = false;
-  SweepCounts counts;
+  std::optional<SweepCounts> counts;
   std::optional<policy::RecentUse> use;
   std::vector<std::string> barred;
+
+  [[nodiscard]] const Parts* find_whole(char state) const {
+    const auto found = records.find(state);
+    return found != records.end() && found->second.is_whole() ? &found->second : nullptr;
+  }
+
+  [[nodiscard]] bool lacks_a_part() const {
+    const auto is_torn = [](const auto& record) { return !record.second.is_whole(); };
+    if (std::ranges::any_of(records, is_torn)) return true;
+    if (use && records.empty()) return true;
+    return records.contains(kSweep) && !counts;
+  }
 };
 
 using Fields = std::vector<std::string_view>;
@@ -78,40 +89,37 @@ class Reader {
     if (fields[0] == "counts") read_counts(job, fields);
     if (fields[0] == "job") read_part(job, name, fields);
     if (fields[0] == "use") read_use(job, fields);
-    if (fields[0] == "barred") job.barred.emplace_back(fields[2]);
+    if (fields[0] == "barred" && !sys::contains(job.barred, fields[2])) job.barred.emplace_back(fields[2]);
   }
 
-  [[nodiscard]] bool has_torn_record() const {
+  [[nodiscard]] bool lacks_a_part() const {
+    return std::ranges::any_of(jobs_, [](const auto& job) { return job.second.lacks_a_part(); });
+  }
+
+  [[nodiscard]] Listing make_listing() const {
+    Listing listing = leases_;
     for (const auto& [id, names] : jobs_) {
-      for (const auto& [state, parts] : names.records) {
-        if (parts.is_torn()) return true;
-      }
-    }
-    return false;
-  }
-
-  Listing finish() && {
-    for (auto& [id, names] : jobs_) {
       if (auto running = find_record(id, names, kRunning)) {
-        listing_.running.push_back(std::move(*running));
-      } else if (Parts& waiting = names.records[kWaiting]; waiting.is_whole()) {
-        listing_.waiting.push_back({decode_waiting(id, waiting.text()), std::move(waiting.address), names.use,
-                                    std::move(names.barred)});
+        listing.running.push_back(std::move(*running));
+      } else if (const Parts* waiting = names.find_whole(kWaiting)) {
+        listing.waiting.push_back(
+            {decode_waiting(id, waiting->text()), waiting->address, names.use, names.barred});
       }
-      if (auto booking = find_record(id, names, kBooked)) listing_.bookings.push_back(std::move(*booking));
+      if (auto booking = find_record(id, names, kBooked)) listing.bookings.push_back(std::move(*booking));
       if (!names.has_runner) continue;
-      ListedRunner& runner = listing_.runners.emplace_back(ListedRunner{.id = id, .counts = names.counts});
+      ListedRunner& runner = listing.runners.emplace_back(ListedRunner{.id = id});
+      runner.counts = names.counts.value_or(SweepCounts{});
       if (auto sweep = find_record(id, names, kSweep)) runner.sweep = std::move(sweep->job);
     }
-    return std::move(listing_);
+    return listing;
   }
 
  private:
   static std::optional<ListedRunningJob> find_record(const std::string& id, const JobNames& names,
                                                      char state) {
-    const auto found = names.records.find(state);
-    if (found == names.records.end() || !found->second.is_whole()) return std::nullopt;
-    ListedRunningJob listed{decode_running(id, found->second.text()), found->second.address};
+    const Parts* parts = names.find_whole(state);
+    if (parts == nullptr) return std::nullopt;
+    ListedRunningJob listed{decode_running(id, parts->text()), parts->address};
     auto& limit = listed.job.info.terms.limit;
     if (limit) limit = std::max(limit, names.extension);
     return listed;
@@ -130,20 +138,20 @@ class Reader {
     const auto count = [&](std::size_t position) {
       return sys::to_number<std::uint32_t>(fields[position]).value_or(0);
     };
-    job.counts = {count(2), count(3), count(4), count(5)};
+    job.counts = SweepCounts{count(2), count(3), count(4), count(5)};
   }
 
   void read_lease(const Fields& fields) {
     if (fields.size() < 4) return;
     const auto pool = grant::Pool::parse(fields[1]);
     const std::string_view kind = fields[2];
-    if (kind == "gpu" && fields.size() == 4) listing_.gpus.emplace(pool, fields[3]);
+    if (kind == "gpu" && fields.size() == 4) leases_.gpus.emplace(pool, fields[3]);
     if (const auto cpu = sys::to_number<int>(fields[3]); cpu && kind == "cpu")
-      listing_.cpus.emplace(pool, *cpu);
+      leases_.cpus.emplace(pool, *cpu);
     if (kind != "size" || fields.size() != 6) return;
     const auto seat = sys::to_number<int>(fields[4]);
     const auto mib = sys::to_number<std::uint32_t>(fields[5]);
-    if (seat && mib) listing_.seats[{pool, std::string(fields[3])}][*seat] = *mib * config::kMiB;
+    if (seat && mib) leases_.seats[{pool, std::string(fields[3])}][*seat] = *mib * config::kMiB;
   }
 
   static void read_part(JobNames& job, std::string_view name, const Fields& fields) {
@@ -176,8 +184,19 @@ class Reader {
   }
 
   std::map<std::string, JobNames> jobs_;
-  Listing listing_;
+  Listing leases_;
 };
+
+// Such a user would go last. That is right only for a newcomer, which has yet to read its history.
+bool lacks_a_users_use(const Listing& listing, std::string_view asker) {
+  std::map<std::optional<uid_t>, bool> is_known;
+  for (const ListedWaitingJob& waiter : listing.waiting) {
+    const JobInfo& info = waiter.job.info;
+    if (waiter.job.order == config::QueueOrder::fair && info.id != asker)
+      is_known[info.user] |= waiter.use.has_value();
+  }
+  return std::ranges::any_of(is_known, [](const auto& user) { return !user.second; });
+}
 
 }  // namespace
 
@@ -216,12 +235,15 @@ sys::Fd post_barred(std::string_view job_id, std::string_view gpu) {
   return bind_name(format("barred/{}/{}", job_id, gpu));
 }
 
-Listing list_ledger(const NameSource& list_names) {
+Listing list_ledger(std::string_view asker, const NameSource& list_names) {
+  constexpr int kMostListings = 3;
   Reader reader;
-  const auto read = [&](std::string_view name) { reader.read(name); };
-  list_names(read);
-  if (reader.has_torn_record()) list_names(read);
-  return std::move(reader).finish();
+  for (int listings = 1;; ++listings) {
+    list_names([&](std::string_view name) { reader.read(name); });
+    Listing listing = reader.make_listing();
+    const bool seems_whole = !reader.lacks_a_part() && !lacks_a_users_use(listing, asker);
+    if (seems_whole || listings == kMostListings) return listing;
+  }
 }
 
 }  // namespace gpuden::ledger

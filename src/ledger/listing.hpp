@@ -61,6 +61,9 @@ struct Listing {
 };
 
 using NameSource = std::function<void(const std::function<void(std::string_view)>&)>;
-Listing list_ledger(const NameSource& list_names = for_each_name);
+// The kernel lists a page at a time. It can skip a name while others go, and a name that is replaced
+// meanwhile can be missed in both spellings. Each job has several names, so the rest shows that one is
+// missing, and they are then listed again.
+Listing list_ledger(std::string_view asker = {}, const NameSource& list_names = for_each_name);
 
 }  // namespace gpuden::ledger

@@ -10,14 +10,14 @@ HolderWatch HolderWatch::closely(std::vector<ledger::Link> links) {
   return watch;
 }
 
-std::optional<HolderWatch> HolderWatch::from_afar(const std::vector<ledger::Link>& links) {
+HolderWatch HolderWatch::from_afar(const std::vector<ledger::Link>& links) {
   HolderWatch watch;
   for (const ledger::Link& link : links) {
     const auto owner = link.owner;
     const auto keeper = owner ? ledger::find_keeper(*owner) : std::nullopt;
     sys::Fd exit = keeper ? sys::open_process(*keeper) : sys::Fd();
     // While the link lasts, the pid has not passed to another process.
-    if (!exit || link.has_ended()) return std::nullopt;
+    if (!exit || link.has_ended()) return {};
     watch.links_.push_back({.holder = link.holder, .connection = std::move(exit)});
   }
   return watch;
@@ -31,12 +31,15 @@ std::vector<std::size_t> HolderWatch::ended() const {
   return positions;
 }
 
-bool HolderWatch::needs_clock() const {
-  return std::any_of(links_.begin(), links_.end(), [](const ledger::Link& link) { return !link.connection; });
+HolderSight HolderWatch::sight() const {
+  if (links_.empty()) return HolderSight::none;
+  const bool has_silent_end =
+      std::ranges::any_of(links_, [](const ledger::Link& link) { return !link.connection; });
+  return has_silent_end ? HolderSight::by_clock : HolderSight::by_event;
 }
 
-void HolderWatch::add_descriptors(std::vector<pollfd>& fds) const {
-  for (const ledger::Link& link : links_) fds.push_back(sys::readable(link.connection.get()));
+void HolderWatch::add_to(sys::Poll& poll, const std::function<void()>& on_end) const {
+  for (const ledger::Link& link : links_) poll.on(link.connection.get(), on_end);
 }
 
 }  // namespace gpuden::queue

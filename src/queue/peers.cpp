@@ -77,13 +77,14 @@ void Peers::ask_those_who_decide() {
   }
 }
 
-Peers::News Peers::listen() {
-  News news;
+PeerNews Peers::listen() {
+  PeerNews news;
   for (auto& [id, entry] : entries_) {
     entry.peer.listen();
     const State now = entry.peer.state();
     const bool is_silent = now == State::silent;
     if (now == State::gone && entry.is_watched && !entry.is_taken_for_stopped) news.one_has_left = true;
+    if (is_silent) news.one_is_silent = true;
     if (is_silent && !entry.is_taken_for_stopped) news.one_fell_silent = true;
     if (!is_silent && now != State::gone && entry.is_taken_for_stopped) news.one_is_back = true;
   }
@@ -96,24 +97,11 @@ bool Peers::is_waiting(const std::string& id) const {
   return found != entries_.end() && found->second.peer.state() == State::waiting;
 }
 
-bool Peers::watches_any() const {
-  return std::any_of(entries_.begin(), entries_.end(),
-                     [](const auto& each) { return each.second.is_watched; });
-}
-
-bool Peers::any_is_silent() const {
-  return std::any_of(entries_.begin(), entries_.end(),
-                     [](const auto& each) { return each.second.peer.state() == State::silent; });
-}
-
-sys::Deadline Peers::answer_due() const {
-  sys::Deadline due;
-  for (const auto& [id, entry] : entries_) due = sys::earliest(due, entry.peer.answer_due());
-  return due;
-}
-
-void Peers::add_descriptors(std::vector<pollfd>& fds) const {
-  for (const auto& [id, entry] : entries_) fds.push_back(sys::readable(entry.peer.fd()));
+void Peers::add_to(sys::Poll& poll) const {
+  for (const auto& [id, entry] : entries_) {
+    poll.on(entry.peer.fd());
+    poll.until(entry.peer.answer_due());
+  }
 }
 
 void tell(const ledger::Waiter& waiter, Question question) {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "ledger/contents.hpp"
 #include "ledger/visitors.hpp"
-#include "policy/state.hpp"
 #include "queue/peer.hpp"
+#include "queue/sleep.hpp"
+#include "sys/poll.hpp"
 
 namespace gpuden::queue {
 
@@ -16,7 +16,7 @@ class Peers {
   void mark_stopped(ledger::Contents& contents);
   // From now on it watches these, and no others but the silent ones. It asks each for a sign of life.
   void watch(const ledger::Contents& contents, const std::vector<policy::WaiterId>& watched);
-  // Jobs are often stopped together. Asking many at once keeps their delays from adding up.
+  // Asks these once.
   void sound_out(const ledger::Contents& contents, const std::vector<policy::WaiterId>& others);
 
   // Tells those that it has not told before.
@@ -24,19 +24,11 @@ class Peers {
   void ask_again();
   void ask_those_who_decide();
 
-  struct News {
-    bool one_has_left = false;
-    bool one_fell_silent = false;
-    bool one_is_back = false;
-  };
-  News listen();
+  PeerNews listen();
 
   // Whether it has said that it cannot start.
   [[nodiscard]] bool is_waiting(const std::string& id) const;
-  [[nodiscard]] bool watches_any() const;
-  [[nodiscard]] bool any_is_silent() const;
-  [[nodiscard]] sys::Deadline answer_due() const;
-  void add_descriptors(std::vector<pollfd>& fds) const;
+  void add_to(sys::Poll& poll) const;
 
  private:
   struct Entry {

@@ -35,13 +35,6 @@ void Publication::post_anew(ledger::WaitingJob job, sys::Deadline ticket) {
   post();
 }
 
-policy::WaiterId Publication::add_to(ledger::Contents& contents) const {
-  std::erase_if(contents.waiters,
-                [&](const ledger::Waiter& each) { return each.job.info.id == own_.job.info.id; });
-  contents.waiters.push_back({own_});
-  return contents.waiters.size() - 1;
-}
-
 void Publication::set_use(policy::RecentUse use) {
   // As the others will read it, so that all put the queue in the same order.
   use = ledger::as_posted(use);

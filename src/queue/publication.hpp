@@ -1,8 +1,7 @@
 #pragma once
 
-#include "ledger/contents.hpp"
 #include "ledger/visitors.hpp"
-#include "policy/state.hpp"
+#include "queue/sleep.hpp"
 #include "sys/child.hpp"
 
 namespace gpuden::queue {
@@ -19,9 +18,6 @@ class Publication {
 
   [[nodiscard]] const ledger::ListedWaitingJob& own() const { return own_; }
   [[nodiscard]] bool is_public() const { return audience_ == Audience::everyone; }
-  // Puts it into the contents as it is now, whatever the listing made of it, and returns its position.
-  policy::WaiterId add_to(ledger::Contents& contents) const;
-
   // It keeps its ticket, unless it is given another. Whoever watches it wakes, as if it had left.
   void post_anew(ledger::WaitingJob job, sys::Deadline ticket = std::nullopt);
   // The handler is called only while the job waits, and what it accepts makes the job look again.
@@ -37,10 +33,6 @@ class Publication {
     return {.fd = fd(), .on_ready = [this] { serve(); }};
   }
 
-  struct Requests {
-    bool look_again = false;
-    bool note_change = false;
-  };
   // What the visitors have asked for since the last call.
   [[nodiscard]] bool has_requests() const { return requests_.look_again || requests_.note_change; }
   Requests take_requests() { return std::exchange(requests_, {}); }

@@ -3,21 +3,25 @@
 #include <set>
 #include <tuple>
 
+#include "policy/order.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::queue {
 namespace {
 
-std::vector<WaiterId> team_by_arrival(const ledger::Contents& contents, WaiterId own) {
-  const auto& waiters = contents.waiters;
+bool is_in_own_pool(const Look& look, WaiterId id) {
+  return look.state().waiters[id].pool == look.state().waiters[look.own].pool;
+}
+
+std::vector<WaiterId> team_by_arrival(const Look& look) {
+  const auto& waiters = look.state().waiters;
   std::vector<WaiterId> team;
   for (WaiterId id = 0; id < waiters.size(); ++id) {
-    const ledger::JobInfo& info = waiters[id].job.info;
-    if (!waiters[id].is_stopped && info.gpu_pool == waiters[own].job.info.gpu_pool) team.push_back(id);
+    if (!waiters[id].is_stopped && is_in_own_pool(look, id)) team.push_back(id);
   }
-  const auto arrival = [&](WaiterId id) { return std::tie(waiters[id].job.ticket, waiters[id].job.info.id); };
-  std::sort(team.begin(), team.end(),
-            [&](WaiterId left, WaiterId right) { return arrival(left) < arrival(right); });
+  std::ranges::sort(team, [&](WaiterId left, WaiterId right) {
+    return policy::arrived_before(waiters[left], waiters[right]);
+  });
   return team;
 }
 
@@ -33,14 +37,15 @@ bool takes_from(const policy::Waiter& starter, const policy::Start& start, const
 
 }  // namespace
 
-Role find_role(const ledger::Contents& contents, WaiterId own) {
-  const auto own_user = contents.waiters[own].user();
+Role find_role(const Look& look) {
+  const WaiterId own = look.own;
+  const auto own_user = look.state().waiters[own].user;
   Role role;
   std::set<std::optional<uid_t>> users_with_a_leader;
   std::optional<WaiterId> previous;
   std::optional<WaiterId> users_previous;
-  for (const WaiterId id : team_by_arrival(contents, own)) {
-    const auto user = contents.waiters[id].user();
+  for (const WaiterId id : team_by_arrival(look)) {
+    const auto user = look.state().waiters[id].user;
     const bool leads = users_with_a_leader.size() < kMostLeaders && users_with_a_leader.insert(user).second;
     if (leads && id != own) role.other_leaders.push_back(id);
     if (id == own && leads) role.rank = users_with_a_leader.size() - 1;
@@ -56,55 +61,49 @@ Role find_role(const ledger::Contents& contents, WaiterId own) {
   return role;
 }
 
-std::vector<WaiterId> find_concerned_leaders(const policy::State& state,
-                                             const std::vector<policy::Verdict>& verdicts, const Role& role,
-                                             WaiterId own) {
+std::vector<WaiterId> find_concerned_leaders(const Look& look, const Role& role) {
   std::vector<WaiterId> leaders = role.other_leaders;
-  const bool concerns_all = role.leads() || !find_obstacles(state, verdicts, own).empty();
-  if (!concerns_all)
-    std::erase_if(leaders, [&](WaiterId id) { return verdicts[id].place < verdicts[own].place; });
+  const bool concerns_all = role.leads() || !find_obstacles(look, look.own).empty();
+  const auto is_ahead = [&](WaiterId id) { return look.verdicts[id].place < look.verdict().place; };
+  if (!concerns_all) std::erase_if(leaders, is_ahead);
   return leaders;
 }
 
-std::vector<WaiterId> find_starters(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
-                                    WaiterId own) {
+std::vector<WaiterId> find_starters(const Look& look) {
   std::vector<WaiterId> starters;
-  for (WaiterId id = 0; id < verdicts.size(); ++id) {
-    const bool is_in_pool = state.waiters[id].pool == state.waiters[own].pool;
-    if (id != own && is_in_pool && verdicts[id].start() != nullptr) starters.push_back(id);
+  for (WaiterId id = 0; id < look.verdicts.size(); ++id) {
+    const bool can_start = look.verdicts[id].start() != nullptr;
+    if (id != look.own && is_in_own_pool(look, id) && can_start) starters.push_back(id);
   }
   return starters;
 }
 
-std::vector<WaiterId> find_obstacles(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
-                                     WaiterId own) {
-  const policy::Wait* wait = verdicts[own].wait();
-  if (wait == nullptr) {
-    const auto after = verdicts[own].start()->after;
-    return after ? std::vector{*after} : std::vector<WaiterId>{};
+std::vector<WaiterId> find_obstacles(const Look& look, WaiterId hindered) {
+  const policy::Verdict& verdict = look.verdicts[hindered];
+  if (const policy::Start* start = verdict.start())
+    return start->after ? std::vector{*start->after} : std::vector<WaiterId>{};
+
+  const auto& waiters = look.state().waiters;
+  std::vector<WaiterId> obstacles = verdict.wait()->hindered_by;
+  for (WaiterId id = 0; id < waiters.size(); ++id) {
+    const policy::Start* start = look.verdicts[id].start();
+    if (start != nullptr && takes_from(waiters[id], *start, waiters[hindered])) obstacles.push_back(id);
   }
-  std::vector<WaiterId> obstacles = wait->hindered_by;
-  for (WaiterId id = 0; id < verdicts.size(); ++id) {
-    const policy::Start* start = verdicts[id].start();
-    if (start != nullptr && takes_from(state.waiters[id], *start, state.waiters[own]))
-      obstacles.push_back(id);
-  }
-  std::erase(obstacles, own);
+  std::erase(obstacles, hindered);
   return obstacles;
 }
 
-std::vector<WaiterId> find_all_obstacles(const policy::State& state,
-                                         const std::vector<policy::Verdict>& verdicts, WaiterId own) {
+std::vector<WaiterId> find_all_obstacles(const Look& look) {
   std::set<WaiterId> obstacles;
-  for (WaiterId id = 0; id < verdicts.size(); ++id) {
-    const bool is_in_pool = state.waiters[id].pool == state.waiters[own].pool;
+  for (WaiterId id = 0; id < look.verdicts.size(); ++id) {
+    const bool is_in_pool = is_in_own_pool(look, id);
     // CPUs are the one thing that jobs of different pools compete for.
-    const bool may_compete = is_in_pool || state.waiters[id].demand.cpu_count > 0;
-    const policy::Wait* wait = verdicts[id].wait();
+    const bool may_compete = is_in_pool || look.state().waiters[id].demand.cpu_count > 0;
+    const policy::Wait* wait = look.verdicts[id].wait();
     if (wait == nullptr && may_compete) obstacles.insert(id);
     if (wait != nullptr && is_in_pool) obstacles.insert(wait->hindered_by.begin(), wait->hindered_by.end());
   }
-  obstacles.erase(own);
+  obstacles.erase(look.own);
   return {obstacles.begin(), obstacles.end()};
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "ledger/contents.hpp"
-#include "policy/decide.hpp"
+#include "queue/look.hpp"
 
 // Who keeps an eye on what, so that a long queue costs little more than a short one.
 //
@@ -26,21 +25,16 @@ struct Role {
   [[nodiscard]] bool leads() const { return !predecessor; }
 };
 
-Role find_role(const ledger::Contents& contents, WaiterId own);
-
+Role find_role(const Look& look);
 // The leaders that must look again now that this job has arrived or changed. One that stands ahead of a
 // follower can start without knowing of it.
-std::vector<WaiterId> find_concerned_leaders(const policy::State& state,
-                                             const std::vector<policy::Verdict>& verdicts, const Role& role,
-                                             WaiterId own);
-// The jobs of this one's pool that can start.
-std::vector<WaiterId> find_starters(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
-                                    WaiterId own);
-// The waiting jobs without which this one might be told something else.
-std::vector<WaiterId> find_obstacles(const policy::State& state, const std::vector<policy::Verdict>& verdicts,
-                                     WaiterId own);
-// The same for all jobs of its pool together.
-std::vector<WaiterId> find_all_obstacles(const policy::State& state,
-                                         const std::vector<policy::Verdict>& verdicts, WaiterId own);
+std::vector<WaiterId> find_concerned_leaders(const Look& look, const Role& role);
+
+// The other jobs of this one's pool that can start.
+std::vector<WaiterId> find_starters(const Look& look);
+// The waiting jobs without which that one might be told something else.
+std::vector<WaiterId> find_obstacles(const Look& look, WaiterId hindered);
+// The same for all jobs of this one's pool together.
+std::vector<WaiterId> find_all_obstacles(const Look& look);
 
 }  // namespace gpuden::queue

@@ -19,7 +19,6 @@ namespace {
 using namespace std::chrono_literals;
 using ledger::Answer;
 using Audience = Publication::Audience;
-using Wake = WaitLoop::Wake;
 
 // Before it says that it waits, a job checks on those in its way, unless this many are before it. One job can
 // be in the way of all, and would seem stopped to those whom it has no room for.
@@ -43,18 +42,6 @@ class Brake {
   int looks_ = 0;
   sys::Time since_ = sys::Clock::now();
 };
-
-// What a leader keeps in mind. Its user's later jobs cannot change its own verdict, and there may be
-// thousands.
-ledger::Contents without_own_followers(Look look) {
-  const ledger::Waiter own = look.contents.waiters[look.own];
-  std::erase_if(look.contents.waiters, [&](const ledger::Waiter& each) {
-    return each.job.info.user == own.job.info.user && each.job.order == own.job.order &&
-           each.job.ticket > own.job.ticket && !each.job.is_booked;
-  });
-  look.contents.waiters.shrink_to_fit();
-  return std::move(look.contents);
-}
 
 bool differs_much(const policy::RecentUse& published, const policy::RecentUse& measured) {
   const double expected = published.at(measured.as_of);
@@ -155,9 +142,10 @@ class Turn {
   }
 
   ledger::Contents read_ledger() {
-    ledger::Query query{.pool = job().info.gpu_pool, .detail = ledger::Detail::for_queue};
+    ledger::Query query{
+        .pool = job().info.gpu_pool, .detail = ledger::Detail::for_queue, .asker = job().info.id};
     for (const auto& gpu : job().gpus) query.gpus.push_back(gpu.key);
-    wait_loop_.forget_requests();
+    publication_.take_requests();
     ledger::Reading reading = ledger::read_ledger(query);
     links_ = std::move(reading.links);
     wait_loop_.mark_stopped(reading.contents);
@@ -177,17 +165,17 @@ class Turn {
     has_looked_ = true;
     const bool has_figure = publication_.own().use.has_value();
     if (has_figure) update_use(contents.holders);
-    Look look(std::move(contents), publication_, applicant_.rules());
+    Look look(std::move(contents), publication_.own(), applicant_.rules());
     if (has_figure || look.start() != nullptr || !update_use(look.contents.holders)) return look;
-    return {std::move(look.contents), publication_, applicant_.rules()};
+    return {std::move(look.contents), publication_.own(), applicant_.rules()};
   }
 
   // False if the look is out of date already.
   bool watch_and_hear_out(const Look& look) {
-    const Role role = find_role(look.contents, look.own);
+    const Role role = find_role(look);
     has_led_ = role.leads();
     if (std::exchange(has_news_for_leaders_, false) && publication_.is_public()) {
-      for (const WaiterId id : find_concerned_leaders(look.input.state(), look.verdicts, role, look.own))
+      for (const WaiterId id : find_concerned_leaders(look, role))
         tell(look.contents.waiters[id], ledger::Question::note_change);
     }
     if (look.start() == nullptr) {
@@ -257,10 +245,10 @@ class Turn {
     ledger::Contents contents = std::move(remembered_);
     for (const std::size_t position : wait_loop_.ended_holders()) contents.holders[position].job = {};
     contents.now = sys::Clock::now();
-    const Look look(std::move(contents), publication_, applicant_.rules());
+    const Look look(std::move(contents), publication_.own(), applicant_.rules());
     if (look.start() == nullptr) {
       wait_loop_.tell_starters(look);
-      if (!find_starters(look.input.state(), look.verdicts, look.own).empty()) give_head_start();
+      if (!find_starters(look).empty()) give_head_start();
     }
     if (!look.may_start_at_once() || pending_ticket_ || follow_settings()) return std::nullopt;
     return attempt(look);
@@ -274,7 +262,7 @@ class Turn {
     queue_length_ = look.contents.waiters.size();
     {
       Look dropped = std::move(look);
-      remembered_ = has_led_ ? without_own_followers(std::move(dropped)) : ledger::Contents{};
+      remembered_ = has_led_ ? remember(std::move(dropped)) : ledger::Contents{};
     }
     // Reading a long queue takes far more memory than waiting in it.
     if (queue_length_ >= kLongQueue) malloc_trim(0);
@@ -302,7 +290,7 @@ class Turn {
   std::size_t queue_length_ = 0;
   std::optional<std::size_t> reported_place_;
   sys::Time next_review_ = sys::Clock::now() + pace::kReview;
-  sys::Deadline pending_ticket_;  // while an order waits to be carried out
+  sys::Deadline pending_ticket_;  // while a control message waits to be carried out
   int deferrals_ = 0;
   bool has_looked_ = false;
   bool has_led_ = false;  // since the last look
@@ -338,7 +326,7 @@ Rehearsal rehearse_on(ledger::Contents contents, Applicant& applicant) {
   publication.set_use(applicant.measure_use(contents.holders, {}));
   Attempts attempts(applicant);
   while (true) {
-    Look look(std::move(contents), publication, applicant.rules());
+    Look look(std::move(contents), publication.own(), applicant.rules());
     if (look.start() == nullptr || attempts.keeps_missing()) return {false, std::move(look.contents)};
     if (attempts.choose(look.input.offer_of(*look.start()), {})) return {true, std::move(look.contents)};
     publication.post_anew(applicant.describe());

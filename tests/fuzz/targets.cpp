@@ -179,7 +179,7 @@ void records(std::string_view input) {
   const auto check = [](const ledger::JobInfo& info) {
     require(info.note == sys::printable(info.note) && info.program == sys::printable(info.program));
   };
-  const ledger::Listing listing = ledger::list_ledger(list);
+  const ledger::Listing listing = ledger::list_ledger("", list);
   ledger::Contents contents{.now = sys::Time(std::chrono::hours(1))};
   for (const auto& [job, address] : listing.running) {
     check(job.info);
