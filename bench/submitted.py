@@ -42,9 +42,17 @@ def time_starts(size: int, figures: Figures) -> float:
         time.sleep(0.1)
     figures[f"runner {size}"] = peak_mib_of_runner(sweep)
     gpuden("cancel", sweep)
-    lines = [json.loads(line) for line in (folder / "progress").read_text().strip().splitlines()]
-    starts = [line["started"] for line in lines if line["state"] == "running"]
+    lines = [json.loads(line) for line in (folder / "run.1").read_text().strip().splitlines()]
+    starts = [line["started"] for line in lines if line["state"] == "running" and "line" in line]
     return float(starts[STARTS] - starts[0]) / STARTS * 1000
+
+
+def sealed(fields: bytes) -> bytes:
+    """With the checksum that ends a description."""
+    checksum = 0xCBF29CE484222325
+    for byte in fields:
+        checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
+    return fields + b"end=%016x\0" % checksum
 
 
 def store_copies(count: int) -> str:
@@ -54,11 +62,13 @@ def store_copies(count: int) -> str:
     jobs = f"gpuden/jobs-{os.geteuid()}"
     files = {path.name: path.read_bytes() for path in Path(os.environ["XDG_STATE_HOME"], jobs, job).iterdir()}
     files["run.1"] = re.sub(rb'("(?:started|ended|written)":)\d{10}', rb"\g<1>1000000000", files["run.1"])
+    fields = files.pop("description").rpartition(b"end=")[0]
     for number in range(count):
         folder = Path(f"/var/tmp/state{count}", jobs, f"{number:08x}")
         folder.mkdir(parents=True)
         for name, content in files.items():
-            (folder / name).write_bytes(content.replace(job.encode(), folder.name.encode()))
+            (folder / name).write_bytes(content)
+        (folder / "description").write_bytes(sealed(fields.replace(job.encode(), folder.name.encode())))
     return f"/var/tmp/state{count}"
 
 

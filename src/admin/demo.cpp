@@ -48,9 +48,9 @@ pid_t submit(const state::Observation& seen, const SampleJob& job, const launch:
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   dup2(problems, STDERR_FILENO);
   try {
-    const run::JobSpec spec{.request = {.gpu_count = job.gpus, .fence = config::FenceMode::off},
-                            .command = {"sleep", job.seconds},
-                            .note = job.note};
+    const run::JobSpec spec{
+        {.request = {.gpu_count = job.gpus, .fence = config::FenceMode::off}, .note = job.note},
+        {"sleep", job.seconds}};
     _exit(run::run_job({seen, spec}, caller, {}).code.value_or(1));
   } catch (const std::exception& error) {
     sys::write_all(STDERR_FILENO, format("{}\n", error.what()));

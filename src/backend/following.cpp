@@ -6,8 +6,9 @@
 #include <array>
 #include <set>
 
-#include "history/sweep_log.hpp"
 #include "ledger/runner_names.hpp"
+#include "state/sweep_progress.hpp"
+#include "store/logs.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 
@@ -64,25 +65,28 @@ class LogCopier {
 // The logs of a sweep's commands that may have grown.
 class CommandLogs {
  public:
-  CommandLogs(const SubmittedJob& sweep, const store::SweepSource& source, std::optional<std::size_t> only)
-      : progress_(sweep.folder), only_(only) {
-    if (only) state::find_command(sweep, *only);
-    sweep.folder.read_commands().for_each([&](const config::ListedCommand& command) {
-      if (only.value_or(command.line) != command.line) return;
-      paths_[command.line] = history::log_path(sweep.folder.logs(source), command);
-      if (only || progress_.has_entry(command.line)) open_.insert(command.line);
+  CommandLogs(const SubmittedJob& sweep, std::optional<std::size_t> only) : progress_(sweep), only_(only) {
+    const std::string folder = sweep.folder.logs(sweep.description.sweep.value_or(store::SweepSource{}));
+    if (only) {
+      paths_[*only] = store::log_path(folder, progress_.find_command(*only));
+      open_ = {*only};
+      return;
+    }
+    progress_.commands().for_each([&](const config::ListedCommand& command) {
+      paths_[command.line] = store::log_path(folder, command);
+      if (progress_.written_of(command.line)) open_.insert(command.line);
     });
   }
 
   // True if the one command that is wanted has ended.
   bool copy(const SubmittedJob& sweep, LogCopier& copier) {
-    for (const std::size_t line : progress_.catch_up()) {
+    for (const std::size_t line : progress_.catch_up(sweep)) {
       if (paths_.contains(line)) open_.insert(line);
     }
     std::erase_if(open_, [&](std::size_t line) {
       copier.copy(paths_[line],
                   only_ ? std::nullopt : std::optional(ledger::SweepPart{sweep.id(), line}.label()));
-      return store::is_final(progress_.status_of(line, sweep.status).state);
+      return store::is_final(progress_.status_of(line).state);
     });
     return only_ && open_.empty();
   }
@@ -98,19 +102,14 @@ class CommandLogs {
 
 store::Status await_end(const JobName& name) {
   std::optional<state::SweepProgress> progress;
-  if (name.line) {
-    const SubmittedJob sweep = read_job(name);
-    state::find_command(sweep, *name.line);
-    progress.emplace(sweep.folder);
-  }
+  if (name.line) progress.emplace(read_job(name)).check_has_line(*name.line);
   while (true) {
     // Before its state is read, so that its end cannot fall in between.
     const ledger::Contact runner = ledger::contact_runner(name.id);
     const SubmittedJob job = read_job(name);
     if (progress && name.line) {
-      progress->catch_up();
-      if (auto status = progress->status_of(*name.line, job.status); store::is_final(status.state))
-        return status;
+      progress->catch_up(job);
+      if (auto status = progress->status_of(*name.line); store::is_final(status.state)) return status;
     }
     if (job.is_over()) return job.status;
     check_is_here(job);
@@ -127,11 +126,7 @@ void read_logs(const JobName& name, const LogReader& reader) {
   SubmittedJob job = state::read_submitted_job(store::Store(sys::current_environment()), name.id);
   LogCopier copier(reader);
   std::optional<CommandLogs> commands;
-  if (const auto& source = job.description.sweep) {
-    commands.emplace(job, *source, name.line);
-  } else if (name.line) {
-    state::find_command(job, *name.line);
-  }
+  if (name.line || (job.description.sweep && job.is_readable)) commands.emplace(job, name.line);
   // The state is read before the logs, whose last lines are written before the result.
   for (;; job = read_job(name)) {
     if (commands && commands->copy(job, copier)) return;

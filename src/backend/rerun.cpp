@@ -19,19 +19,19 @@ struct Wish {
   batch::Selection selection;
 };
 
+// Throws for a job that is damaged.
 bool selects_anything(const Wish& wish) {
   const SubmittedJob& job = wish.job;
-  if (wish.selection.kind != Kind::failed) return true;
-  if (job.status.state == State::succeeded) return false;
-  if (!job.description.sweep) return job.is_over();
-  const state::SweepProgress progress(job.folder);
-  bool has_one = false;
-  job.folder.read_commands().for_each([&](const config::ListedCommand& command) {
-    const store::Status status = progress.status_of(command.line, job.status);
-    has_one =
-        has_one || (wish.selection.includes(status, job.status.state) && (job.is_over() || status.tries > 0));
-  });
-  return has_one;
+  if (!job.is_readable) throw sys::Error(format("cannot rerun job {}: {}", job.id(), job.status.cause));
+  const bool wants_failures = wish.selection.kind == Kind::failed;
+  if (wants_failures && job.status.state == State::succeeded) return false;
+  if (!job.description.sweep) return !wants_failures || job.is_over();
+  try {
+    const state::SweepProgress progress(job);
+    return !wants_failures || batch::select(wish.selection, progress, job.status.state).size() > 0;
+  } catch (const sys::Error& error) {
+    throw sys::Error(format("cannot rerun job {}: {}", job.id(), error.what()));
+  }
 }
 
 // In the order of submission, so that a job is under way before those that come after it look at it.
@@ -50,19 +50,21 @@ std::vector<Wish> gather(const store::Store& store, const std::vector<JobName>& 
                              [&](const Wish& each) { return each.job.id() == name.id; });
     if (wish == wishes.end())
       wish = wishes.insert(wish, {state::read_submitted_job(store, name.id), {Kind::lines}});
-    if (name.line) wish->selection.lines.insert(state::find_command(wish->job, *name.line).line);
-    if (!name.line) wish->selection.kind = kind;
+    if (name.line) {
+      state::SweepProgress(wish->job).check_has_line(*name.line);
+      wish->selection.lines.insert(*name.line);
+    } else {
+      wish->selection.kind = kind;
+    }
   }
-  std::stable_sort(wishes.begin(), wishes.end(), [](const Wish& left, const Wish& right) {
-    return left.job.description.submitted < right.job.description.submitted;
-  });
+  std::ranges::stable_sort(wishes, {}, [](const Wish& wish) { return wish.job.description.submitted; });
   return wishes;
 }
 
 void check_failed_in_live_sweep(const Wish& wish) {
-  const state::SweepProgress progress(wish.job.folder);
+  const state::SweepProgress progress(wish.job);
   for (const std::size_t line : wish.selection.lines) {
-    if (!state::has_failed(progress.status_of(line, wish.job.status)))
+    if (!state::has_failed(progress.status_of(line)))
       throw sys::Error(format("{}.{} has not failed, and its sweep has not ended", wish.job.id(), line));
   }
 }
@@ -94,7 +96,6 @@ void await_runners_exit(const std::string& id) {
 State start_again(const store::Store& store, Wish wish, const std::string& within,
                   const run::Listener& listener) {
   SubmittedJob& job = wish.job;
-  if (!job.is_readable) throw sys::Error(format("cannot rerun job {}: {}", job.id(), job.status.cause));
   if (job.elsewhere)
     throw sys::Error(format("job {} is {}, and may still run", job.id(), *job.elsewhere), "rerun it there");
   const bool takes_control = !job.is_over() && job.description.sweep && wish.selection.kind != Kind::all;

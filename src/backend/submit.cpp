@@ -6,15 +6,14 @@
 #include "backend/cleaning.hpp"
 #include "backend/naming.hpp"
 #include "batch/sweep_plan.hpp"
-#include "history/sweep_log.hpp"
 #include "hold/detach.hpp"
 #include "launch/command.hpp"
 #include "run/exit.hpp"
 #include "run/leasing.hpp"
 #include "run/preparation.hpp"
+#include "store/results.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
-#include "sys/remove_tree.hpp"
 
 namespace gpuden::backend {
 namespace {
@@ -39,9 +38,10 @@ std::vector<std::string> find_prerequisites(const store::Store& store,
 
 store::Description describe(const Submission& submission, const store::Store& store) {
   store::Description description{.host = sys::host_name(),
-                                 .submitted = sys::seconds_since_1970(),
+                                 .submitted = static_cast<std::int64_t>(sys::seconds_since_1970() * 1e6),
                                  .extras = submission.extras,
-                                 .options = submission.options,
+                                 .options = submission.spec,
+                                 .command = submission.spec.command,
                                  .folder = sys::absolute_path("."),
                                  .umask = umask(0),
                                  .environment = sys::current_environment()};
@@ -61,30 +61,31 @@ void warn_of_surroundings(const grant::Grant& grant, const run::Listener& listen
   }
 }
 
-Submitted store_and_start(const store::Store& store, const store::Description& description,
-                          std::optional<config::CommandList> commands, const grant::Grant& grant,
-                          const run::Listener& listener) {
+Submitted store_and_start(const Submission& submission, const run::PreparedJob& job,
+                          const std::optional<store::SweepSource>& source,
+                          std::optional<config::CommandList> commands, const run::Listener& listener) {
+  const config::Terms terms = run::check_job(job).info.terms;
+  const store::Store store(sys::current_environment());
+  // First, since that may be what makes room.
+  if (const auto length = job.seen.settings.keep_jobs) apply_keep_jobs(store, *length);
+
+  store::Description description = describe(submission, store);
+  description.sweep = source;
+  const grant::Grant& grant = job.seen.grant;
   const store::JobFolder draft = store.write_draft(description, commands ? &*commands : nullptr);
   commands.reset();
   try {
     store.recent_runs().add(description.id, 1);
     const State state = hand_over({.folder = draft, .within = grant.source}, description, listener);
     warn_of_surroundings(grant, listener);
-    return {description.id, state};
+    return {description.id, state, terms};
   } catch (const sys::Error&) {
-    sys::remove_tree(draft.path());
+    store.discard(draft, description.id);
     // Its user gets the error in place of an id.
     const store::Status status = state::read_submitted_job(store, description.id).status;
     if (status.state == State::failed && !status.started) store.remove(description.id, 1);
     throw;
   }
-}
-
-store::Store open_store(const config::Settings& settings) {
-  store::Store store(sys::current_environment());
-  // First, since that may be what makes room.
-  if (settings.keep_jobs) apply_keep_jobs(store, *settings.keep_jobs);
-  return store;
 }
 
 }  // namespace
@@ -109,16 +110,10 @@ Submitted submit(const Submission& submission, const run::Listener& listener) {
   hold::check_can_detach();
   host::LiveMachine machine;
   const run::PreparedJob job = run::prepare_job(state::observe_host(machine), spec);
-  const config::Terms terms = run::check_job(job).info.terms;
   const bool may_be_made_first = !submission.extras.after.empty() && sys::contains(spec.command[0], '/');
   if (!may_be_made_first) launch::check_command_exists(spec.command[0], job.seen.environment);
 
-  const store::Store store = open_store(job.seen.settings);
-  store::Description description = describe(submission, store);
-  description.command = spec.command;
-  Submitted submitted = store_and_start(store, description, std::nullopt, job.seen.grant, listener);
-  submitted.terms = terms;
-  return submitted;
+  return store_and_start(submission, job, std::nullopt, std::nullopt, listener);
 }
 
 Submitted submit_sweep(const Submission& submission, const store::SweepSource& source,
@@ -127,15 +122,8 @@ Submitted submit_sweep(const Submission& submission, const store::SweepSource& s
   host::LiveMachine machine;
   const state::Observation host = state::observe_host(machine);
   const run::PreparedJob job = run::prepare_request(host, batch::plan_sweep(host, submission.spec).spec);
-  const config::Terms terms = run::check_job(job).info.terms;
-  if (source.logs) const history::SweepLog can_be_used(*source.logs);
-
-  const store::Store store = open_store(job.seen.settings);
-  store::Description description = describe(submission, store);
-  description.sweep = source;
-  Submitted submitted = store_and_start(store, description, std::move(commands), job.seen.grant, listener);
-  submitted.terms = terms;
-  return submitted;
+  if (source.logs) const store::ResultsFile can_be_used(*source.logs);
+  return store_and_start(submission, job, source, std::move(commands), listener);
 }
 
 }  // namespace gpuden::backend

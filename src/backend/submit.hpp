@@ -1,15 +1,13 @@
 #pragma once
 
 #include "batch/assignment.hpp"
-#include "run/events.hpp"
 #include "run/spec.hpp"
 
 namespace gpuden::backend {
 
 struct Submission {
   run::JobSpec spec;
-  std::vector<std::string> options;  // that have made it, as a description keeps them
-  store::Extras extras;              // with `after` as it was typed
+  store::Extras extras;  // with `after` as it was typed
 };
 
 struct Submitted {

@@ -20,7 +20,6 @@ namespace gpuden::batch {
 namespace {
 
 using Kind = Selection::Kind;
-using store::State;
 
 std::string spell(const Selection& selection) {
   if (selection.kind != Kind::lines) return selection.kind == Kind::all ? "all" : "failed";
@@ -56,12 +55,6 @@ std::vector<int> find_lease_descriptors() {
 }
 
 }  // namespace
-
-bool Selection::includes(const store::Status& command, State sweep) const {
-  if (kind != Kind::failed) return kind == Kind::all || lines.contains(command.line);
-  const bool was_singled_out = command.state == State::cancelled && sweep != State::cancelled;
-  return store::is_final(command.state) && command.state != State::succeeded && !was_singled_out;
-}
 
 Assignment parse_assignment(const std::vector<std::string>& operands) {
   const int run = operands.size() == 4 ? sys::to_number<int>(operands[1]).value_or(0) : 0;

@@ -1,22 +1,11 @@
 #pragma once
 
-#include <set>
-
+#include "batch/selection.hpp"
 #include "hold/detach.hpp"
 #include "store/job_folder.hpp"
 
 // What `submit` and `rerun` hand to a runner, and how it gets there.
 namespace gpuden::batch {
-
-// Which commands of a sweep are to run.
-struct Selection {
-  enum class Kind { all, failed, lines };
-  Kind kind = Kind::all;
-  std::set<std::size_t> lines;
-
-  // A command that was cancelled by itself has not failed.
-  [[nodiscard]] bool includes(const store::Status& command, store::State sweep) const;
-};
 
 struct Assignment {
   store::JobFolder folder;  // a draft, for the first run

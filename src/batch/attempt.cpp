@@ -7,7 +7,6 @@
 
 #include <cstring>
 
-#include "config/calendar.hpp"
 #include "ledger/find.hpp"
 #include "run/run.hpp"
 #include "sys/format.hpp"
@@ -51,37 +50,42 @@ Status to_status(const run::Exit& exit) {
   return status.exit_code == 0 ? Status{State::succeeded, 0} : status;
 }
 
-[[noreturn]] void run_in_child(const AttemptSetup& setup, Runner& runner, const Channel& reports,
-                               const JobLog& log) {
+[[noreturn]] void run_in_child(const AttemptSetup& setup, Inbox& inbox, const Channel& reports,
+                               int withdrawal, const JobLog& log) {
   const auto report = [&](const Status& status) {
     const bool has_reached_runner =
         reports.send_last({.kind = launch::Message::Kind::notice, .text = store::encode(status)});
-    if (!has_reached_runner && setup.store_without_runner) setup.store_without_runner(log.with_cause(status));
+    if (!has_reached_runner && setup.note_without_runner) setup.note_without_runner(log.with_cause(status));
   };
   const auto hear = [&](const run::Event& event) {
-    runner.voice().listener.tell(event);
+    setup.hooks.listener.tell(event);
     if (std::holds_alternative<run::Queued>(event)) report({State::waiting});
   };
+  const auto on_lease = [&] {
+    sys::end_signals_on_event(withdrawal);
+    report({State::running});
+  };
   try {
+    sys::signal_on_event(withdrawal, SIGTERM, getpid());
+    if (sys::is_readable(withdrawal)) _exit(1);
     // Python would otherwise keep its output until it has 8 KiB.
     setenv("PYTHONUNBUFFERED", "1", 0);
-    runner.caller().restore();
+    inbox.caller().restore();
     const auto caller = launch::CallerState::take_over();
-    host::LiveMachine machine(
-        [&](std::string_view line) { runner.voice().listener.notice(std::string(line)); });
+    host::LiveMachine machine([&](std::string_view line) { setup.hooks.listener.notice(std::string(line)); });
     run::PreparedJob job = run::prepare_job(state::observe_host(machine), setup.spec);
-    if (!runner.within().empty() && job.seen.grant.source != runner.within())
-      throw sys::Error(format("it belongs inside {}, which can no longer be found", runner.within()));
-    run::RunHooks hooks{.on_lease = [&] { report({State::running}); },
+    if (!inbox.within().empty() && job.seen.grant.source != inbox.within())
+      throw sys::Error(format("it belongs inside {}, which can no longer be found", inbox.within()));
+    run::RunHooks hooks{.on_lease = on_lease,
                         .on_end = [&](const run::Exit& exit) { report(to_status(exit)); },
-                        .kept_open = {reports.fd(), runner.presence().name()},
+                        .kept_open = {reports.fd(), inbox.names().name()},
                         .inherited = setup.locks};
-    hooks.inherited.push_back(runner.presence().name());
+    hooks.inherited.push_back(inbox.names().name());
     const run::Exit exit = run::run_job(std::move(job), caller, {hear}, hooks);
     if (exit.signal) sys::die_of(*exit.signal);
     _exit(exit.code.value_or(0));
   } catch (const std::exception& error) {
-    runner.voice().on_failure(error);
+    setup.hooks.on_failure(error);
     report({State::failed, run::exit_code(error, true), error.what()});
     _exit(run::exit_code(error, true));
   }
@@ -89,40 +93,55 @@ Status to_status(const run::Exit& exit) {
 
 }  // namespace
 
-Attempt::Attempt(const AttemptSetup& setup, Runner& runner) : Attempt(setup, runner, Channel::make_pair()) {}
+Attempt::Attempt(const AttemptSetup& setup, Inbox& inbox) : Attempt(setup, inbox, Channel::make_pair()) {}
 
-Attempt::Attempt(const AttemptSetup& setup, Runner& runner, std::pair<Channel, Channel> ends)
+Attempt::Attempt(const AttemptSetup& setup, Inbox& inbox, std::pair<Channel, Channel> ends)
     : id_(setup.spec.id.value_or("")), reports_(std::move(ends.first)), log_(setup.log) {
   const sys::Fd nothing(sys::checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
   const pid_t parent = getpid();
   child_ = sys::checked(fork(), "start a command");
   if (child_ > 0) return;
   // Nobody would note the result of a command that outlived us.
-  if (!setup.store_without_runner) {
+  if (!setup.note_without_runner) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent) _exit(1);
   }
   reports_.close();
-  runner.presence().drop_all_but_name();
-  runner.in_child();
+  inbox.names().drop_all_but_name();
+  if (setup.hooks.on_start) setup.hooks.on_start();
   dup2(nothing.get(), STDIN_FILENO);
   dup2(setup.log, STDOUT_FILENO);
   dup2(setup.log, STDERR_FILENO);
-  run_in_child(setup, runner, ends.second, log_);
+  run_in_child(setup, inbox, ends.second, withdrawal_.read.get(), log_);
 }
 
 int Attempt::fd() const { return orphan_ ? orphan_->connection.get() : reports_.fd(); }
+
+void Attempt::take_in(Status report) {
+  if (store::is_final(report.state)) {
+    result_ = std::move(report);
+    return;
+  }
+  has_queued_ = true;
+  if (report.state != State::running) return;
+  started_ = sys::seconds_since_1970();
+  withdrawal_ = {};
+}
 
 void Attempt::catch_up() {
   // The child first, so that all it has sent is there to read.
   if (int status = 0; !wait_status_ && waitpid(child_, &status, WNOHANG) == child_) wait_status_ = status;
   while (reports_.fd() >= 0 && sys::is_readable(reports_.fd())) {
     const auto message = reports_.receive();
-    if (message) reported_ = store::decode_status(message->text);
-    if (message && reported_ && reported_->state == State::running) started_ = sys::seconds_since_1970();
+    if (auto report = message ? store::decode_status(message->text) : std::nullopt)
+      take_in(std::move(*report));
   }
-  const bool has_fallen_silent = wait_status_ && reports_.fd() < 0 && !has_result();
+  const bool has_fallen_silent = wait_status_ && reports_.fd() < 0 && !result_;
   if (has_fallen_silent && started_ && !orphan_) orphan_ = ledger::contact_running_job(id_);
+}
+
+void Attempt::withdraw() {
+  if (!started_ && !std::exchange(is_withdrawn_, true)) sys::write_all(withdrawal_.write.get(), "w");
 }
 
 void Attempt::signal(int number) const {
@@ -132,15 +151,15 @@ void Attempt::signal(int number) const {
 bool Attempt::is_over() const {
   if (!wait_status_) return false;
   if (orphan_) return !orphan_->connection || sys::is_readable(fd());
-  return has_result() || reports_.fd() < 0;
+  return result_ || reports_.fd() < 0;
 }
 
 Status Attempt::result(const std::optional<std::string>& cancellation) const {
   Status result{State::lost, std::nullopt, "its gpuden processes were killed"};
   const int status = wait_status();  // the macros of glibc 2.17 need a variable
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  if (reported_ && has_result()) {
-    result = *reported_;
+  if (result_) {
+    result = *result_;
   } else if (!started_ && signal == SIGTERM) {
     result.cause = kTerminated;
   }
@@ -153,19 +172,6 @@ Status Attempt::result(const std::optional<std::string>& cancellation) const {
   result.started = started_;
   result.ended = sys::seconds_since_1970();
   return log_.with_cause(result);
-}
-
-// What gpuden itself has refused would be refused again. An id cannot be in the ledger twice, and stays there
-// for jobs that were submitted inside it.
-bool Attempt::is_worth_another_try(const Status& result) const {
-  return result.state == State::failed && started_ && !ledger::find_running_job(id_);
-}
-
-std::string describe_end(std::string_view label, const Status& result) {
-  std::string line = format("gpuden: {}: job {} ", config::format_time(time(nullptr)), label);
-  if (result.state == State::cancelled) return line + "was cancelled " + result.cause;
-  line += result.state == State::timed_out ? "timed out" : store::name_of(result.state);
-  return result.cause.empty() ? line : line + ": " + result.cause;
 }
 
 }  // namespace gpuden::batch

@@ -1,61 +1,74 @@
 #pragma once
 
+#include "batch/inbox.hpp"
 #include "batch/job_log.hpp"
-#include "batch/runner.hpp"
 #include "launch/channel.hpp"
+#include "run/events.hpp"
 #include "run/spec.hpp"
 #include "store/status.hpp"
 
 namespace gpuden::batch {
 
+// What the process of a command needs from the one that starts it. Its stdout and stderr are the log.
+struct ChildHooks {
+  run::Listener listener;
+  std::function<void(const std::exception&)> on_failure;
+  std::function<void()> on_start;
+};
+
 struct AttemptSetup {
   run::JobSpec spec;  // with its id
   int log = -1;
   std::vector<int> locks;  // the job inherits them
-  // If there is one, the job outlives its runner, and this is called with the result in that case.
-  std::function<void(const store::Status&)> store_without_runner;
+  ChildHooks hooks;
+  // If there is one, the job outlives its runner, and this is called with its statuses in that case.
+  std::function<void(const store::Status&)> note_without_runner;
 };
 
-// One try at a job, in a child that does what `gpuden run` would.
+// One try at a command, in a child that does what `gpuden run` would.
 //
 // The result comes from the job's keeper, and not from the child's exit. So if the child alone is killed, the
 // runner still learns how the job ended, and never starts it again beside itself.
 class Attempt {
  public:
-  Attempt(const AttemptSetup& setup, Runner& runner);
+  Attempt(const AttemptSetup& setup, Inbox& inbox);
 
   // Readable when there is something to take in.
   [[nodiscard]] int fd() const;
   // Call it after each of the runner's waits.
   void catch_up();
   void signal(int number) const;
+  // Ends it if it has no lease yet, and otherwise does nothing. The runner cannot know which, so it writes to
+  // a pipe that raises SIGTERM in the child, and the child disarms that pipe before it starts the command.
+  void withdraw();
 
-  // Whether it has reached the queue, or got further.
-  [[nodiscard]] bool has_arrived() const { return reported_.has_value(); }
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] bool is_withdrawn() const { return is_withdrawn_; }
+  [[nodiscard]] bool has_queued() const { return has_queued_; }
   [[nodiscard]] std::optional<double> started() const { return started_; }
-  [[nodiscard]] bool has_result() const { return reported_ && store::is_final(reported_->state); }
   [[nodiscard]] bool is_over() const;
+
   // Once it is over. `cancellation` is what the runner has been told of that.
   [[nodiscard]] store::Status result(const std::optional<std::string>& cancellation) const;
-  [[nodiscard]] bool is_worth_another_try(const store::Status& result) const;
   // The child's own.
   [[nodiscard]] int wait_status() const { return wait_status_.value_or(0); }
 
  private:
-  Attempt(const AttemptSetup& setup, Runner& runner, std::pair<launch::Channel, launch::Channel> ends);
+  Attempt(const AttemptSetup& setup, Inbox& inbox, std::pair<launch::Channel, launch::Channel> ends);
+  void take_in(store::Status report);
 
   std::string id_;
   launch::Channel reports_;
+  sys::Pipe withdrawal_ = sys::make_pipe();
   JobLog log_;
   pid_t child_ = 0;
   std::optional<int> wait_status_;
-  std::optional<store::Status> reported_;
+  std::optional<store::Status> result_;
   std::optional<double> started_;
+  bool has_queued_ = false;
+  bool is_withdrawn_ = false;
   // To a job that runs on although the child and the keeper have both been killed.
   std::optional<ledger::Contact> orphan_;
 };
-
-// The last line of a log.
-std::string describe_end(std::string_view label, const store::Status& result);
 
 }  // namespace gpuden::batch

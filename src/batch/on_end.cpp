@@ -13,7 +13,7 @@ pid_t start_on_end(const std::string& command, const store::Description& job, co
   const sys::Environment variables{
       {"GPUDEN_JOB", job.id},
       {"GPUDEN_NAME", job.extras.name.value_or("")},
-      {"GPUDEN_STATE", std::string(store::name_of(result.state))},
+      {"GPUDEN_STATE", store::name_of(result.state)},
       {"GPUDEN_EXIT_CODE", result.exit_code ? std::to_string(*result.exit_code) : ""},
       {"GPUDEN_CAUSE", result.cause},
       {"GPUDEN_LOG", folder.log()},

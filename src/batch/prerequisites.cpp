@@ -5,11 +5,11 @@
 
 namespace gpuden::batch {
 
-std::optional<std::string> await_prerequisites(const std::vector<std::string>& ids, Runner& runner,
+std::optional<std::string> await_prerequisites(const std::vector<std::string>& ids, Inbox& inbox,
                                                const std::function<void()>& on_blocked) {
   using namespace std::chrono_literals;
   const store::Store store(sys::current_environment());
-  while (!runner.must_stop()) {
+  while (!inbox.must_stop()) {
     std::vector<sys::Fd> connections;
     for (const auto& id : ids) {
       // Before its state is read, so that its end cannot fall in between.
@@ -23,11 +23,13 @@ std::optional<std::string> await_prerequisites(const std::vector<std::string>& i
     }
     if (connections.empty()) break;
     on_blocked();
-    std::vector<pollfd> fds;
-    for (const sys::Fd& each : connections) fds.push_back(sys::readable(each.get()));
-    const bool hears_from_all =
-        std::all_of(fds.begin(), fds.end(), [](const pollfd& each) { return each.fd >= 0; });
-    runner.wait(std::move(fds), sys::Clock::now() + (hears_from_all ? 60s : 1s));
+    sys::Poll poll;
+    poll.until(sys::Clock::now() + 60s);
+    for (const sys::Fd& connection : connections) {
+      poll.on(connection.get());
+      if (!connection) poll.until(sys::Clock::now() + 1s);
+    }
+    inbox.wait(std::move(poll));
   }
   return std::nullopt;
 }

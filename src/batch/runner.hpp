@@ -1,68 +1,105 @@
 #pragma once
 
-#include <map>
+#include <deque>
+#include <list>
 
-#include "launch/caller_state.hpp"
-#include "ledger/runner_names.hpp"
-#include "run/events.hpp"
-#include "sys/signals.hpp"
+#include "batch/attempt.hpp"
+#include "batch/recorder.hpp"
+#include "batch/sweep_plan.hpp"
 
 namespace gpuden::batch {
 
-// How a process that runs one job tells of it. Its stdout and stderr are the job's log.
-struct Voice {
-  run::Listener listener;
-  std::function<void(const std::exception&)> on_failure;
+struct Tally {
+  std::size_t total = 0;  // without those that are skipped
+  std::size_t succeeded = 0;
+  std::size_t failed = 0;
+  std::size_t running = 0;
+  bool has_queued = false;
+  sys::Deadline first_start;
+
+  [[nodiscard]] ledger::SweepCounts counts() const {
+    return {succeeded, failed, running, total - succeeded - failed - running};
+  }
 };
 
-// What the process that sees a submitted job or a sweep through has been told, by orders and by signals.
+struct CommandResult {
+  store::Status status;
+  std::string text;  // "ok", "exit 1" or "signal 9"
+  std::string log;
+};
+
+struct RunnerResult {
+  Tally tally;
+  std::vector<CommandResult> first_failures;
+  std::optional<std::size_t> ended_by_line;  // under `set -e`
+  std::optional<std::string> problem;        // of gpuden's own, after which it started no more
+};
+
+// A submitted job is a sweep of one. Its command has line 0, and is the one in the plan's spec.
+struct Work {
+  SweepPlan plan;
+  config::CommandList commands;
+  std::string name;  // the commands' $0
+  int retries = 0;
+  Tally tally;  // to start from
+};
+
+struct RunnerHooks {
+  ChildHooks child;
+  std::function<void(const Tally&, const CommandResult&)> on_result;
+  std::function<void(const Tally&)> on_change;
+  bool ticks = false;  // then that is also called once a second
+  // Those of the failed commands that are to run again, which it has noted as waiting.
+  std::function<config::CommandList(std::size_t line)> take_back;
+};
+
+// Runs commands, each as `run` would in a process of its own. Only one is in the queue at a time, so other
+// users' jobs get in between. If something cannot be written, it starts no more, and lets those that run
+// finish. The result of line 0 is the job's, and is left for `on_result` to store.
 class Runner {
  public:
-  // `within` is the source of the grant that it is started in. Throws if the job has a runner already.
-  Runner(const std::string& id, std::optional<sys::Duration> time_limit, std::string within, Voice voice);
-  Runner(const Runner&) = delete;
-  Runner& operator=(const Runner&) = delete;
-  ~Runner() = default;
+  Runner(Work work, Inbox& inbox, Recorder& recorder, RunnerHooks hooks);
 
-  // Until one of these is ready, a child has ended, or it has been told something. It returns the signals
-  // that ask it to end.
-  std::vector<sys::Signal> wait(std::vector<pollfd> fds, sys::Deadline deadline);
-
-  [[nodiscard]] bool must_stop() const { return interruption_ || cancellations_.contains(0); }
-  [[nodiscard]] std::optional<int> interruption() const { return interruption_; }
-  // "by root: the reason", if the whole job or the command on that line has been cancelled.
-  [[nodiscard]] std::optional<std::string> cancellation(std::size_t line = 0) const;
-  void forget_cancellation(std::size_t line) { cancellations_.erase(line); }
-  // With the extensions.
-  [[nodiscard]] std::optional<sys::Duration> time_limit() const { return time_limit_; }
-
-  void accept_reruns(bool accepts) { accepts_reruns_ = accepts; }
-  // The lines that were asked for, with 0 for all that have failed.
-  std::vector<std::size_t> take_reruns() { return std::exchange(reruns_, {}); }
-
-  [[nodiscard]] const std::string& id() const { return id_; }
-  [[nodiscard]] const std::string& within() const { return within_; }
-  [[nodiscard]] const Voice& voice() const { return voice_; }
-  [[nodiscard]] const launch::CallerState& caller() const { return caller_; }
-  ledger::RunnerNames& presence() { return presence_; }
-
-  std::function<void()> in_child = [] {};
+  RunnerResult run();
 
  private:
-  ledger::Reply obey(const ledger::ControlMessage& message);
-  ledger::Reply extend(sys::Duration more);
+  struct Task {
+    config::ListedCommand command;
+    int tries = 0;  // that have ended
+  };
+  struct Try {
+    Task task;
+    Attempt attempt;
+    bool has_lease = false;
+  };
 
-  std::string id_;
-  std::optional<sys::Duration> time_limit_;
-  std::string within_;
-  Voice voice_;
-  launch::CallerState caller_ = launch::CallerState::take_over();
-  sys::SignalReader signals_;
-  ledger::RunnerNames presence_;
-  std::optional<int> interruption_;
-  std::map<std::size_t, std::string> cancellations_;  // by line
-  std::vector<std::size_t> reruns_;
-  bool accepts_reruns_ = false;
+  [[nodiscard]] bool needs_lease(const config::ListedCommand& command) const;
+  [[nodiscard]] bool may_start(const config::ListedCommand& command) const;
+  [[nodiscard]] bool is_stopping() const;
+  [[nodiscard]] run::JobSpec spec_for(const config::ListedCommand& command) const;
+  void note(const config::ListedCommand& command, store::Status status);
+  void start(Task task);
+  void start_next();
+  void follow(Try& each);
+  void end(const Try& ended);
+  void retry(const Task& task, const store::Status& result);
+  void finish(const Try& ended, const store::Status& result);
+  void count_refusal(const store::Status& result);
+  void take_back_failures();
+  void show();
+  void wait();
+  // An error becomes the runner's problem.
+  void guarded(const std::function<void()>& step);
+
+  Work work_;
+  Inbox& inbox_;
+  Recorder& recorder_;
+  RunnerHooks hooks_;
+  RunnerResult result_;
+  std::size_t position_ = 0;  // in the list
+  std::deque<Task> next_;
+  std::list<Try> tries_;
+  int refusals_in_a_row_ = 0;
 };
 
 }  // namespace gpuden::batch

@@ -1,18 +1,16 @@
 #include "batch/stored_run.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "batch/on_end.hpp"
 #include "batch/prerequisites.hpp"
-#include "batch/stored_sweep.hpp"
 #include "ledger/find.hpp"
 #include "run/exit.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
-#include "sys/whereabouts.hpp"
+#include "sys/text.hpp"
 
 // The runner takes its name in the ledger, claims the run, and only then makes the job visible. It writes the
 // result before it lets the name go. So whenever it is killed, the job is absent, lives or is lost, and only
@@ -21,18 +19,12 @@ namespace gpuden::batch {
 namespace {
 
 using namespace std::chrono_literals;
+using config::ListedCommand;
 using store::State;
 using store::Status;
 
 // Those who wait for the job are kept this long for its --on-end command.
 constexpr sys::Duration kWaitForOnEnd = 5s;
-
-void redirect_output(const std::string& path) {
-  const sys::Fd log(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
-  if (!log) sys::throw_errno("write " + path);
-  dup2(log.get(), STDOUT_FILENO);
-  dup2(log.get(), STDERR_FILENO);
-}
 
 void enter_surroundings(const store::Description& description) {
   sys::set_process_title(ledger::runner_title(description.id));
@@ -46,177 +38,181 @@ class StoredRun {
   StoredRun(Assignment assignment, store::Description description, const StoredRunHooks& hooks,
             Receipt& receipt)
       : assignment_(std::move(assignment)),
-        description_(std::move(description)),
+        job_{.folder = assignment_.folder, .description = std::move(description)},
         hooks_(hooks),
         receipt_(receipt),
-        spec_(hooks.parse_options(description_.options)),
-        runner_(
-            std::make_unique<Runner>(description_.id, spec_.terms.limit, assignment_.within, hooks.voice)),
-        before_(claim()),
-        journal_(journal_path()) {
-    runner_->in_child = [&receipt] { receipt.drop(); };
-  }
+        inbox_(std::make_unique<Inbox>(job_.id(), job_.description.options.terms, assignment_.within)),
+        recorder_(job_.id()) {}
 
   void run() {
+    const std::optional<state::SubmittedJob> before = claim();
     Status result;
     try {
-      redirect_output(assignment_.folder.log());
-      result = run_to_result();
+      const sys::Fd log = recorder_.open_log({});
+      dup2(log.get(), STDOUT_FILENO);
+      dup2(log.get(), STDERR_FILENO);
+      result = run_to_result(before);
     } catch (const std::exception& error) {
-      result = {State::failed, description_.sweep ? 1 : run::exit_code(error, true), error.what()};
+      result = {State::failed, is_sweep() ? 1 : run::exit_code(error, true), error.what()};
     }
     finish(std::move(result));
   }
 
  private:
-  [[nodiscard]] std::string journal_path() const { return assignment_.folder.journal(assignment_.run); }
-  [[nodiscard]] Status located(Status status) const {
-    status.host = sys::host_name();
-    status.boot = sys::boot_id();
-    status.network = sys::network_namespace();
-    if (!status.started && status.state != State::waiting) status.started = started_;
-    status.tries = tries_;
-    return status;
-  }
+  [[nodiscard]] bool is_sweep() const { return job_.description.sweep.has_value(); }
+  [[nodiscard]] const store::Extras& extras() const { return job_.description.extras; }
 
-  // Returns the status of the run before.
-  Status claim() {
-    Status before = assignment_.run > 1 ? assignment_.folder.read_last_run().status : Status{};
-    if (!store::is_final(before.state)) before.state = State::lost;
-    const State first = description_.extras.after.empty() ? State::waiting : State::blocked;
-    assignment_.folder.claim(
-        {assignment_.run,
-         located({.state = first,
-                  .cause = first == State::blocked ? "after " + sys::join(description_.extras.after, ", ")
-                                                   : ""})});
-    if (assignment_.run == 1) assignment_.folder.publish(description_.id);
+  // Returns the job as its last run has left it.
+  std::optional<state::SubmittedJob> claim() {
+    std::optional<state::SubmittedJob> before;
+    if (assignment_.run > 1) {
+      before = job_;
+      before->run = assignment_.run - 1;
+      before->status = job_.folder.read_last_run().status;
+      if (!store::is_final(before->status.state)) before->status.state = State::lost;
+    }
+    const Status blocked{.state = State::blocked, .cause = "after " + sys::join(extras().after, ", ")};
+    job_.folder = recorder_.claim(job_.folder, assignment_.run, extras().after.empty() ? Status{} : blocked);
+    job_.run = assignment_.run;
     return before;
   }
 
-  // Each step takes the room for those that follow, so that the result always has some.
-  void note(Status status, std::size_t lines_to_come) {
-    journal_.make_room(lines_to_come + 1);
-    journal_.add(located(std::move(status)));
+  // A command without a result takes its state from the sweep, which has just changed. So each that stays
+  // out gets its state in writing.
+  void narrow_to_selection(Work& work, const state::SubmittedJob& before) {
+    const state::SweepProgress progress(before);
+    ledger::SweepCounts others;
+    progress.commands().for_each([&](const ListedCommand& command) {
+      const Status status = progress.status_of(command.line);
+      const auto written = progress.written_of(command.line);
+      if (assignment_.selection.includes(status, before.status.state)) {
+        if (written) recorder_.note({.line = command.line});
+        return;
+      }
+      if (!written || !store::is_final(written->state)) recorder_.note(status);
+      state::count_command(status, others);
+    });
+    work.commands = select(assignment_.selection, progress, before.status.state);
+    work.tally.succeeded = others.succeeded;
+    work.tally.failed = others.failed;
   }
 
-  void note_start(double time) {
-    started_ = time;
-    journal_.add(located({State::running}));
+  config::CommandList take_back(std::size_t line) {
+    const Selection selection{line == 0 ? Selection::Kind::failed : Selection::Kind::lines, {line}};
+    config::CommandList commands = select(selection, state::SweepProgress(job_), State::running);
+    // So that a full disk stops all of these short lines or none.
+    constexpr std::size_t kShortLinesInOne = 8;
+    recorder_.make_room(commands.size() / kShortLinesInOne + 1);
+    commands.for_each([&](const ListedCommand& command) { recorder_.note({.line = command.line}); });
+    return commands;
+  }
+
+  Work gather_work(const std::optional<state::SubmittedJob>& before) {
+    const store::Description& description = job_.description;
+    Work work{.plan = {{description.options, description.command}}, .retries = extras().retries};
+    if (!description.sweep) {
+      work.commands.add({});
+      work.tally.total = 1;
+      return work;
+    }
+
+    const store::SweepSource& source = *description.sweep;
+    work.name = source.name;
+    work.commands = job_.read_commands();
+    work.tally.total = work.commands.size();
+    if (source.logs) {
+      recorder_.keep_logs_in(*source.logs);
+    } else {
+      recorder_.keep_logs_in_job(job_.folder.logs(source));
+    }
+    if (before) narrow_to_selection(work, *before);
+    inbox_->names().show_as_sweep(
+        {.id = job_.id(), .user = geteuid(), .program = extras().name.value_or("")});
+    inbox_->names().show(work.tally.counts());
+    inbox_->accept_reruns(true);
+    return work;
   }
 
   [[nodiscard]] Status stopped() const {
-    if (const auto cancellation = runner_->cancellation())
+    if (const auto cancellation = inbox_->cancellation())
       return {State::cancelled, std::nullopt, *cancellation};
     return {State::lost, std::nullopt,
-            format("its runner got signal {}, as at a shutdown", runner_->interruption().value_or(0))};
+            format("its runner got signal {}, as at a shutdown", inbox_->interruption().value_or(0))};
   }
 
-  Status run_to_result() {
-    std::optional<StoredSweep> sweep;
-    if (description_.sweep) sweep.emplace(assignment_, description_, before_, *runner_);
-    if (!description_.extras.after.empty()) {
-      const auto failure =
-          await_prerequisites(description_.extras.after, *runner_, [&] { receipt_.give({State::blocked}); });
-      if (runner_->must_stop()) return stopped();
-      if (failure) return {State::skipped, std::nullopt, *failure};
-      note({State::waiting}, kLinesOfATry);
-    }
-    return sweep ? run_sweep(*sweep) : run_command();
+  // A job that is refused before it has queued is its submitter's error. A sweep's refused command is not.
+  void give_receipt(const Tally& tally) {
+    const bool has_arrived = tally.has_queued || (is_sweep() && tally.failed > 0);
+    if (has_arrived) receipt_.give({recorder_.has_job_started() ? State::running : State::waiting});
   }
 
-  Status run_sweep(StoredSweep& sweep) {
-    const auto on_arrival = [&](const Tally& tally) {
-      if (tally.first_start && !started_) note_start(sys::seconds_since_1970());
-      receipt_.give({started_ ? State::running : State::waiting});
-    };
-    const SweepResult result = sweep.run(spec_, {.on_result = hooks_.on_result, .on_arrival = on_arrival});
-    hooks_.on_sweeps_end(result, sweep.logs());
+  [[nodiscard]] Status conclude_sweep(const RunnerResult& result) const {
     const Tally& tally = result.tally;
-    Status status{State::failed, 1,
-                  result.problem.value_or(format("{} of {} did not succeed", tally.total - tally.succeeded,
-                                                 sys::counted(tally.total, "command")))};
-    if (runner_->must_stop()) status = stopped();
+    const std::string failures = format("{} of {} did not succeed", tally.total - tally.succeeded,
+                                        sys::counted(tally.total, "command"));
+    Status status{State::failed, 1, result.problem.value_or(failures)};
+    if (inbox_->must_stop()) status = stopped();
     if (tally.succeeded == tally.total) status = {State::succeeded, 0};
-    if (!runner_->interruption()) status.counts = tally.counts();
+    if (!inbox_->interruption()) status.counts = tally.counts();
     return status;
   }
 
-  void store_without_runner(Status status) const {
-    try {
-      if (status.state == State::running) status.started = sys::seconds_since_1970();
-      if (store::is_final(status.state)) {
-        status.started = assignment_.folder.read_last_run().status.started;
-        status.ended = sys::seconds_since_1970();
-        history::append_to_log(assignment_.folder.log(), describe_end(description_.id, status));
-      }
-      store::Journal(journal_path()).add(located(std::move(status)));
-    } catch (const sys::Error&) {
-      // The job then shows as lost.
+  Status run_to_result(const std::optional<state::SubmittedJob>& before) {
+    Work work = gather_work(before);
+    if (!extras().after.empty()) {
+      const auto failure =
+          await_prerequisites(extras().after, *inbox_, [&] { receipt_.give({State::blocked}); });
+      if (inbox_->must_stop()) return stopped();
+      if (failure) return {State::skipped, std::nullopt, *failure};
+      recorder_.note({State::waiting});
     }
-  }
 
-  void see_through(Attempt& attempt) {
-    for (bool is_withdrawn = false; !attempt.is_over();) {
-      for (const sys::Signal signal : runner_->wait({sys::readable(attempt.fd())}, std::nullopt))
-        attempt.signal(signal.number);
-      attempt.catch_up();
-      if (runner_->cancellation() && !attempt.started() && !std::exchange(is_withdrawn, true))
-        attempt.signal(SIGTERM);
-      try {
-        if (const auto time = attempt.started(); time && time != started_) note_start(*time);
-      } catch (const sys::Error&) {
-        // It runs all the same, and the ledger shows that.
-      }
-      if (started_ || (attempt.has_arrived() && !attempt.has_result()))
-        receipt_.give({started_ ? State::running : State::waiting});
+    std::optional<Status> own_result;
+    RunnerHooks hooks{
+        .child = hooks_.child,
+        .on_result = [&](const Tally&, const CommandResult& result) { own_result = result.status; },
+        .on_change = std::bind_front(&StoredRun::give_receipt, this),
+        .take_back = std::bind_front(&StoredRun::take_back, this)};
+    hooks.child.on_start = [this] { receipt_.drop(); };
+    if (is_sweep()) {
+      host::LiveMachine machine;
+      work.plan = plan_sweep(state::observe_host(machine), work.plan.spec);
+      hooks.on_result = hooks_.on_result;
     }
-  }
+    const RunnerResult result = Runner(std::move(work), *inbox_, recorder_, std::move(hooks)).run();
 
-  Status run_command() {
-    spec_.id = description_.id;
-    spec_.command = description_.command;
-    while (true) {
-      ++tries_;
-      spec_.terms.limit = runner_->time_limit();
-      Attempt attempt(
-          {.spec = spec_,
-           .log = STDERR_FILENO,
-           .store_without_runner = [this](const Status& status) { store_without_runner(status); }},
-          *runner_);
-      see_through(attempt);
-      if (runner_->interruption()) return stopped();
-      Status result = attempt.result(runner_->cancellation());
-      if (tries_ > description_.extras.retries || !attempt.is_worth_another_try(result)) return result;
-      history::append_to_log(assignment_.folder.log(),
-                             format("{}; trying again, {} of {}", describe_end(description_.id, result),
-                                    tries_, description_.extras.retries));
-      note({.cause = "to be tried again after " + result.cause}, kLinesOfATry);
+    if (is_sweep()) {
+      hooks_.on_sweeps_end(result, recorder_.logs());
+      return conclude_sweep(result);
     }
+    if (own_result) return *own_result;
+    if (inbox_->must_stop()) return stopped();
+    throw sys::Error(result.problem.value_or("it has no result"));
   }
 
   // Some file systems need new space even to overwrite. To give up would lose the result.
   void store_result(const Status& result) {
     for (const sys::Time give_up = sys::Clock::now() + 24h; !sys::passed(give_up);) {
       try {
-        journal_.add(result);
-        return journal_.flush();
+        recorder_.note(result);
+        return recorder_.flush();
       } catch (const sys::Error&) {
         receipt_.give(result);
-        if (!runner_ || runner_->must_stop()) return;
-        runner_->wait({}, sys::Clock::now() + 2s);
+        if (!inbox_ || inbox_->must_stop()) return;
+        inbox_->wait_until(sys::Clock::now() + 2s);
       }
     }
   }
 
   void run_on_end(const std::string& command, Status result) {
-    const pid_t child = start_on_end(command, description_, assignment_.folder, result, runner_->caller());
+    const pid_t child = start_on_end(command, job_.description, job_.folder, result, inbox_->caller());
     result.awaits_on_end = false;
     int status = 1;
     const sys::Time give_up = sys::Clock::now() + kWaitForOnEnd;
     while (child > 0 && waitpid(child, &status, WNOHANG) == 0) {
-      runner_->wait({}, give_up);
+      inbox_->wait_until(give_up);
       if (!sys::passed(give_up)) continue;
-      runner_.reset();
+      inbox_.reset();
       waitpid(child, &status, 0);
       break;
     }
@@ -227,29 +223,22 @@ class StoredRun {
   }
 
   void finish(Status result) {
-    runner_->accept_reruns(false);
-    result = located(std::move(result));
+    inbox_->accept_reruns(false);
+    result = recorder_.complete(std::move(result));
     result.ended = sys::seconds_since_1970();
-    result.awaits_on_end = description_.extras.on_end.has_value();
-    history::append_to_log(assignment_.folder.log(), describe_end(description_.id, result));
+    result.awaits_on_end = extras().on_end.has_value();
+    recorder_.end_log({}, result);
     store_result(result);
     receipt_.give(result);
-    if (const auto& command = description_.extras.on_end) run_on_end(*command, result);
+    if (const auto& command = extras().on_end) run_on_end(*command, result);
   }
 
-  // Its start, its result, and that again after --on-end.
-  static constexpr std::size_t kLinesOfATry = 3;
-
   Assignment assignment_;
-  store::Description description_;
+  state::SubmittedJob job_;
   const StoredRunHooks& hooks_;
   Receipt& receipt_;
-  run::JobSpec spec_;
-  int tries_ = 0;
-  std::optional<double> started_;
-  std::unique_ptr<Runner> runner_;
-  Status before_;
-  store::Journal journal_;
+  std::unique_ptr<Inbox> inbox_;
+  Recorder recorder_;
 };
 
 }  // namespace

@@ -1,16 +1,15 @@
 #pragma once
 
 #include "batch/assignment.hpp"
-#include "batch/sweep.hpp"
+#include "batch/runner.hpp"
 
 namespace gpuden::batch {
 
 struct StoredRunHooks {
-  // The options that a description has kept.
-  std::function<run::JobSpec(const std::vector<std::string>&)> parse_options;
-  Voice voice;
+  ChildHooks child;
+  // These two are for a sweep's own log.
   std::function<void(const Tally&, const CommandResult&)> on_result;
-  std::function<void(const SweepResult&, const std::string& logs)> on_sweeps_end;
+  std::function<void(const RunnerResult&, const std::string& logs)> on_sweeps_end;
 };
 
 // The life of a runner. From its start on, stdout and stderr are the job's log.

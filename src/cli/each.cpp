@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "batch/resume.hpp"
-#include "batch/sweep.hpp"
+#include "batch/runner.hpp"
+#include "batch/selection.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/run.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 struct EachOptions {
   RunOptions run;
-  backend::Submission submission;
+  store::Extras extras;
   std::optional<std::string> logs;
   bool resume = false;
   bool detach = false;
@@ -27,60 +27,66 @@ void check_usage(const EachOptions& options, const std::vector<std::string>& ope
   if (operands.size() > 1 || (operands.empty() && is_terminal(STDIN_FILENO)))
     throw sys::Error("give one file of commands, or pipe them in", "for example: gpuden each sweep.txt",
                      sys::Error::Kind::usage);
-  const store::Extras& extras = options.submission.extras;
+  const store::Extras& extras = options.extras;
   if (!options.detach && (extras.name || extras.on_end || !extras.after.empty()))
     throw sys::Error("--name, --after and --on-end need --detach", "", sys::Error::Kind::usage);
 }
 
-batch::SweepHooks make_hooks(const ProgressBar& bar, bool quiet) {
-  batch::SweepHooks hooks;
-  hooks.on_result = [&bar, quiet](const batch::Tally& tally, const batch::CommandResult& result) {
-    if (quiet || (result.is_success && bar.is_shown())) return;
+batch::RunnerHooks make_hooks(const ProgressBar& bar, bool quiet) {
+  const auto on_result = [&bar, quiet](const batch::Tally& tally, const batch::CommandResult& result) {
+    const bool is_told_by_bar = result.status.state == store::State::succeeded && bar.is_shown();
+    if (quiet || is_told_by_bar) return;
     bar.clear();
     say(render::sweep_result(tally, result));
   };
-  if (bar.is_shown()) hooks.on_progress = [&bar](const batch::Tally& tally) { bar.draw(tally); };
-  return hooks;
+  return {.child = make_child_hooks(),
+          .on_result = on_result,
+          .on_change = [&bar](const batch::Tally& tally) { bar.draw(tally); },
+          .ticks = bar.is_shown()};
 }
 
-int sweep_here(batch::SweepWork work, history::SweepLog& log, std::size_t skipped, bool quiet) {
-  batch::Runner runner(ledger::new_job_id(), work.plan.spec.terms.limit, "", make_voice());
-  runner.presence().show_as_sweep({.id = runner.id(), .user = geteuid()});
+int sweep_here(batch::Work work, batch::Recorder& recorder, std::size_t skipped, bool quiet) {
+  batch::Inbox inbox(recorder.id(), work.plan.spec.terms, "");
+  inbox.names().show_as_sweep({.id = inbox.id(), .user = geteuid()});
   const ProgressBar bar(!quiet);
-  const batch::SweepResult result = batch::Sweep(std::move(work), log, runner, make_hooks(bar, quiet)).run();
+  const batch::RunnerResult result =
+      batch::Runner(std::move(work), inbox, recorder, make_hooks(bar, quiet)).run();
   bar.clear();
-  if (const auto cancellation = runner.cancellation()) say("the sweep was cancelled " + *cancellation);
+
+  if (const auto cancellation = inbox.cancellation()) say("the sweep was cancelled " + *cancellation);
   const bool is_complete = result.tally.succeeded == result.tally.total;
-  if (runner.interruption() != SIGHUP) {
-    print(render::sweep_summary(result, skipped, log.folder()));
+  if (inbox.interruption() != SIGHUP) {
+    print(render::sweep_summary(result, skipped, recorder.logs()));
     if (!is_complete) print("With --resume, it runs only those that have not succeeded.\n");
   }
-  if (const auto signal = runner.interruption()) sys::die_of(*signal);
+  if (const auto signal = inbox.interruption()) sys::die_of(*signal);
   return is_complete && !result.problem ? 0 : 1;
 }
 
-int each(EachOptions options, const std::vector<std::string>& operands) {
+int each(const EachOptions& options, const std::vector<std::string>& operands) {
   check_usage(options, operands);
   const std::string given = operands.empty() ? "-" : operands[0];
   config::CommandList commands = config::parse_command_list(sys::read_user_list(given));
   const std::size_t listed = commands.size();
   if (listed == 0) throw sys::Error(format("{} has no command", given == "-" ? "standard input" : given));
+
   const bool is_named = given != "-" && !given.starts_with("/dev/") && !given.starts_with("/proc/");
-  store::SweepSource source{.name = is_named ? given : "bash", .logs = options.logs};
+  store::SweepSource source{.name = is_named ? given : "bash"};
   if (is_named) source.file = sys::absolute_path(given);
+  if (options.logs) source.logs = sys::absolute_path(*options.logs);
 
   host::LiveMachine machine;
   const state::Observation host = state::observe_host(machine);
   const batch::SweepPlan plan = batch::plan_sweep(host, options.run.spec);
   batch::check_commands(host, plan.spec, commands);
 
-  // It is locked before its results are read.
+  // The folder is locked before its results are read.
   const std::string logs = options.logs.value_or(is_named ? given + ".logs" : "gpuden.logs");
-  std::optional<history::SweepLog> log;
+  auto recorder = std::make_unique<batch::Recorder>(ledger::new_job_id());
   const bool uses_logs = !options.detach || (options.resume && sys::exists(logs));
-  if (uses_logs && !options.run.dry_run) log.emplace(logs);
+  if (uses_logs && !options.run.dry_run) recorder->keep_logs_in(logs);
   const run::Listener listener = make_listener(options.run.quiet);
-  if (options.resume) commands = batch::without_successes(commands, logs, source.file, listener);
+  if (options.resume) commands = batch::select_unfinished(commands, logs, source.file, listener);
   const std::size_t skipped = listed - commands.size();
 
   if (options.run.dry_run) {
@@ -88,17 +94,17 @@ int each(EachOptions options, const std::vector<std::string>& operands) {
                skipped > 0 ? format(" ({} skipped)", skipped) : ""));
     return run({.spec = plan.spec, .quiet = options.run.quiet, .dry_run = true});
   }
-  if (log && !options.detach) {
+  if (!options.detach) {
     const batch::Tally tally{.total = commands.size()};
-    return sweep_here({plan, std::move(commands), source.name, options.submission.extras.retries, tally},
-                      *log, skipped, options.run.quiet);
+    return sweep_here({plan, std::move(commands), source.name, options.extras.retries, tally}, *recorder,
+                      skipped, options.run.quiet);
   }
-  log.reset();
+
+  recorder.reset();
   if (skipped > 0)
     listener.notice(format("skipping {} that succeeded before", sys::counted(skipped, "command")));
-  if (source.logs) source.logs = sys::absolute_path(*source.logs);
-  options.submission.spec = options.run.spec;
-  print_submitted(backend::submit_sweep(options.submission, source, std::move(commands), listener), listener);
+  const backend::Submission submission{options.run.spec, options.extras};
+  print_submitted(backend::submit_sweep(submission, source, std::move(commands), listener), listener);
   return 0;
 }
 
@@ -106,16 +112,13 @@ int each(EachOptions options, const std::vector<std::string>& operands) {
 
 Command each_command() {
   const auto options = std::make_shared<EachOptions>();
-  std::vector<Option> own = declare_run_options(options->run);
-  std::erase_if(
-      own, [](const Option& option) { return sys::contains(sys::words("per-rank host json"), option.name); });
+  std::vector<Option> own = declare_stored_options(options->run);
   own.front().help = "How many GPUs for each command (default: 1)";
-  record_use(own, options->submission.options);
   own.push_back({0, "logs", "DIR", "Keep the logs here (default: FILE.logs)",
                  [options](const std::string& path) { options->logs = parse_path(path); }});
   own.push_back(flag(0, "resume", "Skip the commands that have succeeded before", options->resume));
   own.push_back(flag(0, "detach", "Print an id and return, as `submit` does", options->detach));
-  for (Option& extra : declare_extras(options->submission.extras)) own.push_back(std::move(extra));
+  for (Option& extra : declare_extras(options->extras)) own.push_back(std::move(extra));
   return {.name = "each",
           .summary = "Run a list of commands, each on its own GPUs as they come free",
           .operands = "[FILE|-]",

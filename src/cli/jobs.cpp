@@ -2,6 +2,7 @@
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "render/job_list.hpp"
+#include "state/sweep_progress.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -18,7 +19,7 @@ int list_jobs(const JobsOptions& options, const std::vector<std::string>& typed)
   std::vector<state::WantedRows> wanted;
   for (const backend::JobName& name : backend::find_jobs(typed, backend::Among::submitted)) {
     wanted.push_back({state::read_submitted_job(store, name.id), true, name.line});
-    if (name.line) state::find_command(wanted.back().job, *name.line);
+    if (name.line) state::SweepProgress(wanted.back().job).check_has_line(*name.line);
   }
   if (typed.empty()) {
     const bool wants_all = options.all || options.json;

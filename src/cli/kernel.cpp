@@ -1,6 +1,5 @@
 #include "cli/output.hpp"
 #include "cli/run_options.hpp"
-#include "cli/submit_options.hpp"
 #include "run/leasing.hpp"
 #include "site/notebook.hpp"
 #include "sys/files.hpp"
@@ -32,6 +31,16 @@ int install(KernelOptions options, const std::vector<std::string>& operands) {
   say(format("choose \"{}\" in Jupyter or VS Code; `jupyter kernelspec remove {}` removes it", kernel.title,
              kernel.name));
   return 0;
+}
+
+// Has each option note its use, as NAME=VALUE.
+void record_use(std::vector<Option>& options, std::vector<std::string>& used) {
+  for (Option& option : options) {
+    option.apply = [&used, name = option.name, apply = option.apply](const std::string& value) {
+      apply(value);
+      used.push_back(format("{}={}", name, value));
+    };
+  }
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ void say_plainly(std::string_view lines) {
 
 run::Listener make_listener(bool quiet) { return quiet ? run::Listener{} : run::Listener{say_event}; }
 
-batch::Voice make_voice() {
+batch::ChildHooks make_child_hooks() {
   return {make_listener(false), [](const std::exception& error) { report_failure(error, true); }};
 }
 

@@ -3,7 +3,7 @@
 #include <exception>
 #include <string_view>
 
-#include "batch/runner.hpp"
+#include "batch/attempt.hpp"
 #include "run/events.hpp"
 
 namespace gpuden::cli {
@@ -17,7 +17,7 @@ void say_plainly(std::string_view lines);
 // It says what a job tells it, unless it is quiet.
 run::Listener make_listener(bool quiet);
 // For a job whose stderr is a log.
-batch::Voice make_voice();
+batch::ChildHooks make_child_hooks();
 // Says what failed, and returns the exit code for it.
 int report_failure(const std::exception& error, bool wraps_program);
 

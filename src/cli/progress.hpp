@@ -1,6 +1,6 @@
 #pragma once
 
-#include "batch/sweep.hpp"
+#include "batch/runner.hpp"
 
 namespace gpuden::cli {
 

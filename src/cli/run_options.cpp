@@ -36,13 +36,12 @@ sys::Duration parse_grace(Text text) {
   return grace;
 }
 
-// The ledger counts in MiB.
 config::Bytes parse_share(Text text) {
   const config::Bytes size = config::parse_size(text);
   if (size == 0)
     throw sys::Error(format("'{}' is no memory at all", text),
                      "declare the most that the job will use, such as 8G");
-  return (size + config::kMiB - 1) / config::kMiB * config::kMiB;
+  return size;
 }
 
 }  // namespace

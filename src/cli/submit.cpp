@@ -12,15 +12,14 @@ namespace {
 
 struct SubmitOptions {
   RunOptions run;
-  backend::Submission submission;
+  store::Extras extras;
 };
 
 int submit(SubmitOptions options, std::vector<std::string> command) {
   options.run.spec.command = std::move(command);
   if (options.run.dry_run) return run(options.run);
   const run::Listener listener = make_listener(options.run.quiet);
-  options.submission.spec = options.run.spec;
-  print_submitted(backend::submit(options.submission, listener), listener, options.run.json);
+  print_submitted(backend::submit({options.run.spec, options.extras}, listener), listener, options.run.json);
   return 0;
 }
 
@@ -45,11 +44,10 @@ int be_runner(const std::vector<std::string>& operands) {
   const auto on_result = [](const batch::Tally& tally, const batch::CommandResult& result) {
     say(render::sweep_result(tally, result));
   };
-  const auto on_sweeps_end = [](const batch::SweepResult& result, const std::string& logs) {
+  const auto on_sweeps_end = [](const batch::RunnerResult& result, const std::string& logs) {
     say_plainly(sys::trim(render::sweep_summary(result, 0, logs)));
   };
-  batch::run_stored_job(batch::parse_assignment(operands),
-                        {parse_recorded_options, make_voice(), on_result, on_sweeps_end});
+  batch::run_stored_job(batch::parse_assignment(operands), {make_child_hooks(), on_result, on_sweeps_end});
   return 0;
 }
 
@@ -57,13 +55,9 @@ int be_runner(const std::vector<std::string>& operands) {
 
 Command submit_command() {
   const auto options = std::make_shared<SubmitOptions>();
-  std::vector<Option> own = declare_run_options(options->run);
-  std::erase_if(
-      own, [](const Option& option) { return sys::contains(sys::words("per-rank host json"), option.name); });
-
-  record_use(own, options->submission.options);
+  std::vector<Option> own = declare_stored_options(options->run);
   own.push_back(flag(0, "json", "Print JSON", options->run.json));
-  for (Option& extra : declare_extras(options->submission.extras)) own.push_back(std::move(extra));
+  for (Option& extra : declare_extras(options->extras)) own.push_back(std::move(extra));
   return {.name = "submit",
           .summary = "Queue a command that outlives the terminal, and print its id",
           .operands = "[--] COMMAND...",

@@ -48,28 +48,11 @@ std::vector<Option> declare_extras(store::Extras& extras) {
            [&](Text text) { extras.on_end = text; }}};
 }
 
-void record_use(std::vector<Option>& options, std::vector<std::string>& used) {
-  for (Option& option : options) {
-    option.apply = [&used, name = option.name, apply = option.apply](Text value) {
-      apply(value);
-      used.push_back(format("{}={}", name, value));
-    };
-  }
-}
-
-run::JobSpec parse_recorded_options(const std::vector<std::string>& used) {
-  RunOptions parsed;
-  const std::vector<Option> options = declare_run_options(parsed);
-  for (const std::string& each : used) {
-    const std::string name = each.substr(0, each.find('='));
-    const auto option =
-        std::find_if(options.begin(), options.end(), [&](const Option& known) { return known.name == name; });
-    if (option == options.end())
-      throw sys::Error(format("it was submitted with --{}, which this gpuden does not know", name));
-    const std::string value = each.substr(std::min(name.size() + 1, each.size()));
-    option->apply(option->value_name == "DURATION" ? config::with_seconds_if_bare(value) : value);
-  }
-  return parsed.spec;
+std::vector<Option> declare_stored_options(RunOptions& options) {
+  std::vector<Option> all = declare_run_options(options);
+  std::erase_if(
+      all, [](const Option& option) { return sys::contains(sys::words("per-rank host json"), option.name); });
+  return all;
 }
 
 void print_submitted(const backend::Submitted& job, const run::Listener& listener, bool json) {

@@ -46,10 +46,8 @@ std::optional<GpuWish> unpack_wish(std::string_view text) {
 }
 
 ListedCommand unpack_command(std::string_view record) {
-  constexpr std::size_t kShortestKey = 18;
   const auto fields = sys::split(record, ' ');
-  if (fields.size() <= kFieldsBeforeText || fields[1].size() < kShortestKey)
-    throw sys::Error("the stored list of commands is damaged");
+  if (fields.size() <= kFieldsBeforeText) throw sys::Error(kDamagedList);
   const std::string_view flags = fields[3];
   return {.line = sys::to_number<std::size_t>(fields[0]).value_or(0),
           .text = std::string(record.substr(fields[kFieldsBeforeText].data() - record.data())),
@@ -82,7 +80,16 @@ CommandList CommandList::unpack(std::string text) {
   list.setup_ = text.substr(end);
   text.resize(end);
   list.records_ = std::move(text);
-  list.for_each([&](const ListedCommand&) { ++list.size_; });
+
+  // What is left of a record that was cut would pass for set-up.
+  if (!list.setup_.empty() && !list.setup_.ends_with('\n')) throw sys::Error(kDamagedList);
+  list.for_each([&](const ListedCommand& command) {
+    constexpr std::size_t kShortestKey = 18;
+    const bool has_its_setup = command.setup_size <= list.setup_.size();
+    if (command.line == 0 || command.key.size() < kShortestKey || !has_its_setup)
+      throw sys::Error(kDamagedList);
+    ++list.size_;
+  });
   return list;
 }
 

@@ -10,7 +10,7 @@
 namespace gpuden::config {
 
 struct ListedCommand {
-  std::size_t line = 0;
+  std::size_t line = 0;  // 0 for the one command of a job that is no sweep
   std::string text;
   std::string key;              // it survives edits to the list's other commands, and tells repeats apart
   std::size_t setup_size = 0;   // how much of the list's set-up comes before it
@@ -24,6 +24,8 @@ struct ListedCommand {
   // The program's name, without the variables before it.
   [[nodiscard]] std::string program() const;
 };
+
+constexpr const char* kDamagedList = "its list of commands is damaged";
 
 // A sweep's commands, packed into one text, since there can be very many. A detached sweep stores that text,
 // so docs/submitted.md has its format.

@@ -40,7 +40,7 @@ Row describe(const JobRow& row, const state::JobList& list, time_t now) {
         describe_counts(*status.counts, store::is_final(status.state)) + (says_it_all ? "" : "; " + detail);
   }
   if (status.tries > 1) detail += format("{}try {}", detail.empty() ? "" : "; ", status.tries);
-  return {{row.id, std::string(store::name_of(status.state)), row.sweep ? "" : brief(row.submitted),
+  return {{row.id, store::name_of(status.state), row.sweep ? "" : brief(row.submitted),
            status.started ? brief(*status.started) : "-", describe_length(status),
            row.name.value_or(row.command), detail},
           colour_of(status.state)};

@@ -16,16 +16,16 @@ std::optional<sys::Duration> estimate_rest(const batch::Tally& tally) {
   return std::chrono::ceil<std::chrono::seconds>(pace * (static_cast<std::int64_t>(tally.total) - done));
 }
 
-std::string list_failures(const batch::SweepResult& result) {
+std::string list_failures(const batch::RunnerResult& result) {
   std::string text;
   for (const auto& failure : result.first_failures) {
-    text += format("  line {}, {}: {}\n", failure.line, failure.text, sys::printable(failure.log));
+    text += format("  line {}, {}: {}\n", failure.status.line, failure.text, sys::printable(failure.log));
+    const std::string& cause = failure.status.cause;
     // The code has just been told.
-    const bool starts_with_code = failure.cause.starts_with("exit ") || failure.cause.starts_with("signal ");
-    const auto colon = failure.cause.find(": ");
+    const bool starts_with_code = cause.starts_with("exit ") || cause.starts_with("signal ");
+    const auto colon = cause.find(": ");
     if (starts_with_code && colon == std::string::npos) continue;
-    text += format("    {}\n",
-                   sys::printable(starts_with_code ? failure.cause.substr(colon + 2) : failure.cause));
+    text += format("    {}\n", sys::printable(starts_with_code ? cause.substr(colon + 2) : cause));
   }
   if (result.tally.failed > result.first_failures.size())
     text += format("  and {} more\n", result.tally.failed - result.first_failures.size());
@@ -52,7 +52,7 @@ std::string sweep_progress(const batch::Tally& tally, std::size_t width) {
   return fit(line, width);
 }
 
-std::string sweep_summary(const batch::SweepResult& result, std::size_t skipped,
+std::string sweep_summary(const batch::RunnerResult& result, std::size_t skipped,
                           const std::string& log_folder) {
   const batch::Tally& tally = result.tally;
   const std::size_t unfinished = tally.total - tally.succeeded - tally.failed;
@@ -63,7 +63,8 @@ std::string sweep_summary(const batch::SweepResult& result, std::size_t skipped,
 }
 
 std::string sweep_result(const batch::Tally& tally, const batch::CommandResult& result) {
-  return format("{}/{}: line {}: {}", tally.succeeded + tally.failed, tally.total, result.line, result.text);
+  return format("{}/{}: line {}: {}", tally.succeeded + tally.failed, tally.total, result.status.line,
+                result.text);
 }
 
 }  // namespace gpuden::render

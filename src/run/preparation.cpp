@@ -57,7 +57,11 @@ bool is_one_of_several_ranks(const sys::Environment& environment) {
 PreparedJob prepare_request(state::Observation host, JobSpec spec) {
   plan::Request& request = spec.request;
   check_request(request);
-  if (request.share) request.gpu_count = 1;
+  if (request.share) {
+    request.gpu_count = 1;
+    // The ledger counts in MiB.
+    request.share = (*request.share + config::kMiB - 1) / config::kMiB * config::kMiB;
+  }
 
   state::Observation seen = state::within_own_grant(std::move(host));
   if (request.debuggable) seen = state::with_watchdogs(std::move(seen));

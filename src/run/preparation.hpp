@@ -3,6 +3,7 @@
 #include "run/spec.hpp"
 #include "state/observation.hpp"
 #include "workspace/port.hpp"
+#include "workspace/workspace.hpp"
 
 namespace gpuden::run {
 

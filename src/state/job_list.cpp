@@ -1,7 +1,8 @@
 #include "state/job_list.hpp"
 
-#include "history/sweep_log.hpp"
 #include "state/status_reading.hpp"
+#include "state/sweep_progress.hpp"
+#include "store/logs.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -14,7 +15,7 @@ JobRow row_of(const SubmittedJob& job) {
              .name = description.extras.name,
              .command = sys::join(description.command, " "),
              .host = job.status.host,
-             .submitted = description.submitted,
+             .submitted = static_cast<double>(description.submitted) / 1e6,
              .status = job.status,
              .log = job.folder.log()};
   if (description.sweep)
@@ -22,20 +23,24 @@ JobRow row_of(const SubmittedJob& job) {
   return row;
 }
 
-void add_sweep(const WantedRows& wanted, const store::SweepSource& source, std::vector<JobRow>& rows) {
+// It counts the commands for the sweep's own row, which is the last of `rows`.
+void add_commands(const WantedRows& wanted, const store::SweepSource& source, std::vector<JobRow>& rows) {
   const SubmittedJob& sweep = wanted.job;
-  if (!wanted.line) rows.back().status.counts = count_commands(sweep);
+  if (!wanted.opens_sweep && sweep.status.counts) return;
+  const SweepProgress progress(sweep);
+  if (!sweep.status.counts) rows.back().status.counts = progress.count();
   if (!wanted.opens_sweep) return;
+
+  const double submitted = rows.back().submitted;
   if (wanted.line) rows.pop_back();
-  const SweepProgress progress(sweep.folder);
-  sweep.folder.read_commands().for_each([&](const config::ListedCommand& command) {
+  progress.commands().for_each([&](const config::ListedCommand& command) {
     if (wanted.line.value_or(command.line) != command.line) return;
     rows.push_back({.id = ledger::SweepPart{sweep.id(), command.line}.label(),
                     .command = command.text,
                     .host = sweep.status.host,
-                    .submitted = sweep.description.submitted,
-                    .status = progress.status_of(command.line, sweep.status),
-                    .log = history::log_path(sweep.folder.logs(source), command),
+                    .submitted = submitted,
+                    .status = progress.status_of(command.line),
+                    .log = store::log_path(sweep.folder.logs(source), command),
                     .sweep = sweep.id()});
   });
 }
@@ -67,14 +72,15 @@ void add_prospects(JobList& list) {
 JobList list_jobs(const std::vector<WantedRows>& wanted) {
   JobList list;
   for (const WantedRows& each : wanted) {
-    JobRow& row = list.rows.emplace_back(row_of(each.job));
+    list.rows.push_back(row_of(each.job));
     const auto& source = each.job.description.sweep;
-    if (!source) continue;
+    if (!source || !each.job.is_readable) continue;
     try {
-      add_sweep(each, *source, list.rows);
+      add_commands(each, *source, list.rows);
     } catch (const sys::Error& error) {
-      if (each.opens_sweep) throw;
-      row.status.cause = error.what();
+      store::Status& status = list.rows.back().status;
+      if (each.job.is_over()) status = {store::State::lost};
+      status.cause = error.what();
     }
   }
   add_prospects(list);

@@ -18,6 +18,8 @@ struct SubmittedJob {
 
   [[nodiscard]] const std::string& id() const { return description.id; }
   [[nodiscard]] bool is_over() const { return store::is_final(status.state) && !status.awaits_on_end; }
+  // Throws if it is no sweep, or they are damaged.
+  [[nodiscard]] config::CommandList read_commands() const;
 };
 
 SubmittedJob read_submitted_job(const store::Store& store, const std::string& id);
@@ -29,31 +31,5 @@ constexpr std::size_t kFewestRecentJobs = 20;
 std::vector<SubmittedJob> read_recent_jobs(const store::Store& store);
 // Where a run was started, unless that was on this host and in this container.
 std::optional<std::string> find_other_place(const store::Status& status);
-
-// Follows the journal of a detached sweep's commands.
-class SweepProgress {
- public:
-  explicit SweepProgress(const store::JobFolder& folder) : path_(folder.progress()) { catch_up(); }
-
-  // Returns the lines whose status has been written since the last call.
-  std::vector<std::size_t> catch_up();
-  // A command without a result takes its state from the sweep, whose status must have been read first.
-  [[nodiscard]] store::Status status_of(std::size_t line, const store::Status& sweep) const;
-  [[nodiscard]] bool has_entry(std::size_t line) const { return by_line_.contains(line); }
-
- private:
-  std::string path_;
-  off_t offset_ = 0;
-  std::map<std::size_t, store::Status> by_line_;
-};
-
-void count_command(const store::Status& command, ledger::SweepCounts& counts);
-ledger::SweepCounts count_commands(const SubmittedJob& sweep);
-
-// Throws if the sweep has no command on that line.
-config::ListedCommand find_command(const SubmittedJob& sweep, std::size_t line);
-
-// Whether a sweep counts it among its failed commands.
-bool has_failed(const store::Status& command);
 
 }  // namespace gpuden::state

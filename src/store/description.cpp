@@ -9,78 +9,181 @@ namespace gpuden::store {
 namespace {
 
 constexpr std::string_view kHeading = "gpuden_job=";
-constexpr std::string_view kVersion = "1";
+constexpr int kVersion = 2;
 constexpr std::string_view kEnd = "end=";
 
-void read_field(Description& job, std::string_view key, std::string_view value) {
-  if (key == "id") job.id = value;
-  if (key == "host") job.host = sys::printable(value);
-  if (key == "submitted")
-    job.submitted = static_cast<double>(sys::to_number<std::int64_t>(value).value_or(0)) / 1e6;
-  if (key == "name") job.extras.name = value;
-  if (key == "after") job.extras.after.emplace_back(value);
-  if (key == "retries") job.extras.retries = sys::to_number<int>(value).value_or(0);
-  if (key == "on_end") job.extras.on_end = value;
-  if (key == "option") job.options.emplace_back(value);
-  if (key == "word") job.command.emplace_back(value);
-  if (key == "sweep") job.sweep = SweepSource{.name = std::string(value)};
-  if (key == "file" && job.sweep) job.sweep->file = value;
-  if (key == "logs" && job.sweep) job.sweep->logs = value;
-  if (key == "folder") job.folder = value;
-  if (key == "umask") job.umask = sys::to_number<mode_t>(value, 8).value_or(077);
+using Texts = std::vector<std::string>;
+
+// What is not set has no field, and a list has one for each item.
+void for_each_field(auto& job, auto visit) {
+  visit("id", job.id);
+  visit("host", job.host);
+  visit("submitted", job.submitted);
+  visit("name", job.extras.name);
+  visit("after", job.extras.after);
+  visit("retries", job.extras.retries);
+  visit("on_end", job.extras.on_end);
+  visit("word", job.command);
+  visit("folder", job.folder);
+  visit("umask", job.umask);
+
+  auto& options = job.options;
+  visit("gpus", options.request.gpu_count);
+  visit("gpu-ids", options.request.gpu_ids);
+  visit("model", options.request.model);
+  visit("min-mem", options.request.min_memory);
+  visit("debuggable", options.request.debuggable);
+  visit("share", options.request.share);
+  visit("cpus", options.request.cpu_count);
+  visit("mem", options.request.host_memory);
+  visit("threads", options.request.threads);
+  visit("uuids", options.request.uuids);
+  visit("wait", options.longest_wait);
+  visit("time", options.terms.limit);
+  visit("grace", options.terms.grace);
+  visit("wait-all", options.wait_all);
+  visit("note", options.note);
+  visit("fence", options.fence);
+  visit("private-tmp", options.workspace.private_tmp);
+  visit("tmp-dir", options.workspace.lasting_folder);
+  visit("opencl", options.opencl_place);
+
+  if (!job.sweep) return;
+  visit("sweep", job.sweep->name);
+  visit("file", job.sweep->file);
+  visit("logs", job.sweep->logs);
+  visit("commands", job.sweep->checksum);
+}
+
+// Sizes and durations are exact, and yet in the words that version 1 has them in.
+Texts spell(const std::string& text) { return {text}; }
+Texts spell(const Texts& texts) { return texts; }
+Texts spell(std::signed_integral auto number) { return {std::to_string(number)}; }
+Texts spell(mode_t mode) { return {format("{:03o}", mode)}; }
+Texts spell(bool is_set) { return is_set ? Texts{""} : Texts{}; }
+Texts spell(config::Bytes size) { return {format("{:.10f}K", static_cast<double>(size) / 1024)}; }
+Texts spell(sys::Duration span) { return {format("{:.9f}s", sys::seconds_in(span))}; }
+Texts spell(config::FenceMode mode) { return {std::string(name_of(mode))}; }
+
+Texts spell(const plan::ThreadChoice& threads) {
+  if (threads.off) return {"off"};
+  return threads.count ? spell(*threads.count) : Texts{};
+}
+
+Texts spell(const std::vector<config::Selector>& gpus) {
+  Texts names;
+  for (const config::Selector& gpu : gpus) names.push_back(gpu.text);
+  return names.empty() ? Texts{} : Texts{sys::join(names, ",")};
+}
+
+template <typename Value>
+Texts spell(const std::optional<Value>& value) {
+  return value ? spell(*value) : Texts{};
+}
+
+void read(std::string_view text, std::string& value) { value = text; }
+void read(std::string_view text, Texts& texts) { texts.emplace_back(text); }
+void read(std::string_view text, int& count) { count = config::parse_count(text, 0); }
+void read(std::string_view text, std::int64_t& time) {
+  time = sys::to_number<std::int64_t>(text).value_or(0);
+}
+void read(std::string_view text, mode_t& mode) { mode = sys::to_number<mode_t>(text, 8).value_or(077); }
+void read(std::string_view /*text*/, bool& is_set) { is_set = true; }
+void read(std::string_view text, config::Bytes& size) { size = config::parse_size(text); }
+void read(std::string_view text, config::FenceMode& mode) { mode = config::parse_fence_mode(text); }
+void read(std::string_view text, std::vector<config::Selector>& gpus) { gpus = config::parse_gpu_ids(text); }
+
+void read(std::string_view text, sys::Duration& span) {
+  span = config::parse_duration(config::with_seconds_if_bare(text));
+}
+
+void read(std::string_view text, plan::ThreadChoice& threads) {
+  threads = {.off = sys::lower(sys::trim(text)) == "off"};
+  if (!threads.off) threads.count = config::parse_count(text, 1);
+}
+
+template <typename Value>
+void read(std::string_view text, std::optional<Value>& value) {
+  read(text, value.emplace());
+}
+
+void read_field(Description& job, std::string_view field) {
+  const std::string_view key = field.substr(0, field.find('='));
+  const std::string_view text = field.substr(std::min(key.size() + 1, field.size()));
+  if (key == "sweep") job.sweep.emplace();
+  for_each_field(job, [&](std::string_view name, auto& value) {
+    if (name == key) read(text, value);
+  });
+}
+
+// Version 1 has the options as they were typed, each as option=NAME=VALUE.
+void read_typed_option(Description& job, std::string_view option, std::string_view home) {
+  read_field(job, option == "no-wait=" ? "wait=0s" : option);
+  plan::Options& options = job.options;
+  if (auto& model = options.request.model) model = std::string(sys::trim(*model));
+  for (auto* path : {&options.workspace.lasting_folder, &options.opencl_place}) {
+    if (*path && !home.empty() && (*path)->starts_with("~/")) (*path)->replace(0, 1, home);
+  }
+}
+
+// Part of a command must never run.
+bool is_whole(std::string_view text, int version) {
+  if (!text.ends_with('\0')) return false;
+  text.remove_suffix(1);
+  const std::size_t last_field = text.rfind('\0') + 1;
+  const std::string checksum = version == 1 ? "" : sys::fingerprint(text.substr(0, last_field));
+  return text.substr(last_field) == format("{}{}", kEnd, checksum);
+}
+
+Description read_fields(const std::vector<std::string_view>& fields, Reading reading) {
+  constexpr std::string_view kVariable = "env=";
+  constexpr std::string_view kHome = "env=HOME=";
+  constexpr std::string_view kTypedOption = "option=";
+  const auto home_field = std::ranges::find_if(fields, [&](auto field) { return field.starts_with(kHome); });
+  const std::string_view home = home_field == fields.end() ? "" : home_field->substr(kHome.size());
+
+  Description job;
+  std::vector<std::string_view> variables;
+  for (const std::string_view field : fields) {
+    if (field.starts_with(kVariable)) {
+      variables.push_back(field.substr(kVariable.size()));
+    } else if (field.starts_with(kTypedOption)) {
+      read_typed_option(job, field.substr(kTypedOption.size()), home);
+    } else {
+      read_field(job, field);
+    }
+  }
+  if (reading == Reading::whole) job.environment = sys::parse_environment(variables);
+  return job;
 }
 
 }  // namespace
 
 std::string encode(const Description& description) {
   std::string text = format("{}{}{}", kHeading, kVersion, '\0');
-  const auto add = [&](std::string_view key, const std::optional<std::string>& value) {
-    if (value) text += format("{}={}{}", key, *value, '\0');
-  };
-  add("id", description.id);
-  add("host", description.host);
-  add("submitted", std::to_string(static_cast<std::int64_t>(description.submitted * 1e6)));
-  add("name", description.extras.name);
-  for (const auto& id : description.extras.after) add("after", id);
-  add("retries", std::to_string(description.extras.retries));
-  add("on_end", description.extras.on_end);
-  for (const auto& option : description.options) add("option", option);
-  for (const auto& word : description.command) add("word", word);
-  if (const auto& sweep = description.sweep) {
-    add("sweep", sweep->name);
-    add("file", sweep->file);
-    add("logs", sweep->logs);
-  }
-  add("folder", description.folder);
-  add("umask", format("{:03o}", description.umask));
-  for (const auto& [name, value] : description.environment) add("env", format("{}={}", name, value));
-  return text.append(kEnd) + '\0';
+  for_each_field(description, [&](std::string_view key, const auto& value) {
+    for (const std::string& spelt : spell(value)) text += format("{}={}{}", key, spelt, '\0');
+  });
+  for (const auto& [name, value] : description.environment) text += format("env={}={}{}", name, value, '\0');
+  return format("{}{}{}{}", text, kEnd, sys::fingerprint(text), '\0');
 }
 
 Description decode(std::string_view text, Reading reading) {
   const auto fields = sys::split(text, '\0');
-  const bool has_heading = !fields.empty() && fields[0].starts_with(kHeading);
-  if (has_heading && fields[0].substr(kHeading.size()) != kVersion)
-    throw sys::Error("it was stored by a later gpuden");
+  if (!text.starts_with(kHeading)) throw sys::Error(kDamagedDescription);
+  const int version = sys::to_number<int>(fields[0].substr(kHeading.size())).value_or(0);
+  if (version > kVersion) throw sys::Error("it was stored by a later gpuden");
+  if (!is_whole(text, version)) throw sys::Error(kDamagedDescription);
 
   Description job;
-  std::vector<std::string_view> variables;
-  for (const auto field : fields) {
-    const std::size_t equals = field.find('=');
-    if (equals == std::string_view::npos) continue;
-    if (!field.starts_with("env=")) {
-      read_field(job, field.substr(0, equals), field.substr(equals + 1));
-    } else if (reading == Reading::whole) {
-      variables.push_back(field.substr(equals + 1));
-    }
+  try {
+    job = read_fields(fields, reading);
+  } catch (const sys::Error& error) {
+    throw sys::Error(format("{}: {}", kDamagedDescription, error.what()));
   }
-  job.environment = sys::parse_environment(variables);
-  // Part of a command must never run.
-  const bool is_whole = has_heading && fields.size() > 2 && fields[fields.size() - 2] == kEnd;
-  const bool names_ids = grant::is_job_id(job.id) &&
-                         std::all_of(job.extras.after.begin(), job.extras.after.end(), grant::is_job_id);
-  if (!is_whole || !names_ids || (job.command.empty() && !job.sweep))
-    throw sys::Error("its description is damaged");
+  const bool names_ids = grant::is_job_id(job.id) && std::ranges::all_of(job.extras.after, grant::is_job_id);
+  const bool has_work = job.sweep || !job.command.empty();
+  if (!names_ids || !has_work) throw sys::Error(kDamagedDescription);
   return job;
 }
 

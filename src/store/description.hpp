@@ -2,10 +2,7 @@
 
 #include <sys/types.h>
 
-#include <optional>
-#include <string>
-#include <vector>
-
+#include "plan/options.hpp"
 #include "sys/environment.hpp"
 
 // A submitted job as its user gave it. It is written once. docs/submitted.md has the format.
@@ -13,9 +10,10 @@ namespace gpuden::store {
 
 // What `each --detach` has beside its commands.
 struct SweepSource {
-  std::string name;                 // the commands' $0
-  std::optional<std::string> file;  // none for a pipe
-  std::optional<std::string> logs;  // unless they are in the job's folder
+  std::string name;                     // the commands' $0
+  std::optional<std::string> file;      // none for a pipe
+  std::optional<std::string> logs;      // unless they are in the job's folder
+  std::optional<std::string> checksum;  // of the stored commands; version 1 has none
 };
 
 // What `submit` has beyond `run`.
@@ -29,9 +27,9 @@ struct Extras {
 struct Description {
   std::string id;
   std::string host;
-  double submitted = 0;  // seconds since 1970
+  std::int64_t submitted = 0;  // microseconds since 1970
   Extras extras;
-  std::vector<std::string> options;  // of `run`, each as NAME=VALUE
+  plan::Options options;
   std::vector<std::string> command;
   std::optional<SweepSource> sweep;
   std::string folder;
@@ -40,6 +38,8 @@ struct Description {
 };
 
 std::string encode(const Description& description);
+
+constexpr const char* kDamagedDescription = "its description is damaged";
 
 enum class Reading { whole, without_environment };
 // Throws for a damaged one, and for a later version.

@@ -10,6 +10,7 @@
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/remove_tree.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::store {
 namespace {
@@ -26,9 +27,10 @@ void write_new_file(const std::string& path, std::string_view content) {
   if (!is_written) sys::throw_errno("write " + path);
 }
 
-std::string read_whole(const std::string& path) {
+std::string read_whole(const std::string& path, const char* if_missing) {
   constexpr std::size_t kLargest = 64 << 20;
   const sys::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file && errno == ENOENT) throw sys::Error(if_missing);
   auto text = file ? sys::read_all(file.get(), kLargest) : std::nullopt;
   if (!text) sys::throw_errno("read " + path);
   return std::move(*text);
@@ -36,14 +38,18 @@ std::string read_whole(const std::string& path) {
 
 }  // namespace
 
-JobFolder JobFolder::write_draft(const std::string& jobs, const Description& description,
+JobFolder JobFolder::write_draft(const std::string& jobs, Description description,
                                  const config::CommandList* commands) {
   JobFolder draft(format("{}/draft-{}", jobs, description.id));
   if (mkdir(draft.path_.c_str(), S_IRWXU) != 0) sys::throw_errno("store the job in " + jobs);
   try {
+    if (commands != nullptr && description.sweep) {
+      const std::string text = commands->pack();
+      description.sweep->checksum = sys::fingerprint(text);
+      write_new_file(draft.path_ + "/commands", text);
+    }
     write_new_file(draft.path_ + "/description", encode(description));
     write_new_file(draft.log(), "");
-    if (commands != nullptr) write_new_file(draft.path_ + "/commands", commands->pack());
   } catch (const sys::Error&) {
     sys::remove_tree(draft.path_);
     throw;
@@ -62,11 +68,13 @@ void JobFolder::publish(const std::string& id) {
 std::string JobFolder::journal(int run) const { return format("{}/run.{}", path_, run); }
 
 Description JobFolder::read_description(Reading reading) const {
-  return decode(read_whole(path_ + "/description"), reading);
+  return decode(read_whole(path_ + "/description", kDamagedDescription), reading);
 }
 
-config::CommandList JobFolder::read_commands() const {
-  return config::CommandList::unpack(read_whole(path_ + "/commands"));
+config::CommandList JobFolder::read_commands(const SweepSource& sweep) const {
+  std::string text = read_whole(path_ + "/commands", config::kDamagedList);
+  if (sweep.checksum && sweep.checksum != sys::fingerprint(text)) throw sys::Error(config::kDamagedList);
+  return config::CommandList::unpack(std::move(text));
 }
 
 int JobFolder::count_runs() const {
@@ -84,25 +92,32 @@ bool JobFolder::bar_run(int run) const {
 
 Run JobFolder::read_last_run() const {
   const int number = count_runs();
-  std::optional<Run> run;
+  std::optional<Status> last;
   off_t offset = 0;
-  read_journal(journal(number), offset, [&](Status status) { run = Run{number, std::move(status)}; });
-  if (!run) throw sys::Error("its state is damaged");
-  return std::move(*run);
+  const Soundness soundness = read_journal(journal(number), offset, [&](std::string_view line) {
+    // There may be very many of these.
+    const bool is_a_commands = line.find(R"("line":)") != std::string_view::npos;
+    if (is_a_commands) return true;
+    auto status = decode_status(line);
+    if (status) last = status;
+    return status.has_value();
+  });
+  if (!last) throw sys::Error(kDamagedJournal);
+  return {number, std::move(*last), soundness};
 }
 
-void JobFolder::claim(const Run& run) const {
+void JobFolder::claim(int run, const Status& first) const {
   // Enough for a job that is blocked now to start and end on a full disk.
   constexpr std::size_t kLinesToCome = 6;
   const std::string draft = format("{}/claim-{}", path_, ledger::new_job_id());
   try {
-    Journal first(draft);
-    first.add(run.status);
-    first.make_room(kLinesToCome);
-    first.flush();
-    if (link(draft.c_str(), journal(run.number).c_str()) != 0) {
+    Journal lines(draft);
+    lines.make_room(kLinesToCome + 1);
+    lines.add(first);
+    lines.flush();
+    if (link(draft.c_str(), journal(run).c_str()) != 0) {
       if (errno == EEXIST) throw sys::Error("the job has just been started or removed by someone else");
-      sys::throw_errno("write " + journal(run.number));
+      sys::throw_errno("write " + journal(run));
     }
   } catch (const sys::Error&) {
     unlink(draft.c_str());

@@ -10,6 +10,7 @@ namespace gpuden::store {
 struct Run {
   int number = 0;
   Status status;
+  Soundness soundness = Soundness::whole;  // of its journal
 };
 
 // The folder of one submitted job.
@@ -22,7 +23,7 @@ class JobFolder {
  public:
   explicit JobFolder(std::string path) : path_(std::move(path)) {}
   // In the folder of all jobs. Nothing is left of it if it throws.
-  static JobFolder write_draft(const std::string& jobs, const Description& description,
+  static JobFolder write_draft(const std::string& jobs, Description description,
                                const config::CommandList* commands);
   void publish(const std::string& id);
 
@@ -30,18 +31,18 @@ class JobFolder {
   [[nodiscard]] std::string log() const { return path_ + "/log"; }
   [[nodiscard]] std::string on_end_log() const { return path_ + "/on-end.log"; }
   [[nodiscard]] std::string journal(int run) const;
-  // A sweep's: the journal of its commands, and the folder of their logs.
-  [[nodiscard]] std::string progress() const { return path_ + "/progress"; }
+  // The folder of a sweep's logs.
   [[nodiscard]] std::string logs(const SweepSource& sweep) const {
     return sweep.logs.value_or(path_ + "/logs");
   }
 
   [[nodiscard]] Description read_description(Reading reading) const;
-  [[nodiscard]] config::CommandList read_commands() const;
+  // Throws if they are damaged.
+  [[nodiscard]] config::CommandList read_commands(const SweepSource& sweep) const;
   // Throws if it has none that can be read.
   [[nodiscard]] Run read_last_run() const;
   // Throws if that run has been started already.
-  void claim(const Run& run) const;
+  void claim(int run, const Status& first) const;
   // Keeps that run from ever starting. False if it has started already.
   [[nodiscard]] bool bar_run(int run) const;
   [[nodiscard]] int count_runs() const;

@@ -10,7 +10,7 @@ namespace gpuden::store {
 
 enum class State { blocked, waiting, running, succeeded, failed, cancelled, timed_out, skipped, lost };
 
-std::string_view name_of(State state);
+std::string name_of(State state);
 inline bool is_final(State state) { return state >= State::succeeded; }
 
 // Times are in seconds since 1970.
@@ -18,7 +18,9 @@ struct Status {
   State state = State::waiting;
   std::optional<int> exit_code;  // 128 and the number for a signal
   std::string cause;
-  std::size_t line = 0;  // of a sweep's command
+  std::size_t line = 0;  // of a sweep's command; 0 for a job as a whole
+  std::string key;       // of that command, where this tells of a try
+  std::string folder;    // a hash of the working folder, in the results that several sweeps share
   std::string host;      // of a job
   std::string boot;      // with the next, whose ledger has its runner
   std::uint32_t network = 0;
@@ -31,7 +33,7 @@ struct Status {
 };
 
 // One line of JSON, without its end.
-std::string encode(const Status& status);
+std::string encode(Status status);
 // Nothing for a torn line.
 std::optional<Status> decode_status(std::string_view line);
 

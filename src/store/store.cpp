@@ -64,12 +64,16 @@ std::vector<std::string> Store::find_untouched(sys::Duration length) const {
 bool Store::remove(std::string_view id, int last_run) const {
   const JobFolder folder = folder_of(id);
   if (!folder.bar_run(last_run + 1)) return false;
+  discard(folder, id);
+  recent_runs().forget(id, last_run + 1);
+  return true;
+}
+
+void Store::discard(const JobFolder& folder, std::string_view id) const {
   const std::string removed = format("{}/removed-{}", path_, id);
   const bool has_gone = std::rename(folder.path().c_str(), removed.c_str()) == 0 || errno == ENOENT;
   if (!has_gone) sys::throw_errno("remove " + folder.path());
-  recent_runs().forget(id, last_run + 1);
   sys::remove_tree(removed);
-  return true;
 }
 
 void Store::clear_remains() const {

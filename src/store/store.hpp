@@ -20,12 +20,13 @@ class Store {
   [[nodiscard]] JobFolder write_draft(const Description& description,
                                       const config::CommandList* commands) const;
 
+  // It is gone at once, however far the removal gets. A draft that has just been published stays whole.
+  void discard(const JobFolder& folder, std::string_view id) const;
   [[nodiscard]] RecentRuns recent_runs() const { return RecentRuns(path_); }
 
   // The jobs whose folders have not changed for that long.
   [[nodiscard]] std::vector<std::string> find_untouched(sys::Duration length) const;
   // For a job whose last run has that number and is over. False if it has been rerun since, and then stays.
-  // Otherwise it is gone at once, however far the removal gets.
   bool remove(std::string_view id, int last_run) const;
   // What crashes have left of drafts and of removals.
   void clear_remains() const;

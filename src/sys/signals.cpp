@@ -79,9 +79,15 @@ Waker::~Waker() {
   if (timer_) timer_delete(*timer_);
 }
 
-void continue_on_event(int fd) {
-  checked(fcntl(fd, F_SETOWN, getpid()), "own a pipe");
-  checked(fcntl(fd, F_SETSIG, SIGCONT), "choose a pipe's signal");
+void continue_on_event(int fd) { signal_on_event(fd, SIGCONT, getpid()); }
+
+void end_signals_on_event(int fd) {
+  checked(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_ASYNC), "disarm a pipe's signal");
+}
+
+void signal_on_event(int fd, int signal, pid_t receiver) {
+  checked(fcntl(fd, F_SETOWN, receiver), "own a pipe");
+  checked(fcntl(fd, F_SETSIG, signal), "choose a pipe's signal");
   checked(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_ASYNC), "arm a pipe's signal");
 }
 

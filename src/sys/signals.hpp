@@ -54,6 +54,9 @@ class Waker {
 // Has the kernel send this process SIGCONT when a listener gets a visitor, or the other end of a pipe or
 // connection is closed.
 void continue_on_event(int fd);
+// The same with any signal, for any process. It lasts until a holder of the descriptor ends it.
+void signal_on_event(int fd, int signal, pid_t receiver);
+void end_signals_on_event(int fd);
 
 // Lets a blocked, pending signal take its default action, and blocks it again if the process survives.
 void take_default_action(int signal);

@@ -50,7 +50,7 @@ void keep_caches(Workspace& workspace, const std::string& base, const WorkspaceU
 
 }  // namespace
 
-Workspace plan_workspace(const WorkspaceRequest& request, std::optional<OpenclSetup> opencl,
+Workspace plan_workspace(const plan::WorkspaceRequest& request, std::optional<OpenclSetup> opencl,
                          const WorkspaceUser& user) {
   Workspace workspace{.opencl = std::move(opencl)};
   TempBase base;

@@ -1,13 +1,9 @@
 #pragma once
 
+#include "plan/options.hpp"
 #include "workspace/opencl.hpp"
 
 namespace gpuden::workspace {
-
-struct WorkspaceRequest {
-  bool private_tmp = false;
-  std::optional<std::string> lasting_folder;
-};
 
 // A job's folders, and the variables that point its programs to them.
 struct Workspace {
@@ -29,7 +25,7 @@ struct WorkspaceUser {
 };
 
 // It changes nothing. Throws if there is no fit place.
-Workspace plan_workspace(const WorkspaceRequest& request, std::optional<OpenclSetup> opencl,
+Workspace plan_workspace(const plan::WorkspaceRequest& request, std::optional<OpenclSetup> opencl,
                          const WorkspaceUser& user);
 
 }  // namespace gpuden::workspace

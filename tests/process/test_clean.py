@@ -1,11 +1,28 @@
 """A job and its log go only at their owner's word."""
 
 import signal
+import time
 
 import pytest
 from pretend import ALICE, Submitter, gate, wait_until
 from pretend.process import state
-from test_submit import store_by_hand
+
+# Version 1 has no checksum, so a job of any age can be written out.
+DESCRIPTION = "gpuden_job=1 id={id} host=node1 submitted=1700000000000000 retries=0 option=gpus=1 word=which-gpus"
+DESCRIPTION += (
+    " folder=/tmp umask=022 env=PATH=/mnt/bin env=LD_LIBRARY_PATH=/mnt/bin env=XDG_STATE_HOME={state} {more}end= "
+)
+RESULT = '{{"state":"failed","written":{time},"exit_code":3,"cause":"exit 3","host":"node1","tries":1}}\n    '
+
+
+def store_by_hand(me, job, days_old, more=""):
+    state, then = me.host.state_folder(ALICE), int(time.time() - days_old * 86400)
+    folder = f"{state}/gpuden/jobs-{ALICE}/{job}"
+    description = DESCRIPTION.format(id=job, state=state, more=more).replace(" ", "\0")
+    me.host.sh(f"mkdir -p {folder} && cat >{folder}/description", given=description)
+    me.host.sh(f"cat >{folder}/run.1 && touch -d @{then} {folder}", given=RESULT.format(time=then))
+    return me.host.path(folder)
+
 
 SETTINGS = "/home/.config/gpuden/config.toml"
 

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
-from pretend import USERS, wait_until
+from pretend import ROOT, USERS, wait_until
 from pretend.process import children
 from test_fairness import HOUR, add_history
 
@@ -132,7 +132,7 @@ def run_one(host, number):
     else:
         count, eighths = (dice.randint(1, 3), 0) if kind == "whole" else (1, dice.randint(1, 5))
         wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
-        work = f"which-gpus --work {dice.randint(0, 40 + 20 * eighths)} {eighths}"
+        work = f"which-gpus --work {dice.randint(0, 200 + 100 * eighths)} {eighths}"
         fence = dice.choice(["landlock", "namespaces", "off"])
         command = f"{sandbox} gpuden run {wants} {limit} --fence {fence} {work}"
         job = host.start(command, user=dice.choice(USERS), umask=0o077)
@@ -183,7 +183,7 @@ def check_queue_rule(results, history):
     wrong, right = counts[False, True], counts[False, False]
     print(f"passed where the rule forbids it: {wrong} of {wrong + right}; where it allows it: {counts[True, True]}")
     assert right > 0
-    assert wrong <= 1 + right // 1000  # the kernel's listing can skip a waiting job
+    assert wrong == 0
 
 
 def race(host, jobs):
@@ -197,8 +197,13 @@ def race(host, jobs):
 
     host.status()
     at_start = descriptors()
+    # However slowly this machine starts jobs, there is a queue to keep in order.
+    blocker = host.running("-G 0-7", user=ROOT)
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        results = list(pool.map(lambda number: run_one(host, number), range(jobs)))
+        under_way = pool.map(lambda number: run_one(host, number), range(jobs))
+        wait_until(lambda: len(find_waiting(host)) >= AT_ONCE // 2)
+        blocker.finish()
+        results = list(under_way)
     assert {result.blow for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
     assert {result.kind for result in results} == set(KINDS)
     assert [result for result in results if "clash" in result.out or result.is_lost] == []

@@ -130,3 +130,86 @@ def test_what_has_failed_reruns_and_nothing_else(me):
     assert sorted(me.lines("ran")) == ["b1", "b1", "next", "try", "y", "z"]
     assert "GPUDEN_STATE=succeeded" in me.lines("told")
     assert "3 skipped" in me.gpuden("each --resume detached-list").out
+
+
+SWEEP = "cd /var/tmp\necho a >>/tmp/ran\ntest -e /tmp/mended\nexport B=b\necho $B >>/tmp/ran\n"
+DAMAGES = {
+    "emptied": lambda text: b"",
+    "cut in a line": lambda text: text.rstrip(b" ")[:-7],
+    "cut by half": lambda text: text[: len(text.rstrip(b" ")) // 2],
+    "garbled": lambda text: text.rstrip(b" ")[:-12] + b'\xff"{\xff' + text[len(text.rstrip(b" ")) - 8 :],
+    "missing": None,
+}
+
+
+def assert_is_named_and_never_run(me, job, others):
+    me.open_gate("mended")
+    listed = me.jobs("--all")
+    assert "damaged" in listed[job]["cause"] and listed[job]["state"] == "lost" and set(others) <= set(listed)
+    for words in (f"rerun {job}", f"rerun --failed {job}"):
+        refused = me.gpuden(words)
+        assert refused.returncode == 1 and "damaged" in refused.err, words
+    assert me.lines("ran") == [] and me.gpuden("clean", job).out == f"{job}\n"
+
+
+def damage(path, how):
+    path.unlink() if how == "missing" else path.write_bytes(DAMAGES[how](path.read_bytes()))
+
+
+@pytest.mark.parametrize("how", DAMAGES)
+@pytest.mark.parametrize("name", ["description", "commands", "run.1"])
+def test_a_damaged_sweep_is_named_and_never_run(host, name, how):
+    me = Submitter(host)
+    host.write("/tmp/list", SWEEP)
+    other, sweep = me.submit("true"), me.id_from("each --detach list")
+    assert me.wait(other, sweep) == 1
+    host.path("/tmp/ran").unlink()
+    damage(me.folder(sweep) / name, how)
+    if name != "description":
+        assert (
+            "damaged" in me.gpuden("each --resume list").err and me.gpuden("clean --older-than 0s").out == f"{other}\n"
+        )
+    assert_is_named_and_never_run(me, sweep, [] if name != "description" else [other])
+
+
+@pytest.mark.parametrize("how", [how for how in DAMAGES if how != "garbled"])
+@pytest.mark.parametrize("name", ["description", "commands", "run.1", "progress"])
+def test_so_is_one_of_0_3(me, name, how):
+    sweep = next(iter(me.jobs("failed-sweep")))
+    damage(me.folder(sweep) / name, how)
+    assert_is_named_and_never_run(me, sweep, [])
+
+
+def test_a_list_of_0_3_that_was_cut_between_two_commands_is_damaged(me):
+    sweep = next(iter(me.jobs("succeeded-sweep")))
+    commands = me.folder(sweep) / "commands"
+    commands.write_bytes(commands.read_bytes().partition(b"\0")[0] + b"\0")
+    assert_is_named_and_never_run(me, sweep, [])
+
+
+@pytest.mark.parametrize("how", ["cut in a line", "cut by half", "garbled"])
+def test_damaged_results_are_not_resumed_from(host, how):
+    me = Submitter(host)
+    host.write("/tmp/list", SWEEP)
+    assert me.gpuden("each list").returncode == 1
+    damage(host.path("/tmp/list.logs/results"), how)
+    assert "results is damaged" in me.gpuden("each --resume list").err and sorted(me.lines("ran")) == ["a", "b"]
+
+
+def test_a_line_that_a_crash_has_torn_is_no_damage(host):
+    me = Submitter(host)
+    job = me.submit("echo a >>ran")
+    assert me.wait(job) == 0
+    journal = me.folder(job) / "run.1"
+    journal.write_bytes(journal.read_bytes().rstrip(b" ")[:-7] + b" " * 4000)
+    assert "rebooted" in me.job(job)["cause"]
+    assert me.gpuden("rerun --failed").returncode == me.wait(job) == 0 and me.lines("ran") == ["a", "a"]
+
+
+def test_a_job_of_a_later_release_is_listed_and_neither_run_nor_pruned(host):
+    me = Submitter(host)
+    me.wait(job := me.submit("true"))
+    description = me.folder(job) / "description"
+    description.write_bytes(description.read_bytes().replace(b"gpuden_job=2", b"gpuden_job=3"))
+    assert me.gpuden("clean --older-than 0s").out == ""
+    assert "later gpuden" in me.job(job)["cause"] and "later gpuden" in me.gpuden("rerun", job).err

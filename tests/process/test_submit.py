@@ -2,10 +2,9 @@
 
 import os
 import signal
-import time
 
 import pytest
-from pretend import ALICE, BOB, ROOT, Submitter, gate, wait_until
+from pretend import BOB, ROOT, Submitter, gate, wait_until
 
 
 @pytest.fixture
@@ -236,36 +235,3 @@ def test_only_its_owner_can_read_a_stored_job_under_any_umask(me):
     assert b"\0env=TOKEN=hunter2\0" in (folder / "description").read_bytes()
     assert all(path.stat().st_mode & 0o077 == 0 for path in [folder.parent, folder, *folder.iterdir()])
     assert "hunter2" not in me.gpuden("jobs --json").out + me.log(job)
-
-
-# As version 1 has them, which every later release must read.
-DESCRIPTION = "gpuden_job=1 id={id} host=node1 submitted=1700000000000000 retries=0 option=gpus=1 word=which-gpus"
-DESCRIPTION += (
-    " folder=/tmp umask=022 env=PATH=/mnt/bin env=LD_LIBRARY_PATH=/mnt/bin env=XDG_STATE_HOME={state} {more}end= "
-)
-RESULT = '{{"state":"failed","written":{time},"exit_code":3,"cause":"exit 3","host":"node1","tries":1}}\n    '
-
-
-def store_by_hand(me, job, days_old, more=""):
-    state, then = me.host.state_folder(ALICE), int(time.time() - days_old * 86400)
-    folder = f"{state}/gpuden/jobs-{ALICE}/{job}"
-    description = DESCRIPTION.format(id=job, state=state, more=more).replace(" ", "\0")
-    me.host.sh(f"mkdir -p {folder} && cat >{folder}/description", given=description)
-    me.host.sh(f"cat >{folder}/run.1 && touch -d @{then} {folder}", given=RESULT.format(time=then))
-    return me.host.path(folder)
-
-
-def test_version_1_is_read_and_run(me):
-    store_by_hand(me, "0000000a", 31, "option=time=30 option=grace=2 ")
-    assert me.wait("0000000a") == 3
-    assert me.gpuden("rerun 0000000a").returncode == me.wait("0000000a") == 0
-    assert "\n[0]\n" in me.log("0000000a") and "time limit 30s" in me.log("0000000a")
-
-
-@pytest.mark.parametrize(("old", "new", "said"), [(b"job=1", b"job=2", "later gpuden"), (b"end=\0", b"", "damaged")])
-def test_a_job_that_cannot_be_read_is_listed_and_neither_run_nor_pruned(me, old, new, said):
-    description = store_by_hand(me, "0000000a", 99) / "description"
-    description.write_bytes(description.read_bytes().replace(old, new))
-    assert me.gpuden("clean --older-than 1d").out == ""
-    assert said in me.job("0000000a")["cause"] and said in me.gpuden("rerun 0000000a").err
-    assert me.gpuden("clean 0000000a").out == "0000000a\n" and me.jobs() == {}

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "store/status.hpp"
+
+namespace gpuden::batch {
+
+// All that decides what follows one try at a command.
+struct TryEnd {
+  store::State state = store::State::failed;
+  bool has_started = false;
+  int retries_left = 0;
+  bool failure_ends_sweep = false;  // under `set -e`
+  bool is_id_taken = false;  // by jobs that were submitted inside it; an id cannot be in the ledger twice
+
+  bool is_withdrawn = false;    // the runner has asked it to leave the queue
+  bool is_stopping = false;     // the runner starts no more commands
+  bool is_interrupted = false;  // by a signal
+};
+
+enum class Step {
+  finish,
+  finish_and_stop,
+  retry,
+  put_back,  // it has not run
+  forget,    // its result is not to be trusted
+};
+
+constexpr Step next_step(const TryEnd& end) {
+  // One that ends well after our signal may only have saved its state.
+  if (end.is_interrupted) return Step::forget;
+  if (end.is_withdrawn && !end.has_started) return Step::put_back;
+  if (end.state == store::State::succeeded || end.is_stopping) return Step::finish;
+
+  // What gpuden itself has refused would be refused again.
+  const bool has_failed_by_itself = end.state == store::State::failed && end.has_started;
+  if (has_failed_by_itself && end.retries_left > 0 && !end.is_id_taken) return Step::retry;
+  return end.failure_ends_sweep ? Step::finish_and_stop : Step::finish;
+}
+
+}  // namespace gpuden::batch
