@@ -14,8 +14,6 @@
 namespace gpuden::admin {
 namespace {
 
-using namespace std::chrono_literals;
-
 struct SampleJob {
   int gpus;
   const char* seconds;
@@ -61,11 +59,10 @@ pid_t submit(const state::Observation& seen, const SampleJob& job, const launch:
 void await_arrival(const state::Observation& seen, const SampleJob& job) {
   const auto has_arrived = [&] {
     const auto jobs = state::read_host_status(seen).jobs;
-    return std::any_of(jobs.begin(), jobs.end(),
-                       [&](const state::JobStatus& other) { return other.note == job.note; });
+    return std::ranges::any_of(jobs, [&](const state::JobStatus& other) { return other.note == job.note; });
   };
-  const sys::Time give_up = sys::Clock::now() + 1s;
-  while (!has_arrived() && !sys::passed(give_up)) sys::wait_for({}, sys::Clock::now() + 10ms);
+  const sys::Time give_up = sys::from_now(1s);
+  while (!has_arrived() && !sys::passed(give_up)) sys::sleep_for(10ms);
 }
 
 }  // namespace
@@ -87,7 +84,7 @@ void run_demo(const std::function<void(const state::HostStatus&)>& show) {
   problems.write.reset();
   bool has_failed = false;
   while (!unfinished.empty()) {
-    sys::wait_for({}, sys::Clock::now() + 300ms);
+    sys::sleep_for(300ms);
     std::erase_if(unfinished, [&](pid_t job) {
       int status = 0;
       const bool has_ended = waitpid(job, &status, WNOHANG) == job;

@@ -3,16 +3,18 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <toml++/toml.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <sstream>
 
 #include "plan/need.hpp"
 #include "state/observation.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
-#include "sys/json.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::admin {
 namespace {
@@ -27,7 +29,7 @@ sys::Fd lock_folder() {
   if (geteuid() != 0) throw sys::Error("only root can drain GPUs, or undo that", "use sudo");
   umask(S_IWGRP | S_IWOTH);  // everyone must be able to read it
   sys::make_folder(kFolder, 0755);
-  sys::Fd lock(open("/etc/gpuden.d/.drain.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  sys::Fd lock = sys::open_file("/etc/gpuden.d/.drain.lock", O_RDWR | O_CREAT, 0600);
   if (!lock || flock(lock.get(), LOCK_EX) != 0) sys::throw_errno(format("write in {}", kFolder));
   return lock;
 }
@@ -38,18 +40,20 @@ Drains read_drains() {
   return own.drains;
 }
 
-// TOML reads JSON's strings and lists.
 std::string to_toml(const Drains& drains) {
-  std::string text = "# Written by `gpuden drain`. `gpuden drain --undo` removes it.\n";
+  toml::array tables;
   for (const auto& [gpus, note, is_rest_of_host] : drains) {
-    text += format("\n[[drain]]\nnote = {}\n", Json(sys::printable(note)).dump());
-    if (is_rest_of_host) text += "rest_of_host = true\n";
-    if (!gpus) continue;
-    Json names = Json::array();
-    for (const auto& gpu : *gpus) names.push_back(gpu.text);
-    text += format("gpus = {}\n", names.dump());
+    toml::table table{{"note", sys::printable(note)}};
+    if (is_rest_of_host) table.insert("rest_of_host", true);
+    if (gpus) table.insert("gpus", toml::array());
+    for (const auto& gpu : gpus.value_or(std::vector<config::Selector>{}))
+      table["gpus"].as_array()->push_back(gpu.text);
+    tables.push_back(std::move(table));
   }
-  return text;
+  std::ostringstream text;
+  text << "# Written by `gpuden drain`. `gpuden drain --undo` removes it.\n\n"
+       << toml::table{{"drain", tables}} << '\n';
+  return text.str();
 }
 
 void write_drains(const Drains& drains) {
@@ -72,7 +76,7 @@ host::Host find_host(const std::vector<config::Selector>& named) {
   host::Host host = state::observe_host(machine).host;
   for (const auto& selector : named) {
     const auto is_it = [&](const host::Gpu& gpu) { return gpu.matches(selector); };
-    if (std::none_of(host.gpus.begin(), host.gpus.end(), is_it))
+    if (std::ranges::none_of(host.gpus, is_it))
       throw sys::Error(format("there is no GPU '{}'", selector.text), "`gpuden status` lists them");
   }
   return host;
@@ -129,7 +133,7 @@ Undone undo_drain(const std::vector<config::Selector>& gpus) {
     // A card that is missing just now stays drained.
     for (const auto& name : before.gpus.value_or(std::vector<config::Selector>{})) {
       const auto is_it = [&](const host::Gpu& gpu) { return gpu.falls_under(name); };
-      if (std::none_of(host.gpus.begin(), host.gpus.end(), is_it)) still.push_back(name);
+      if (std::ranges::none_of(host.gpus, is_it)) still.push_back(name);
     }
     if (!still.empty()) rest.push_back({std::move(still), before.note, before.is_hosts()});
   }

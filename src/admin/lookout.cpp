@@ -1,6 +1,5 @@
 #include "admin/lookout.hpp"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 
 #include "guard/protocol.hpp"
@@ -14,19 +13,17 @@
 namespace gpuden::admin {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr int kListener = 3;
 constexpr sys::Duration kBetweenGlances = 2s;
 // For what a glance does not show: a display, or MIG instances.
 constexpr sys::Duration kBetweenSurveys = 1min;
 
 // What is cheap to read, and changes when the rules may have to.
-std::vector<std::string> glance() {
-  std::vector<std::string> signs = sys::list_directory("/dev");
+Strings glance() {
+  Strings signs = sys::list_directory("/dev");
   std::erase_if(signs, [](const std::string& name) { return !name.starts_with("nvidia"); });
   for (const char* folder : {"/dev/dri", "/proc/driver/nvidia/gpus"}) {
-    for (auto& name : sys::list_directory(folder)) signs.push_back(std::move(name));
+    sys::append(signs, sys::list_directory(folder));
   }
   try {
     for (config::SettingsFile& file : config::read_settings_files({})) signs.push_back(std::move(file.text));
@@ -106,13 +103,13 @@ void keep_lookout(const Complain& complain) {
     try {
       const bool has_changed = std::exchange(last_glance, glance()) != last_glance;
       if (has_changed || sys::passed(next_survey)) {
-        next_survey = sys::Clock::now() + kBetweenSurveys;
+        next_survey = sys::from_now(kBetweenSurveys);
         write_guard_rules(complain);
       }
     } catch (const sys::Error& error) {
       complain(error.what());  // the last good rules stay
     }
-    if (sys::await_readable(kListener, sys::Clock::now() + kBetweenGlances)) serve_visitors();
+    if (sys::await_readable(kListener, sys::from_now(kBetweenGlances))) serve_visitors();
   }
 }
 

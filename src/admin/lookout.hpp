@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 // Root's eyes under the guard, where users cannot open the GPUs to look.
 namespace gpuden::admin {

@@ -21,8 +21,6 @@
 namespace gpuden::admin {
 namespace {
 
-using namespace std::chrono_literals;
-
 class Results {
  public:
   void add(const std::string& subject, bool passed, const std::string& text) {
@@ -34,11 +32,11 @@ class Results {
     lines_.push_back(format("{}: not tried, {}", subject, reason));
   }
 
-  [[nodiscard]] const std::vector<std::string>& lines() const { return lines_; }
+  [[nodiscard]] const Strings& lines() const { return lines_; }
   [[nodiscard]] bool failed() const { return failed_; }
 
  private:
-  std::vector<std::string> lines_;
+  Strings lines_;
   bool failed_ = false;
 };
 
@@ -56,7 +54,7 @@ class Trial {
           const std::string shown = host::probe_cuda();
           return shown + kSeparator + host::probe_kernel();
         }) {
-    child_.await(sys::Clock::now() + host::drivers_start_limit());
+    child_.await(sys::from_now(host::drivers_start_limit()));
   }
 
   // True if a kernel ran on this GPU, and CUDA showed no other.
@@ -154,7 +152,7 @@ void time_launch(host::GpuIndex index, Results& results) {
     if (!answer || !answer->starts_with("0\n"))
       return results.add("A launch", false, answer.value_or("it hung"));
   }
-  std::sort(times.begin(), times.end());
+  std::ranges::sort(times);
   results.add("A launch", true,
               format("`gpuden run true` takes {} ms, the median of {}", times[1] / 1ms, times.size()));
 }

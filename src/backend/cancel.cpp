@@ -10,13 +10,13 @@
 #include "ledger/runner_names.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 
 // Runners are told first, so that they start nothing more and do not try again. Then the signals go out,
 // which need nobody's help. What a runner had just started is found in the next round.
 namespace gpuden::backend {
 namespace {
 
-using namespace std::chrono_literals;
 using launch::CancelTarget;
 
 // A waiter's record lives only in the waiter, so if it still names that pid afterwards, the process is the
@@ -75,15 +75,15 @@ bool is_reservation(const Members& job) {
 
 }  // namespace
 
-std::vector<Cancellable> find_own_jobs(const std::vector<std::string>& typed) {
+std::vector<Cancellable> find_own_jobs(const Strings& typed) {
   const std::vector<JobName> names = find_jobs(typed, Among::all);
-  const ledger::Contents contents = ledger::read_ledger({}).contents;
+  const ledger::Contents contents = ledger::read_contents();
   std::vector<Cancellable> jobs;
   for (const JobName& name : names) jobs.push_back({name, is_reservation(find_own_members(contents, name))});
   return jobs;
 }
 
-std::vector<Cancellable> find_own_reservations(const std::vector<std::string>& typed) {
+std::vector<Cancellable> find_own_reservations(const Strings& typed) {
   std::vector<Cancellable> found = find_own_jobs(typed);
   for (const Cancellable& each : found) {
     if (!each.is_reservation)
@@ -94,7 +94,7 @@ std::vector<Cancellable> find_own_reservations(const std::vector<std::string>& t
   // Of the leases that follow a process, only the caller's own: another may be in the midst of its work.
   if (const auto around = ledger::find_lease_of_ancestor()) found.push_back({{around->info.id}, true});
   // Whoever is done for today still wants Friday's booking.
-  const ledger::Contents contents = ledger::read_ledger({}).contents;
+  const ledger::Contents contents = ledger::read_contents();
   for (const auto* holders : {&contents.holders, &contents.bookings}) {
     for (const ledger::Holder& each : *holders) {
       const bool has_begun = each.job.start <= contents.now;
@@ -106,7 +106,7 @@ std::vector<Cancellable> find_own_reservations(const std::vector<std::string>& t
 }
 
 std::vector<Cancellable> find_all_own_jobs() {
-  const ledger::Contents contents = ledger::read_ledger({}).contents;
+  const ledger::Contents contents = ledger::read_contents();
   std::set<std::string> titles_above;
   for (const sys::Process& process : sys::ancestors()) titles_above.insert(process.name);
   std::set<std::string> ids;
@@ -120,8 +120,8 @@ std::vector<Cancellable> find_all_own_jobs() {
     if (!is_from_reserve(info) && info.batch_key.empty()) add(info.sweep ? info.sweep->id : info.id, owner);
   };
   for (const auto& runner : contents.runners) add(runner.id, runner.owner);
-  for (const auto& holder : contents.holders) add_job(holder.job.info, holder.owner);
-  for (const auto& waiter : contents.waiters) add_job(waiter.job.info, waiter.owner);
+  contents.for_each_job(add_job);
+
   std::vector<Cancellable> jobs;
   for (const auto& id : ids) jobs.push_back({{id}});
   return jobs;
@@ -129,7 +129,7 @@ std::vector<Cancellable> find_all_own_jobs() {
 
 void cancel(const std::vector<Cancellable>& jobs, const std::string& reason) {
   // Blocked jobs first, or they would be skipped rather than cancelled.
-  const ledger::Contents before = ledger::read_ledger({}).contents;
+  const ledger::Contents before = ledger::read_contents();
   std::vector<JobName> names;
   for (const Cancellable& job : jobs) names.push_back(job.name);
   std::stable_partition(names.begin(), names.end(),
@@ -137,9 +137,8 @@ void cancel(const std::vector<Cancellable>& jobs, const std::string& reason) {
   for (const JobName& name : names) tell_runner(name, reason);
 
   constexpr sys::Duration kLongestFarewell = 15s;
-  for (sys::Time give_up = sys::Clock::now() + kLongestFarewell;;
-       sys::wait_for({}, sys::Clock::now() + 10ms)) {
-    const ledger::Contents contents = ledger::read_ledger({}).contents;
+  for (sys::Time give_up = sys::from_now(kLongestFarewell);; sys::sleep_for(10ms)) {
+    const ledger::Contents contents = ledger::read_contents();
     std::vector<Members> members;
     std::optional<std::string> lingering;
     for (const JobName& name : names) {
@@ -148,7 +147,7 @@ void cancel(const std::vector<Cancellable>& jobs, const std::string& reason) {
     }
     if (const auto targets = list_targets(members, reason); !targets.empty()) {
       launch::cancel_jobs(targets);
-      give_up = sys::Clock::now() + kLongestFarewell;
+      give_up = sys::from_now(kLongestFarewell);
     } else if (!lingering) {
       return;
     } else if (sys::passed(give_up)) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/naming.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::backend {
 
@@ -10,9 +11,9 @@ struct Cancellable {
 };
 
 // These check every name before anything is ended.
-std::vector<Cancellable> find_own_jobs(const std::vector<std::string>& typed);
+std::vector<Cancellable> find_own_jobs(const Strings& typed);
 // All of the user's, without names.
-std::vector<Cancellable> find_own_reservations(const std::vector<std::string>& typed);
+std::vector<Cancellable> find_own_reservations(const Strings& typed);
 // Without reservations, and without the job that the caller is in.
 std::vector<Cancellable> find_all_own_jobs();
 

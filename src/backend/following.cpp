@@ -15,7 +15,6 @@
 namespace gpuden::backend {
 namespace {
 
-using namespace std::chrono_literals;
 using state::SubmittedJob;
 
 // A home on NFS sends no events.
@@ -43,7 +42,7 @@ class LogCopier {
 
   // What is new since the last call for this file. A command that has not started has none.
   void copy(const std::string& path, const std::optional<std::string>& label) {
-    const sys::Fd log(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    const sys::Fd log = sys::open_file(path, O_RDONLY | O_NONBLOCK);
     if (!log && errno == ENOENT) return;
     if (!log) sys::throw_errno("read " + path);
     std::array<char, 1 << 16> buffer;
@@ -134,7 +133,7 @@ void read_logs(const JobName& name, const LogReader& reader) {
     if (!commands) copier.copy(job.folder.log(), std::nullopt);
     if (commands && !name.line && is_last) copier.copy(job.folder.log(), job.id());
     if (is_last) return;
-    sys::wait_for({}, sys::Clock::now() + kBetweenLooks);
+    sys::sleep_for(kBetweenLooks);
   }
 }
 

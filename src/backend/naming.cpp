@@ -14,7 +14,7 @@ namespace {
 
 class Directory {
  public:
-  explicit Directory(Among among) : among_(among), contents_(ledger::read_ledger({}).contents) {}
+  explicit Directory(Among among) : among_(among), contents_(ledger::read_contents()) {}
 
   JobName find(std::string_view typed) {
     const std::string_view text = sys::trim(typed);
@@ -31,17 +31,13 @@ class Directory {
       throw sys::Error(format("there is no job {}{}", text,
                               among_ == Among::all ? "; it may have ended" : " among your submitted ones"),
                        help);
-    throw sys::Error(format("'{}' is not a job's id or name", typed), help, sys::Error::Kind::usage);
+    throw sys::usage_error(format("'{}' is not a job's id or name", typed), help);
   }
 
  private:
-  template <typename Visit>
-  void for_each_live(Visit visit) const {
-    for (const auto* holders : {&contents_.holders, &contents_.bookings}) {
-      for (const auto& holder : *holders) visit(holder.job.info, holder.user());
-    }
-    for (const auto& waiter : contents_.waiters) visit(waiter.job.info, waiter.user());
-    for (const auto& runner : contents_.runners) visit({.id = runner.id}, runner.owner.uid);
+  void for_each_live(const auto& visit) const {
+    contents_.for_each_job(visit);
+    for (const auto& runner : contents_.runners) visit({.id = runner.id}, runner.owner);
   }
 
   // Only when it is needed, so that a home which hangs keeps nobody from cancelling.
@@ -55,7 +51,7 @@ class Directory {
   std::optional<JobName> find_id(const std::string& id) {
     if (!grant::is_job_id(id)) return std::nullopt;
     std::optional<JobName> live;
-    for_each_live([&](const ledger::JobInfo& info, std::optional<uid_t> /*user*/) {
+    for_each_live([&](const ledger::JobInfo& info, const ledger::Owner& /*owner*/) {
       if (info.id == id) live = info.sweep ? JobName{info.sweep->id, info.sweep->line} : JobName{id};
     });
     if (live && among_ == Among::all) return live;
@@ -76,15 +72,15 @@ class Directory {
   static std::optional<JobName> find_name_among(const std::vector<state::SubmittedJob>& jobs,
                                                 std::string_view name) {
     std::optional<JobName> latest;
-    std::vector<std::string> unfinished;
+    Strings unfinished;
     for (const state::SubmittedJob& job : jobs) {
       if (job.description.extras.name != name) continue;
       latest = JobName{job.id()};
       if (!job.is_over()) unfinished.push_back(job.id());
     }
     if (unfinished.size() > 1)
-      throw sys::Error(format("'{}' is the name of jobs {}", name, sys::join(unfinished, ", ")),
-                       "give the id", sys::Error::Kind::usage);
+      throw sys::usage_error(format("'{}' is the name of jobs {}", name, sys::join(unfinished, ", ")),
+                             "give the id");
     return unfinished.empty() ? latest : JobName{unfinished[0]};
   }
 
@@ -92,18 +88,19 @@ class Directory {
   std::optional<JobName> find_start(const std::string& start) {
     std::set<std::string> own;
     std::set<std::string> others;
-    for (const auto& id : store() != nullptr ? store()->ids() : std::vector<std::string>{}) {
+    for (const auto& id : store() != nullptr ? store()->ids() : Strings{}) {
       if (id.starts_with(start)) own.insert(id);
     }
-    for_each_live([&](const ledger::JobInfo& info, std::optional<uid_t> user) {
-      if (among_ == Among::all && info.id.starts_with(start))
-        (user == geteuid() || geteuid() == 0 ? own : others).insert(info.id);
+    for_each_live([&](const ledger::JobInfo& info, const ledger::Owner& owner) {
+      if (among_ != Among::all || !info.id.starts_with(start)) return;
+      const bool is_own = geteuid() == 0 || (owner.uid ? owner.uid : info.user) == geteuid();
+      (is_own ? own : others).insert(info.id);
     });
     const std::set<std::string>& fitting = own.empty() ? others : own;
     if (fitting.size() > 1) {
-      throw sys::Error(format("'{}' starts the ids of {} jobs, such as {} and {}", start, fitting.size(),
-                              *fitting.begin(), *fitting.rbegin()),
-                       "give more of the id", sys::Error::Kind::usage);
+      throw sys::usage_error(format("'{}' starts the ids of {} jobs, such as {} and {}", start,
+                                    fitting.size(), *fitting.begin(), *fitting.rbegin()),
+                             "give more of the id");
     }
     return fitting.empty() ? std::nullopt : find_id(*fitting.begin());
   }
@@ -152,7 +149,7 @@ std::optional<uid_t> find_owner(const Members& members) {
 
 }  // namespace
 
-std::vector<JobName> find_jobs(const std::vector<std::string>& typed, Among among) {
+std::vector<JobName> find_jobs(const Strings& typed, Among among) {
   std::vector<JobName> names;
   if (typed.empty()) return names;
   Directory directory(among);

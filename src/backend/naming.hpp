@@ -2,6 +2,7 @@
 
 #include "ledger/contents.hpp"
 #include "state/submitted.hpp"
+#include "sys/text.hpp"
 
 // From what a person has typed to the job that it means.
 namespace gpuden::backend {
@@ -20,7 +21,7 @@ enum class Among {
 
 // Takes ids, their unambiguous starts and names, each with ".LINE" or without. Throws at the first that fits
 // no job, or several.
-std::vector<JobName> find_jobs(const std::vector<std::string>& typed, Among among);
+std::vector<JobName> find_jobs(const Strings& typed, Among among);
 
 // What the ledger has of one job or sweep. The pointers are into the contents.
 struct Members {

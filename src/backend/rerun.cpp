@@ -9,7 +9,6 @@
 namespace gpuden::backend {
 namespace {
 
-using namespace std::chrono_literals;
 using state::SubmittedJob;
 using store::State;
 using Kind = batch::Selection::Kind;
@@ -46,8 +45,7 @@ std::vector<Wish> gather(const store::Store& store, const std::vector<JobName>& 
     }
   }
   for (const JobName& name : names) {
-    auto wish = std::find_if(wishes.begin(), wishes.end(),
-                             [&](const Wish& each) { return each.job.id() == name.id; });
+    auto wish = std::ranges::find_if(wishes, [&](const Wish& each) { return each.job.id() == name.id; });
     if (wish == wishes.end())
       wish = wishes.insert(wish, {state::read_submitted_job(store, name.id), {Kind::lines}});
     if (name.line) {
@@ -90,7 +88,7 @@ bool hand_to_live_sweep(const Wish& wish) {
 // A runner stores the result a moment before it lets its name go.
 void await_runners_exit(const std::string& id) {
   const ledger::Contact runner = ledger::contact_runner(id);
-  if (runner.connection) sys::await_readable(runner.connection.get(), sys::Clock::now() + 6s);
+  if (runner.connection) sys::await_readable(runner.connection.get(), sys::from_now(6s));
 }
 
 State start_again(const store::Store& store, Wish wish, const std::string& within,

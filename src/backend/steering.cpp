@@ -1,7 +1,5 @@
 #include "backend/steering.hpp"
 
-#include <set>
-
 #include "config/calendar.hpp"
 #include "ledger/runner_names.hpp"
 #include "plan/time_limits.hpp"
@@ -14,7 +12,6 @@
 namespace gpuden::backend {
 namespace {
 
-using namespace std::chrono_literals;
 using ledger::ControlMessage;
 using ledger::Reply;
 
@@ -38,7 +35,7 @@ bool carry_out(const ledger::Contact& receiver, const ControlMessage& message, c
 bool carry_out(const ledger::Waiter& waiter, const ControlMessage& message, const JobName& name) {
   const ledger::Contact receiver = ledger::contact(waiter.address);
   if (!carry_out(receiver, message, name)) return false;
-  sys::await_readable(receiver.connection.get(), sys::Clock::now() + kLongestReply);
+  sys::await_readable(receiver.connection.get(), sys::from_now(kLongestReply));
   return true;
 }
 
@@ -84,7 +81,7 @@ std::vector<const ledger::Holder*> leases_of(const Members& members) {
 // The limits of the job's members that are in the ledger now, by their ids.
 std::map<std::string, sys::Duration> check_members(const JobName& name, sys::Duration more) {
   const config::Settings settings = config::load_settings(sys::current_environment());
-  const ledger::Contents contents = ledger::read_ledger({}).contents;
+  const ledger::Contents contents = ledger::read_contents();
   const Members members = find_own_members(contents, name);
   if (members.booking != nullptr && !members.waiters.empty())
     throw sys::Error(format("booking {} still waits for its GPUs", name.id), "extend it once it has them");
@@ -104,7 +101,7 @@ std::map<std::string, sys::Duration> check_members(const JobName& name, sys::Dur
 
 // False if a job was busy, so that it is to be tried again.
 bool apply_tickets(const JobName& name) {
-  const ledger::Contents contents = ledger::read_ledger({}).contents;
+  const ledger::Contents contents = ledger::read_contents();
   const Members members = find_members(contents, name);
   if (members.waiters.empty()) return true;
   const auto promoted = static_cast<policy::WaiterId>(members.waiters[0] - contents.waiters.data());
@@ -137,9 +134,9 @@ std::optional<sys::Duration> extend(const JobName& name, sys::Duration more) {
   if (!name.line && ledger::find_living_runner(runner)) carry_out(runner, message, name);
 
   // A waiting job may be starting just now.
-  for (const sys::Time give_up = sys::Clock::now() + kLongestChange; !unchanged.empty();) {
+  for (const sys::Time give_up = sys::from_now(kLongestChange); !unchanged.empty();) {
     if (sys::passed(give_up)) throw_silent(name);
-    const ledger::Contents contents = ledger::read_ledger({}).contents;
+    const ledger::Contents contents = ledger::read_contents();
     const Members members = find_members(contents, name);
     std::map<std::string, sys::Duration> busy;
     for (const ledger::Holder* lease : leases_of(members)) {
@@ -154,22 +151,22 @@ std::optional<sys::Duration> extend(const JobName& name, sys::Duration more) {
     const bool has_ended = !unchanged.empty() && members.has_only_runner() && members.runner == nullptr;
     if (has_ended) throw sys::Error(format("job {} has just ended", name.label()));
     unchanged = std::move(busy);
-    if (!unchanged.empty()) sys::wait_for({}, sys::Clock::now() + 20ms);
+    if (!unchanged.empty()) sys::sleep_for(20ms);
   }
   return longest;
 }
 
 void promote(const JobName& name) {
-  const ledger::Contents contents = ledger::read_ledger({}).contents;
+  const ledger::Contents contents = ledger::read_contents();
   const Members members = find_own_members(contents, name);
   if (members.waiters.empty()) {
     const char* why =
         members.holders.empty() ? "it waits for another job, or for its booked time" : "it runs already";
     throw sys::Error(format("job {} is not in the queue: {}", name.label(), why));
   }
-  for (const sys::Time give_up = sys::Clock::now() + kLongestChange; !apply_tickets(name);) {
+  for (const sys::Time give_up = sys::from_now(kLongestChange); !apply_tickets(name);) {
     if (sys::passed(give_up)) throw_silent(name);
-    sys::wait_for({}, sys::Clock::now() + 20ms);
+    sys::sleep_for(20ms);
   }
 }
 

@@ -14,15 +14,15 @@
 #include "store/results.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::backend {
 namespace {
 
 using store::State;
 
-std::vector<std::string> find_prerequisites(const store::Store& store,
-                                            const std::vector<std::string>& typed) {
-  std::vector<std::string> ids;
+Strings find_prerequisites(const store::Store& store, const Strings& typed) {
+  Strings ids;
   for (const JobName& name : find_jobs(typed, Among::submitted)) {
     if (name.line)
       throw sys::Error(format("--after: {} is one command of a sweep", name.label()), "name the whole sweep");
@@ -105,8 +105,7 @@ State hand_over(const batch::Assignment& assignment, const store::Description& d
 Submitted submit(const Submission& submission, const run::Listener& listener) {
   const run::JobSpec& spec = submission.spec;
   if (spec.command.empty())
-    throw sys::Error("`submit` needs a command", "for example: gpuden submit -- python train.py",
-                     sys::Error::Kind::usage);
+    throw sys::usage_error("`submit` needs a command", "for example: gpuden submit -- python train.py");
   hold::check_can_detach();
   host::LiveMachine machine;
   const run::PreparedJob job = run::prepare_job(state::observe_host(machine), spec);

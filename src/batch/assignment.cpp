@@ -23,7 +23,7 @@ using Kind = Selection::Kind;
 
 std::string spell(const Selection& selection) {
   if (selection.kind != Kind::lines) return selection.kind == Kind::all ? "all" : "failed";
-  std::vector<std::string> lines;
+  Strings lines;
   for (const std::size_t line : selection.lines) lines.push_back(std::to_string(line));
   return sys::join(lines, ",");
 }
@@ -45,10 +45,10 @@ std::vector<int> find_lease_descriptors() {
   for (int number = 1; number < NSIG; ++number) sys::unblock_signal(number);
   dup2(receipt, STDOUT_FILENO);
 
-  std::vector<std::string> command{"/proc/self/exe",         std::string(kRunnerCommand),
-                                   assignment.folder.path(), std::to_string(assignment.run),
-                                   assignment.within,        spell(assignment.selection)};
-  std::vector<std::string> settings;
+  Strings command{"/proc/self/exe",         std::string(kRunnerCommand),
+                  assignment.folder.path(), std::to_string(assignment.run),
+                  assignment.within,        spell(assignment.selection)};
+  Strings settings;
   for (const auto& [name, value] : environment) settings.push_back(format("{}={}", name, value));
   execve(command[0].c_str(), sys::as_argv(command).data(), sys::as_argv(settings).data());
   _exit(1);
@@ -56,9 +56,9 @@ std::vector<int> find_lease_descriptors() {
 
 }  // namespace
 
-Assignment parse_assignment(const std::vector<std::string>& operands) {
+Assignment parse_assignment(const Strings& operands) {
   const int run = operands.size() == 4 ? sys::to_number<int>(operands[1]).value_or(0) : 0;
-  if (run < 1) throw sys::Error("this is for `gpuden submit` to call", "", sys::Error::Kind::usage);
+  if (run < 1) throw sys::usage_error("this is for `gpuden submit` to call");
   Selection selection{.kind = Kind::lines};
   if (operands[3] == "all") selection.kind = Kind::all;
   if (operands[3] == "failed") selection.kind = Kind::failed;

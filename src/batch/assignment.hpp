@@ -3,6 +3,7 @@
 #include "batch/selection.hpp"
 #include "hold/detach.hpp"
 #include "store/job_folder.hpp"
+#include "sys/text.hpp"
 
 // What `submit` and `rerun` hand to a runner, and how it gets there.
 namespace gpuden::batch {
@@ -16,7 +17,7 @@ struct Assignment {
 
 // The command of gpuden that is a runner. Its operands are an assignment.
 constexpr std::string_view kRunnerCommand = "runner";
-Assignment parse_assignment(const std::vector<std::string>& operands);
+Assignment parse_assignment(const Strings& operands);
 
 struct Handover {
   store::Status status;  // the runner's first word

@@ -21,7 +21,7 @@ store::Status JobLog::with_cause(store::Status result) const {
   const bool has_only_a_code = result.cause.starts_with("exit ") || result.cause.starts_with("signal ");
   if (result.state != store::State::failed || !has_only_a_code) return result;
 
-  const sys::Fd log(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const sys::Fd log = sys::open_file(path_, O_RDONLY | O_NONBLOCK);
   struct stat facts {};
   if (!log || fstat(log.get(), &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size == start_)
     return result;

@@ -2,12 +2,12 @@
 
 #include "state/submitted.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::batch {
 
-std::optional<std::string> await_prerequisites(const std::vector<std::string>& ids, Inbox& inbox,
+std::optional<std::string> await_prerequisites(const Strings& ids, Inbox& inbox,
                                                const std::function<void()>& on_blocked) {
-  using namespace std::chrono_literals;
   const store::Store store(sys::current_environment());
   while (!inbox.must_stop()) {
     std::vector<sys::Fd> connections;
@@ -24,10 +24,10 @@ std::optional<std::string> await_prerequisites(const std::vector<std::string>& i
     if (connections.empty()) break;
     on_blocked();
     sys::Poll poll;
-    poll.until(sys::Clock::now() + 60s);
+    poll.until(sys::from_now(60s));
     for (const sys::Fd& connection : connections) {
       poll.on(connection.get());
-      if (!connection) poll.until(sys::Clock::now() + 1s);
+      if (!connection) poll.until(sys::from_now(1s));
     }
     inbox.wait(std::move(poll));
   }

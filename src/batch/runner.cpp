@@ -222,7 +222,7 @@ void Runner::show() {
 void Runner::wait() {
   sys::Poll poll;
   for (const Try& each : tries_) poll.on(each.attempt.fd());
-  if (hooks_.ticks) poll.until(sys::Clock::now() + std::chrono::seconds(1));
+  if (hooks_.ticks) poll.until(sys::from_now(1s));
   for (const sys::Signal signal : inbox_.wait(std::move(poll))) {
     for (const Try& each : tries_) {
       // The terminal has signalled the commands itself, except one that was started just after.

@@ -18,7 +18,6 @@
 namespace gpuden::batch {
 namespace {
 
-using namespace std::chrono_literals;
 using config::ListedCommand;
 using store::State;
 using store::Status;
@@ -192,14 +191,14 @@ class StoredRun {
 
   // Some file systems need new space even to overwrite. To give up would lose the result.
   void store_result(const Status& result) {
-    for (const sys::Time give_up = sys::Clock::now() + 24h; !sys::passed(give_up);) {
+    for (const sys::Time give_up = sys::from_now(24h); !sys::passed(give_up);) {
       try {
         recorder_.note(result);
         return recorder_.flush();
       } catch (const sys::Error&) {
         receipt_.give(result);
         if (!inbox_ || inbox_->must_stop()) return;
-        inbox_->wait_until(sys::Clock::now() + 2s);
+        inbox_->wait_until(sys::from_now(2s));
       }
     }
   }
@@ -208,7 +207,7 @@ class StoredRun {
     const pid_t child = start_on_end(command, job_.description, job_.folder, result, inbox_->caller());
     result.awaits_on_end = false;
     int status = 1;
-    const sys::Time give_up = sys::Clock::now() + kWaitForOnEnd;
+    const sys::Time give_up = sys::from_now(kWaitForOnEnd);
     while (child > 0 && waitpid(child, &status, WNOHANG) == 0) {
       inbox_->wait_until(give_up);
       if (!sys::passed(give_up)) continue;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "config/command_list.hpp"
 #include "config/listed_commands.hpp"
 #include "run/spec.hpp"
 #include "state/observation.hpp"

@@ -4,6 +4,7 @@
 #include "cli/output.hpp"
 #include "cli/run_options.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::cli {
 namespace {
@@ -19,17 +20,16 @@ void end_all(const std::vector<backend::Cancellable>& targets, const std::string
     say(format("{} {}", target.is_reservation ? "released" : "cancelled", target.name.label()));
 }
 
-int cancel(const CancelOptions& options, const std::vector<std::string>& typed) {
+int cancel(const CancelOptions& options, const Strings& typed) {
   if (typed.empty() != options.all)
-    throw sys::Error("`cancel` needs a job's id, or else --all", "`gpuden status` lists them",
-                     sys::Error::Kind::usage);
+    throw sys::usage_error("`cancel` needs a job's id, or else --all", "`gpuden status` lists them");
   const auto targets = options.all ? backend::find_all_own_jobs() : backend::find_own_jobs(typed);
   if (targets.empty()) say("you have no job");
   end_all(targets, options.reason);
   return 0;
 }
 
-int release(const std::vector<std::string>& typed) {
+int release(const Strings& typed) {
   const auto targets = backend::find_own_reservations(typed);
   if (targets.empty()) say("you have no reservation; a booking is released by its id");
   end_all(targets, "");

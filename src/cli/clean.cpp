@@ -13,10 +13,10 @@ struct CleanOptions {
   bool dry_run = false;
 };
 
-int clean(const CleanOptions& options, const std::vector<std::string>& typed) {
+int clean(const CleanOptions& options, const Strings& typed) {
   if (typed.empty() == !options.older_than) {
-    throw sys::Error("`clean` needs either jobs' ids or --older-than",
-                     "for example: gpuden clean --older-than 30d", sys::Error::Kind::usage);
+    throw sys::usage_error("`clean` needs either jobs' ids or --older-than",
+                           "for example: gpuden clean --older-than 30d");
   }
   const store::Store store(sys::current_environment());
   const auto chosen = options.older_than ? backend::find_old_jobs(store, *options.older_than)

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "sys/text.hpp"
+
 namespace gpuden::cli {
 
 struct Option {
@@ -36,7 +38,7 @@ struct Command {
   std::vector<Option> options;
   // It ends in another program's command line, and has that program's exit codes.
   bool wraps_program = false;
-  std::function<int(std::vector<std::string> operands)> run;
+  std::function<int(Strings operands)> run;
   // Prints what a program that reads stdout is to learn of a failure.
   std::function<void(const std::exception&)> on_failure;
 };

@@ -24,10 +24,9 @@ int exit_code_for(const std::vector<diagnose::Finding>& findings) {
 
 int doctor(const DoctorOptions& options) {
   if (options.probe && options.snapshot)
-    throw sys::Error("--probe tests real hardware, so it cannot replay --host", "", sys::Error::Kind::usage);
+    throw sys::usage_error("--probe tests real hardware, so it cannot replay --host");
   if (options.python && options.probe)
-    throw sys::Error("--python and --probe are two checks", "run one after the other",
-                     sys::Error::Kind::usage);
+    throw sys::usage_error("--python and --probe are two checks", "run one after the other");
   // Before the host, since a mistyped name should be told at once.
   const auto python = options.python ? std::optional(host::read_python(*options.python)) : std::nullopt;
   host::Recorder live;

@@ -23,13 +23,13 @@ struct EachOptions {
   bool detach = false;
 };
 
-void check_usage(const EachOptions& options, const std::vector<std::string>& operands) {
+void check_usage(const EachOptions& options, const Strings& operands) {
   if (operands.size() > 1 || (operands.empty() && is_terminal(STDIN_FILENO)))
-    throw sys::Error("give one file of commands, or pipe them in", "for example: gpuden each sweep.txt",
-                     sys::Error::Kind::usage);
+    throw sys::usage_error("give one file of commands, or pipe them in",
+                           "for example: gpuden each sweep.txt");
   const store::Extras& extras = options.extras;
   if (!options.detach && (extras.name || extras.on_end || !extras.after.empty()))
-    throw sys::Error("--name, --after and --on-end need --detach", "", sys::Error::Kind::usage);
+    throw sys::usage_error("--name, --after and --on-end need --detach");
 }
 
 batch::RunnerHooks make_hooks(const ProgressBar& bar, bool quiet) {
@@ -63,7 +63,7 @@ int sweep_here(batch::Work work, batch::Recorder& recorder, std::size_t skipped,
   return is_complete && !result.problem ? 0 : 1;
 }
 
-int each(const EachOptions& options, const std::vector<std::string>& operands) {
+int each(const EachOptions& options, const Strings& operands) {
   check_usage(options, operands);
   const std::string given = operands.empty() ? "-" : operands[0];
   config::CommandList commands = config::parse_command_list(sys::read_user_list(given));
@@ -118,7 +118,7 @@ Command each_command() {
                  [options](const std::string& path) { options->logs = parse_path(path); }});
   own.push_back(flag(0, "resume", "Skip the commands that have succeeded before", options->resume));
   own.push_back(flag(0, "detach", "Print an id and return, as `submit` does", options->detach));
-  for (Option& extra : declare_extras(options->extras)) own.push_back(std::move(extra));
+  sys::append(own, declare_extras(options->extras));
   return {.name = "each",
           .summary = "Run a list of commands, each on its own GPUs as they come free",
           .operands = "[FILE|-]",

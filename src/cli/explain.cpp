@@ -29,13 +29,13 @@ sys::Fd open_log(const std::string& path) {
   try {
     return sys::open_input(path);
   } catch (const sys::Error& error) {
-    if (path == "-" || sys::exists(path)) throw sys::Error(error.what(), "", sys::Error::Kind::usage);
+    if (path == "-" || sys::exists(path)) throw sys::usage_error(error.what());
     reason = error.what();
   }
   std::vector<std::string_view> ids;
   for (const auto& fault : diagnose::all_faults()) ids.push_back(fault.id);
-  throw sys::Error(reason, format("nor is it a fault's id; the nearest is {}", sys::nearest(path, ids)),
-                   sys::Error::Kind::usage);
+  throw sys::usage_error(reason,
+                         format("nor is it a fault's id; the nearest is {}", sys::nearest(path, ids)));
 }
 
 diagnose::Explanation weigh(const diagnose::LogReading& reading, const ExplainOptions& options) {
@@ -54,15 +54,15 @@ diagnose::Explanation weigh(const diagnose::LogReading& reading, const ExplainOp
   }
 }
 
-int explain(const ExplainOptions& options, const std::vector<std::string>& operands) {
+int explain(const ExplainOptions& options, const Strings& operands) {
   if (options.all) {
     print("# Faults\n\nThis is the output of `gpuden explain --all`.\n");
     for (const auto& fault : diagnose::all_faults()) print("\n" + render::fault_page(fault));
     return 0;
   }
   if (operands.size() > 1 || (operands.empty() && is_terminal(STDIN_FILENO))) {
-    throw sys::Error("give one log file or fault id, or pipe a log in",
-                     "for example: python train.py 2>&1 | gpuden explain", sys::Error::Kind::usage);
+    throw sys::usage_error("give one log file or fault id, or pipe a log in",
+                           "for example: python train.py 2>&1 | gpuden explain");
   }
   const std::string source = operands.empty() ? "-" : operands[0];
   if (const auto* fault = diagnose::find_fault(source)) {

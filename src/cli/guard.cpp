@@ -29,7 +29,7 @@ int show() {
   return 0;
 }
 
-int manage(const std::vector<std::string>& operands) {
+int manage(const Strings& operands) {
   const std::string action = sys::join(operands, " ");
   if (action == "install") {
     config::load_settings({});  // so that a slip in the settings is reported here
@@ -37,12 +37,12 @@ int manage(const std::vector<std::string>& operands) {
   } else if (action == "uninstall") {
     site::uninstall_guard();
   } else if (!action.empty() && action != "status") {
-    throw sys::Error(format("'{}' is not install, uninstall or status", action), "", sys::Error::Kind::usage);
+    throw sys::usage_error(format("'{}' is not install, uninstall or status", action));
   }
   return show();
 }
 
-int look_out(const std::vector<std::string>& operands) {
+int look_out(const Strings& operands) {
   if (operands.empty()) admin::keep_lookout(say);
   admin::write_guard_rules(say);
   return 0;

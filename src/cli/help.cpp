@@ -104,8 +104,8 @@ std::string render_overview(const std::vector<Command>& commands) {
   for (const Task& task : kCommandsByTask) {
     text += format("\n{}, as in: {}\n", task.title, task.example);
     for (const auto name : sys::words(task.members)) {
-      const auto command = std::find_if(commands.begin(), commands.end(),
-                                        [&](const Command& each) { return each.name == name; });
+      const auto command =
+          std::ranges::find_if(commands, [&](const Command& each) { return each.name == name; });
       text += format("  {:<9} {}\n", name, command->summary);
     }
   }

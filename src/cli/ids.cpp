@@ -6,19 +6,17 @@
 #include "cli/output.hpp"
 #include "ledger/contents.hpp"
 #include "state/submitted.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::cli {
 namespace {
 
-int list_ids(const std::vector<std::string>& /*operands*/) {
+int list_ids(const Strings& /*operands*/) {
   std::set<std::string> ids;
   const auto add = [&](const ledger::JobInfo& info, const ledger::Owner& owner) {
     if (owner.uid == geteuid() || geteuid() == 0) ids.insert(info.sweep ? info.sweep->id : info.id);
   };
-  const ledger::Contents contents = ledger::read_ledger({}).contents;
-  for (const auto& holder : contents.holders) add(holder.job.info, holder.owner);
-  for (const auto& waiter : contents.waiters) add(waiter.job.info, waiter.owner);
-  for (const auto& booking : contents.bookings) add(booking.job.info, booking.owner);
+  ledger::read_contents().for_each_job(add);
   for (auto& id : store::Store(sys::current_environment()).ids()) ids.insert(std::move(id));
   // A shell expands these words.
   for (const std::string& id : ids) {

@@ -14,7 +14,7 @@ struct JobsOptions {
   bool json = false;
 };
 
-int list_jobs(const JobsOptions& options, const std::vector<std::string>& typed) {
+int list_jobs(const JobsOptions& options, const Strings& typed) {
   const store::Store store(sys::current_environment());
   std::vector<state::WantedRows> wanted;
   for (const backend::JobName& name : backend::find_jobs(typed, backend::Among::submitted)) {
@@ -34,9 +34,8 @@ int list_jobs(const JobsOptions& options, const std::vector<std::string>& typed)
   return 0;
 }
 
-int show_logs(const std::vector<std::string>& typed, bool follows) {
-  if (typed.size() != 1)
-    throw sys::Error("`logs` needs one job's id", "`gpuden jobs` lists them", sys::Error::Kind::usage);
+int show_logs(const Strings& typed, bool follows) {
+  if (typed.size() != 1) throw sys::usage_error("`logs` needs one job's id", "`gpuden jobs` lists them");
   const auto heading = [is_first = true](const std::string& label) mutable {
     print(format("{}==> {} <==\n", std::exchange(is_first, false) ? "" : "\n", label));
   };
@@ -44,9 +43,8 @@ int show_logs(const std::vector<std::string>& typed, bool follows) {
   return 0;
 }
 
-int wait_for_jobs(const std::vector<std::string>& typed) {
-  if (typed.empty())
-    throw sys::Error("`wait` needs a job's id", "`gpuden jobs` lists them", sys::Error::Kind::usage);
+int wait_for_jobs(const Strings& typed) {
+  if (typed.empty()) throw sys::usage_error("`wait` needs a job's id", "`gpuden jobs` lists them");
   int code = 0;
   for (const backend::JobName& name : backend::find_jobs(typed, backend::Among::submitted)) {
     const store::Status result = backend::await_end(name);

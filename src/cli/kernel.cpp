@@ -14,9 +14,8 @@ struct KernelOptions {
   site::KernelRequest kernel;
 };
 
-int install(KernelOptions options, const std::vector<std::string>& operands) {
-  if (operands != std::vector<std::string>{"install"})
-    throw sys::Error("write `gpuden kernel install`", "", sys::Error::Kind::usage);
+int install(KernelOptions options, const Strings& operands) {
+  if (operands != Strings{"install"}) throw sys::usage_error("write `gpuden kernel install`");
   // A kernel starts in its notebook's folder.
   for (std::string& option : options.kernel.run_options) {
     const std::string name = option.substr(0, option.find('='));
@@ -34,7 +33,7 @@ int install(KernelOptions options, const std::vector<std::string>& operands) {
 }
 
 // Has each option note its use, as NAME=VALUE.
-void record_use(std::vector<Option>& options, std::vector<std::string>& used) {
+void record_use(std::vector<Option>& options, Strings& used) {
   for (Option& option : options) {
     option.apply = [&used, name = option.name, apply = option.apply](const std::string& value) {
       apply(value);
@@ -49,7 +48,7 @@ Command kernel_command() {
   const auto options = std::make_shared<KernelOptions>();
   std::vector<Option> own = declare_run_options(options->run);
   std::erase_if(own, [](const Option& option) {
-    return sys::contains(sys::words("per-rank wait-all dry-run json host quiet"), option.name);
+    return sys::is_one_of(option.name, "per-rank wait-all dry-run json host quiet");
   });
   record_use(own, options->kernel.run_options);
   own.push_back({0, "python", "PYTHON", "The interpreter or environment (default: on PATH)",

@@ -38,7 +38,7 @@ void print(std::string_view text) {
 void say(std::string_view line) { write_to_stderr(format("gpuden: {}\n", sys::printable(line))); }
 
 void say_plainly(std::string_view lines) {
-  for (const auto line : sys::split(lines, '\n')) write_to_stderr(sys::printable(line) + "\n");
+  for (const auto line : sys::lines_in(lines)) write_to_stderr(sys::printable(line) + "\n");
 }
 
 run::Listener make_listener(bool quiet) { return quiet ? run::Listener{} : run::Listener{say_event}; }

@@ -15,7 +15,7 @@ namespace {
 constexpr int kFirstLong = 256;
 
 [[noreturn]] void reject(const std::string& problem, const std::string& help) {
-  throw sys::Error(problem, help, sys::Error::Kind::usage);
+  throw sys::usage_error(problem, help);
 }
 
 [[noreturn]] void reject_unknown(const Command& command, std::string_view word) {
@@ -47,7 +47,7 @@ const Option& identify(const Command& command, int code, std::string_view word) 
 
 }  // namespace
 
-std::optional<std::vector<std::string>> parse(const Command& command, std::span<char*> words) {
+std::optional<Strings> parse(const Command& command, std::span<char*> words) {
   // With "+", options end at the first operand, so the wrapped program keeps its own.
   std::string letters = command.wraps_program ? "+:h" : "-:h";
   std::vector<option> table{{"help", no_argument, nullptr, 'h'}};
@@ -61,7 +61,7 @@ std::optional<std::vector<std::string>> parse(const Command& command, std::span<
   }
   table.emplace_back();
 
-  std::vector<std::string> operands;
+  Strings operands;
   for (int code = 0, position = optind; (code = getopt_long(static_cast<int>(words.size()), words.data(),
                                                             letters.c_str(), table.data(), nullptr)) != -1;
        position = optind) {

@@ -4,12 +4,13 @@
 #include <span>
 
 #include "cli/command.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::cli {
 
 // Applies the options in `words`, which start with the command's name, and returns the operands.
 // Nothing if the help was asked for and printed.
-std::optional<std::vector<std::string>> parse(const Command& command, std::span<char*> words);
+std::optional<Strings> parse(const Command& command, std::span<char*> words);
 
 // For a first word that names no command: the version, the help, or a usage error.
 void answer_without_command(const std::vector<Command>& commands, std::string_view word);

@@ -19,9 +19,9 @@ struct ReportOptions {
   bool html = false;
 };
 
-int report(const ReportOptions& options, const std::vector<std::string>& files) {
+int report(const ReportOptions& options, const Strings& files) {
   if ((options.json && options.csv) || (options.html && (options.json || options.csv)))
-    throw sys::Error("--json, --csv and --html do not combine", "", sys::Error::Kind::usage);
+    throw sys::usage_error("--json, --csv and --html do not combine");
   const state::Report report = state::make_report(files, options.days);
   if (options.csv) {
     print(render::report_csv(report));

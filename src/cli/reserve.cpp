@@ -27,7 +27,7 @@ struct ReserveOptions {
 std::function<void(const std::string&)> tell_terminal_later() {
   const char* name = ttyname(STDERR_FILENO);
   return [path = std::string(name != nullptr ? name : "")](const std::string& text) {
-    const sys::Fd terminal(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    const sys::Fd terminal = sys::open_file(path, O_WRONLY | O_NONBLOCK | O_NOCTTY);
     struct stat status {};
     if (!terminal || fstat(terminal.get(), &status) != 0 || status.st_uid != geteuid()) return;
     if (sys::is_writable(terminal.get()))
@@ -68,8 +68,7 @@ void describe_reservation(const reserve::Reservation& reservation, std::optional
 }
 
 int reserve(const ReserveOptions& options) {
-  if (options.start && options.followed)
-    throw sys::Error("--at and --while do not combine", "", sys::Error::Kind::usage);
+  if (options.start && options.followed) throw sys::usage_error("--at and --while do not combine");
   reserve::ReserveHooks hooks{.listener = make_listener(options.run.quiet),
                               .warn_later = tell_terminal_later()};
   hooks.tell = [&](const reserve::Reservation& reservation) {
@@ -101,9 +100,8 @@ Command reserve_command() {
   const auto options = std::make_shared<ReserveOptions>();
   std::vector<Option> own = declare_run_options(options->run);
   std::erase_if(own, [](const Option& option) {
-    return !sys::contains(
-        sys::words("gpus gpu-ids model min-mem debuggable share threads wait no-wait time note json quiet"),
-        option.name);
+    return !sys::is_one_of(
+        option.name, "gpus gpu-ids model min-mem debuggable share threads wait no-wait time note json quiet");
   });
   for (auto& option : own) {
     if (option.letter == 'g') option.help = "How many GPUs (default: 1)";

@@ -7,6 +7,7 @@
 #include "run/run.hpp"
 #include "state/snapshot.hpp"
 #include "sys/signals.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::cli {
 
@@ -45,7 +46,7 @@ Command run_command() {
               "126 not runnable; 127 not found.",
           .options = declare_run_options(*options),
           .wraps_program = true,
-          .run = [options](std::vector<std::string> command) {
+          .run = [options](Strings command) {
             options->spec.command = std::move(command);
             return run(*options);
           }};

@@ -11,8 +11,7 @@ namespace gpuden::cli {
 namespace {
 
 [[noreturn]] void reject(const std::string& problem) {
-  throw sys::Error(problem, "use: gpuden site hook|inventory slurm|pbs|torque|condor|sge|lsf|flux",
-                   sys::Error::Kind::usage);
+  throw sys::usage_error(problem, "use: gpuden site hook|inventory slurm|pbs|torque|condor|sge|lsf|flux");
 }
 
 const grant::Scheduler& find_scheduler(std::string_view typed) {
@@ -28,7 +27,7 @@ const grant::Scheduler& find_scheduler(std::string_view typed) {
 
 std::string indent(std::string_view lines) {
   std::string text;
-  for (const auto line : sys::split(sys::trim(lines), '\n')) text += format("  {}\n", line);
+  for (const auto line : sys::lines_in(sys::trim(lines))) text += format("  {}\n", line);
   return text;
 }
 
@@ -53,7 +52,7 @@ void print_inventory(const grant::Scheduler& scheduler) {
 }
 
 // With run's exit codes, none of which makes a scheduler requeue the job or take the node out.
-int run_hook(const grant::Scheduler& scheduler, const std::vector<std::string>& arguments) {
+int run_hook(const grant::Scheduler& scheduler, const Strings& arguments) {
   const bool is_read = site::reads_hooks_output(scheduler);
   try {
     if (!is_read) run::become_hooked_job(scheduler, arguments, make_listener(false));
@@ -69,7 +68,7 @@ int run_hook(const grant::Scheduler& scheduler, const std::vector<std::string>& 
   }
 }
 
-int site(const std::vector<std::string>& operands) {
+int site(const Strings& operands) {
   if (operands.size() < 2) reject("`site` needs an action and a scheduler");
   const std::string& action = operands[0];
   if (action != "hook" && action != "inventory" && action != "exec")

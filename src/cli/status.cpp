@@ -12,6 +12,7 @@
 #include "state/lab.hpp"
 #include "state/snapshot.hpp"
 #include "state/status_reading.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::cli {
 namespace {
@@ -21,12 +22,12 @@ struct StatusOptions {
   bool html = false;
   bool watch = false;
   bool local = false;
-  std::optional<std::vector<std::string>> hosts;  // empty for those of the settings
+  std::optional<Strings> hosts;  // empty for those of the settings
   std::optional<std::string> snapshot;
 };
 
 void check(const StatusOptions& options) {
-  const auto refuse = [](const char* problem) { throw sys::Error(problem, "", sys::Error::Kind::usage); };
+  const auto refuse = [](const char* problem) { throw sys::usage_error(problem); };
   if (options.watch && options.json) refuse("--watch is for people, and cannot print JSON");
   if (options.html && (options.watch || options.json))
     refuse("--html does not combine with --watch or --json");
@@ -35,17 +36,16 @@ void check(const StatusOptions& options) {
 }
 
 // None for this host alone. The setting leaves --json as it is, which scripts and other hosts read.
-std::vector<std::string> choose_hosts(const StatusOptions& options) {
+Strings choose_hosts(const StatusOptions& options) {
   if (options.hosts && !options.hosts->empty()) return *options.hosts;
   if (!options.hosts && (options.local || options.json || options.snapshot)) return {};
-  std::vector<std::string> hosts = config::load_settings(sys::current_environment()).hosts;
+  Strings hosts = config::load_settings(sys::current_environment()).hosts;
   if (options.hosts && hosts.empty())
-    throw sys::Error("--hosts needs names, or the setting `hosts`", "write --hosts gpu1,gpu2",
-                     sys::Error::Kind::usage);
+    throw sys::usage_error("--hosts needs names, or the setting `hosts`", "write --hosts gpu1,gpu2");
   return hosts;
 }
 
-void show_lab(const StatusOptions& options, const std::vector<std::string>& hosts) {
+void show_lab(const StatusOptions& options, const Strings& hosts) {
   launch::CallerState::take_over();  // for more descriptors
   if (options.watch) return watch_lab(hosts);
   const auto reports = state::ask_hosts(hosts);
@@ -74,7 +74,7 @@ void show_host(const StatusOptions& options) {
 
 int show_status(const StatusOptions& options) {
   check(options);
-  const std::vector<std::string> hosts = choose_hosts(options);
+  const Strings hosts = choose_hosts(options);
   if (hosts.empty()) {
     show_host(options);
   } else {

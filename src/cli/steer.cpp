@@ -3,14 +3,14 @@
 #include "cli/output.hpp"
 #include "config/units.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::cli {
 namespace {
 
-int extend(const std::vector<std::string>& operands) {
+int extend(const Strings& operands) {
   if (operands.size() != 2)
-    throw sys::Error("`extend` needs an id and a duration", "for example: gpuden extend 3fa9c1d2 2h",
-                     sys::Error::Kind::usage);
+    throw sys::usage_error("`extend` needs an id and a duration", "for example: gpuden extend 3fa9c1d2 2h");
   const sys::Duration more = config::parse_duration(operands[1].substr(operands[1].starts_with('+') ? 1 : 0));
   const backend::JobName name = backend::find_jobs({operands[0]}, backend::Among::all)[0];
   const auto limit = backend::extend(name, more);
@@ -19,9 +19,9 @@ int extend(const std::vector<std::string>& operands) {
   return 0;
 }
 
-int promote(const std::vector<std::string>& operands) {
+int promote(const Strings& operands) {
   if (operands.size() != 1)
-    throw sys::Error("`promote` needs one job's id", "`gpuden status` lists them", sys::Error::Kind::usage);
+    throw sys::usage_error("`promote` needs one job's id", "`gpuden status` lists them");
   const backend::JobName name = backend::find_jobs(operands, backend::Among::all)[0];
   backend::promote(name);
   say(format("{} is the first of its owner's waiting jobs", name.label()));

@@ -4,7 +4,6 @@
 #include "cli/run.hpp"
 #include "cli/submit_options.hpp"
 #include "render/sweep.hpp"
-#include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::cli {
@@ -15,7 +14,7 @@ struct SubmitOptions {
   store::Extras extras;
 };
 
-int submit(SubmitOptions options, std::vector<std::string> command) {
+int submit(SubmitOptions options, Strings command) {
   options.run.spec.command = std::move(command);
   if (options.run.dry_run) return run(options.run);
   const run::Listener listener = make_listener(options.run.quiet);
@@ -23,10 +22,9 @@ int submit(SubmitOptions options, std::vector<std::string> command) {
   return 0;
 }
 
-int rerun(const std::vector<std::string>& typed, bool only_failures) {
+int rerun(const Strings& typed, bool only_failures) {
   if (typed.empty() && !only_failures)
-    throw sys::Error("`rerun` needs a job's id, or --failed", "`gpuden jobs` lists them",
-                     sys::Error::Kind::usage);
+    throw sys::usage_error("`rerun` needs a job's id, or --failed", "`gpuden jobs` lists them");
   const run::Listener listener = make_listener(false);
   std::optional<int> code;
   const auto tell = [&](const backend::Submitted& job) {
@@ -40,7 +38,7 @@ int rerun(const std::vector<std::string>& typed, bool only_failures) {
   return code.value_or(0);
 }
 
-int be_runner(const std::vector<std::string>& operands) {
+int be_runner(const Strings& operands) {
   const auto on_result = [](const batch::Tally& tally, const batch::CommandResult& result) {
     say(render::sweep_result(tally, result));
   };
@@ -57,14 +55,14 @@ Command submit_command() {
   const auto options = std::make_shared<SubmitOptions>();
   std::vector<Option> own = declare_stored_options(options->run);
   own.push_back(flag(0, "json", "Print JSON", options->run.json));
-  for (Option& extra : declare_extras(options->extras)) own.push_back(std::move(extra));
+  sys::append(own, declare_extras(options->extras));
   return {.name = "submit",
           .summary = "Queue a command that outlives the terminal, and print its id",
           .operands = "[--] COMMAND...",
           .details = "It runs in this folder and environment. `gpuden jobs`, `logs` and `wait` follow it.",
           .options = std::move(own),
           .wraps_program = true,
-          .run = [options](std::vector<std::string> command) { return submit(*options, std::move(command)); },
+          .run = [options](Strings command) { return submit(*options, std::move(command)); },
           .on_failure = print_failure_if(options->run.json)};
 }
 

@@ -21,11 +21,11 @@ std::string parse_name(Text text) {
 }
 
 // An empty one is mostly the output of a `submit` that has failed.
-void add_prerequisites(Text text, std::vector<std::string>& after) {
+void add_prerequisites(Text text, Strings& after) {
   const auto parts = sys::split(text, ',');
   const auto is_blank = [](std::string_view part) { return sys::trim(part).empty(); };
-  if (parts.empty() || std::any_of(parts.begin(), parts.end(), is_blank)) throw sys::Error("an id is empty");
-  after.insert(after.end(), parts.begin(), parts.end());
+  if (parts.empty() || std::ranges::any_of(parts, is_blank)) throw sys::Error("an id is empty");
+  sys::append(after, parts);
 }
 
 int parse_retries(Text text) {
@@ -50,8 +50,7 @@ std::vector<Option> declare_extras(store::Extras& extras) {
 
 std::vector<Option> declare_stored_options(RunOptions& options) {
   std::vector<Option> all = declare_run_options(options);
-  std::erase_if(
-      all, [](const Option& option) { return sys::contains(sys::words("per-rank host json"), option.name); });
+  std::erase_if(all, [](const Option& option) { return sys::is_one_of(option.name, "per-rank host json"); });
   return all;
 }
 

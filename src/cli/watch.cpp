@@ -19,27 +19,30 @@ bool reads_quit_key() {
   return read(STDIN_FILENO, keys.data(), keys.size()) <= 0 || sys::contains(keys, 'q');
 }
 
-// Draws the screen, adds what to wait for, and returns when to draw again at the latest.
-using Frame = std::function<sys::Deadline(std::vector<pollfd>& fds)>;
+// Draws the screen, and adds what the next frame waits for.
+using Frame = std::function<void(sys::Poll&)>;
 
 // The signal that ended the showing, or nothing for the key.
 std::optional<int> show(const Frame& frame, sys::SignalReader& signals) {
   const sys::FullScreen screen;
   while (true) {
-    std::vector fds{sys::readable(signals.fd()), sys::readable(screen.has_keyboard() ? STDIN_FILENO : -1)};
-    const sys::Deadline next = frame(fds);
-    sys::wait_for(fds, next);
+    bool has_quit = false;
+    sys::Poll poll;
+    poll.on(signals.fd());
+    if (screen.has_keyboard()) poll.on(STDIN_FILENO, [&] { has_quit = reads_quit_key(); });
+    frame(poll);
+    poll.sleep();
     while (const auto signal = signals.next()) {
       if (signal->number != SIGWINCH) return signal->number;
     }
-    if (fds[1].revents != 0 && reads_quit_key()) return std::nullopt;
+    poll.dispatch();
+    if (has_quit) return std::nullopt;
   }
 }
 
 void keep_showing(const Frame& frame) {
   if (!is_terminal(STDOUT_FILENO))
-    throw sys::Error("--watch needs a terminal", "for a script, repeat `gpuden status --json`",
-                     sys::Error::Kind::usage);
+    throw sys::usage_error("--watch needs a terminal", "for a script, repeat `gpuden status --json`");
   sys::SignalReader signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH});
   // The terminal is restored before the signal stops or ends us.
   while (const auto signal = show(frame, signals)) {
@@ -54,32 +57,33 @@ void keep_showing(const Frame& frame) {
 void watch(state::Observation seen) {
   render::WatchScreen view;
   sys::Time next = sys::Clock::now();
-  keep_showing([&](std::vector<pollfd>& /*fds*/) {
+  keep_showing([&](sys::Poll& poll) {
     if (sys::passed(next)) {
       seen = state::with_usage(state::surveyed_again(std::move(seen)));
       view.add_sample(state::read_host_status(seen));
-      next = sys::Clock::now() + render::WatchScreen::kPeriod;
+      next = sys::from_now(render::WatchScreen::kPeriod);
     }
     print(view.draw(state::read_host_status(seen), state::what_is_unknown(seen),
                     sys::terminal_size(STDOUT_FILENO)));
-    return next;
+    poll.until(next);
   });
 }
 
-void watch_lab(const std::vector<std::string>& hosts) {
+void watch_lab(const Strings& hosts) {
   // Each question is a login there.
-  constexpr sys::Duration kPeriod = std::chrono::seconds(10);
+  constexpr sys::Duration kPeriod = 10s;
   state::Lab lab(hosts);
   sys::Time next = sys::Clock::now();
-  keep_showing([&](std::vector<pollfd>& fds) {
+  keep_showing([&](sys::Poll& poll) {
     lab.advance();
     if (sys::passed(next)) {
       lab.ask();
-      next = sys::Clock::now() + kPeriod;
+      next = sys::from_now(kPeriod);
     }
     const sys::TerminalSize size = sys::terminal_size(STDOUT_FILENO);
     print(render::fill_screen(render::lab_text(lab.reports(), size.columns), size));
-    return sys::earliest(next, lab.prepare_wait(fds));
+    poll.until(next);
+    lab.add_to(poll);
   });
 }
 

@@ -48,11 +48,11 @@ Lines read_lines(std::string_view text) {
 Style find_style(std::string_view text, const Lines& lines) {
   const auto is_in_background = [](const Outline& line) { return line.in_background; };
   Style style{.is_script = text.starts_with("#!"),
-              .uses_background = std::any_of(lines.begin(), lines.end(), is_in_background)};
+              .uses_background = std::ranges::any_of(lines, is_in_background)};
   if (!style.is_script) return style;
   bool names_shell = false;
   for (const auto word : sys::words(text.substr(2, text.find('\n') - 2))) {
-    names_shell = names_shell || sys::contains(sys::words("sh bash dash ksh zsh"), sys::base_name(word));
+    names_shell = names_shell || sys::is_one_of(sys::base_name(word), "sh bash dash ksh zsh");
     style.stops_on_error = style.stops_on_error || (word.starts_with('-') && sys::contains(word, 'e'));
   }
   if (!names_shell)
@@ -64,7 +64,7 @@ Style find_style(std::string_view text, const Lines& lines) {
 // A line serves the work only where there is other work to serve.
 void settle_kinds(Lines& lines, const Style& style) {
   const auto is_work = [](const Outline& line) { return line.kind == LineKind::work; };
-  const bool has_work = std::any_of(lines.begin(), lines.end(), is_work);
+  const bool has_work = std::ranges::any_of(lines, is_work);
   const bool is_plain_list = !style.is_script && !style.uses_background;
   bool work_follows = false;
   for (auto line = lines.rbegin(); line != lines.rend(); ++line) {

@@ -8,16 +8,16 @@
 
 namespace gpuden::config {
 
-std::vector<std::string> parse_host_names(std::string_view text) {
+Strings parse_host_names(std::string_view text) {
   constexpr std::size_t kMostHosts = 256;
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || sys::contains(std::string_view("._-@:+/"), letter);
   };
   const std::string list = sys::replace_all(text, ",", " ");
-  std::vector<std::string> names;
+  Strings names;
   for (const auto name : sys::words(list)) {
-    const bool looks_like_option = name.starts_with('-') || name.find("@-") != std::string_view::npos;
-    if (looks_like_option || !std::all_of(name.begin(), name.end(), is_plain))
+    const bool looks_like_option = name.starts_with('-') || sys::has_part(name, "@-");
+    if (looks_like_option || !std::ranges::all_of(name, is_plain))
       throw sys::Error(format("'{}' is no host's name", name),
                        "write each as you would for ssh: gpu1,me@gpu2");
     if (!sys::contains(names, name)) names.emplace_back(name);

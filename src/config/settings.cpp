@@ -14,12 +14,12 @@ namespace {
 
 class Reader {
  public:
-  Reader(std::string file, bool is_sites, std::vector<std::string>& warnings)
+  Reader(std::string file, bool is_sites, Strings& warnings)
       : file_(std::move(file)), is_sites_(is_sites), warnings_(warnings) {}
 
   [[nodiscard]] toml::table parse(std::string_view text) const {
     // toml++ bounds the nesting of brackets, but follows dotted keys as deep as the stack goes.
-    if (std::count(text.begin(), text.end(), '.') > 4096)
+    if (std::ranges::count(text, '.') > 4096)
       throw sys::Error(file_ + " has more dots than the limit of 4096");
     try {
       return toml::parse(text);
@@ -62,10 +62,10 @@ class Reader {
     return nullptr;
   }
 
-  [[nodiscard]] std::vector<std::string> program_names(const toml::node& node) const {
+  [[nodiscard]] Strings program_names(const toml::node& node) const {
     const char* example = R"(write it like ignore_programs = ["chrome"])";
     if (!node.is_array()) fail(node.source(), "'ignore_programs' must be a list", example);
-    std::vector<std::string> names;
+    Strings names;
     for (const auto& item : *node.as_array()) {
       const std::string text = item.value_or(std::string());
       const auto name = sys::base_name(sys::trim(text));
@@ -75,17 +75,17 @@ class Reader {
     return names;
   }
 
-  [[nodiscard]] std::vector<std::string> user_names(const toml::node& node) const {
+  [[nodiscard]] Strings user_names(const toml::node& node) const {
     const toml::array* list = node.as_array();
     if (list == nullptr || !(list->empty() || list->is_homogeneous<std::string>()))
       fail(node.source(), "'video_users' must be a list of login names",
            R"(write it like video_users = ["NAME"])");
-    std::vector<std::string> names;
+    Strings names;
     for (const auto& item : *list) names.emplace_back(sys::trim(item.value_or(std::string_view())));
     return names;
   }
 
-  [[nodiscard]] std::vector<std::string> host_names(const toml::node& node) const {
+  [[nodiscard]] Strings host_names(const toml::node& node) const {
     const char* example = R"(write it like hosts = ["gpu1", "gpu2"])";
     const toml::array* list = node.as_array();
     if (list == nullptr || !(list->empty() || list->is_homogeneous<std::string>()))
@@ -146,7 +146,7 @@ class Reader {
       const auto text = index && *index >= 0 ? std::to_string(*index) : item.value_exact<std::string>();
       if (!text) fail(item.source(), format("an entry of '{}' is neither text nor an index", key), example);
       try {
-        for (auto& selector : parse_selector(*text)) found.push_back(std::move(selector));
+        sys::append(found, parse_selector(*text));
         check_count(found.size());
       } catch (const sys::Error& error) {
         fail(item.source(), error.what(), error.help());
@@ -214,7 +214,7 @@ class Reader {
  private:
   std::string file_;
   bool is_sites_;
-  std::vector<std::string>& warnings_;
+  Strings& warnings_;
 };
 
 void add_time_rules(Settings& settings, const Reader& reader, const toml::table& root) {
@@ -226,12 +226,12 @@ void add_time_rules(Settings& settings, const Reader& reader, const toml::table&
   read("max_reservation", settings.max_reservation);
   read("idle_limit", settings.idle_limit);
   if (const auto* drains = reader.sites_own(root, "drain")) {
-    for (auto& drain : reader.drains(*drains)) settings.drains.push_back(std::move(drain));
+    sys::append(settings.drains, reader.drains(*drains));
   }
 }
 
-std::vector<std::string> sites_files() {
-  std::vector<std::string> files{"/etc/gpuden.toml"};
+Strings sites_files() {
+  Strings files{"/etc/gpuden.toml"};
   for (const auto& name : sys::list_directory("/etc/gpuden.d")) {
     if (name.ends_with(".toml") && !name.starts_with('.')) files.push_back("/etc/gpuden.d/" + name);
   }
@@ -260,10 +260,10 @@ void add_settings(Settings& settings, std::string_view text, const std::string& 
       settings.exclude.push_back({std::move(selector), file});
   }
   if (const auto* programs = reader.sites_own(root, "ignore_programs")) {
-    for (auto& name : reader.program_names(*programs)) settings.ignore_programs.push_back(std::move(name));
+    sys::append(settings.ignore_programs, reader.program_names(*programs));
   }
   if (const auto* users = reader.sites_own(root, "video_users")) {
-    for (auto& name : reader.user_names(*users)) settings.video_users.push_back(std::move(name));
+    sys::append(settings.video_users, reader.user_names(*users));
   }
   if (const auto* uncounted = reader.sites_own(root, "uncounted_gpus"))
     settings.uncounted_gpus = reader.uncounted_gpus(*uncounted);

@@ -9,6 +9,7 @@
 #include "config/units.hpp"
 #include "sys/clock.hpp"
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::config {
 
@@ -63,15 +64,15 @@ struct Settings {
   std::optional<sys::Duration> idle_limit;
   std::optional<sys::Duration> keep_jobs;
   std::optional<MemoryPerGpu> memory_per_gpu;
-  std::vector<std::string> ignore_programs;
-  std::vector<std::string> video_users;  // whose jobs the guard may leave every GPU open to
-  std::vector<std::string> hosts;        // that `status` shows
+  Strings ignore_programs;
+  Strings video_users;  // whose jobs the guard may leave every GPU open to
+  Strings hosts;        // that `status` shows
   UncountedGpus uncounted_gpus = UncountedGpus::automatic;
   FenceMode fence = FenceMode::automatic;
   bool slot_is_gpu = false;
   bool hook_fence = false;
-  sys::Duration hook_wait = std::chrono::minutes(1);
-  std::vector<std::string> warnings;
+  sys::Duration hook_wait = 1min;
+  Strings warnings;
   std::vector<SettingsFile> files;  // that all this was read from
 };
 

@@ -68,8 +68,7 @@ class Lexer {
 
   void read_code() {
     const auto is_next = [&](std::string_view text) { return sees(text); };
-    const auto* next =
-        sees("&>") ? kOperators.end() : std::find_if(kOperators.begin(), kOperators.end(), is_next);
+    const auto* next = sees("&>") ? kOperators.end() : std::ranges::find_if(kOperators, is_next);
     awaits_more_ = false;
     if (next != kOperators.end()) {
       end_part(script_.substr(at_, next->size()));
@@ -206,16 +205,15 @@ class Lexer {
 
 std::string_view assigned_name(std::string_view word) {
   const auto is_in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  const auto name = word.substr(0, std::find_if_not(word.begin(), word.end(), is_in_name) - word.begin());
+  const auto name = word.substr(0, std::ranges::find_if_not(word, is_in_name) - word.begin());
   const auto rest = word.substr(name.size());
-  const bool assigns = rest.starts_with('=') || rest.starts_with("+=") ||
-                       (rest.starts_with('[') && rest.find("]=") != std::string_view::npos);
+  const bool assigns =
+      rest.starts_with('=') || rest.starts_with("+=") || (rest.starts_with('[') && sys::has_part(rest, "]="));
   return assigns ? name : std::string_view{};
 }
 
 std::size_t SimpleCommand::start() const {
-  return std::find_if(words.begin(), words.end(), [](auto word) { return assigned_name(word).empty(); }) -
-         words.begin();
+  return std::ranges::find_if(words, [](auto word) { return assigned_name(word).empty(); }) - words.begin();
 }
 
 std::string_view SimpleCommand::program() const {

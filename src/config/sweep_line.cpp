@@ -26,10 +26,10 @@ constexpr std::string_view kSteadyPrograms =
     "whoami id nproc which command git";
 
 bool is_among(std::string_view word, std::string_view list) { return sys::contains(sys::words(list), word); }
-bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool has(std::string_view text, std::string_view part) { return sys::has_part(text, part); }
 
 bool mentions(const SimpleCommand& part, std::string_view text) {
-  return std::any_of(part.words.begin(), part.words.end(), [&](auto word) { return has(word, text); });
+  return std::ranges::any_of(part.words, [&](auto word) { return has(word, text); });
 }
 
 std::string_view argument(const SimpleCommand& part) {
@@ -74,8 +74,8 @@ void classify(const Statement& statement, Parts parts, SweepLine& line) {
   const auto is_repeatable = [](const SimpleCommand& part) {
     return kind_of(part) != LineKind::chore || (part.program() == "mkdir" && argument(part) == "-p");
   };
-  const bool has_work = kinds.contains(LineKind::work) ||
-                        (changes_shell && !std::all_of(parts.begin(), parts.end(), is_repeatable));
+  const bool has_work =
+      kinds.contains(LineKind::work) || (changes_shell && !std::ranges::all_of(parts, is_repeatable));
 
   if (statement.defines_function) {
     line.kind = LineKind::setup;
@@ -88,7 +88,7 @@ void classify(const Statement& statement, Parts parts, SweepLine& line) {
   } else {
     line.kind = *kinds.begin();
     const bool starts_work =
-        std::any_of(parts.begin(), parts.end(), [](const auto& part) { return part.ended_by == "&"; });
+        std::ranges::any_of(parts, [](const auto& part) { return part.ended_by == "&"; });
     if (starts_work) line.kind = LineKind::work;
   }
 }
@@ -217,7 +217,7 @@ std::string take_out_masks(const Statement& statement, std::string_view code, Sw
     reject_line(line.number, "a function sets the mask",
                 "remove that, since gpuden sets it; -g says how many");
   for (const auto mask : masks) line.gpus = read_wish(line.number, mask);
-  if (std::count(masks.begin(), masks.end(), masks[0]) != std::ssize(masks)) {
+  if (std::ranges::count(masks, masks[0]) != std::ssize(masks)) {
     line.gpus.reset();
     return std::string(code);
   }

@@ -7,8 +7,8 @@
 
 namespace gpuden::config {
 
-constexpr sys::Duration kUsualGrace = std::chrono::seconds(10);
-constexpr sys::Duration kLongestGrace = std::chrono::hours(1);
+constexpr sys::Duration kUsualGrace = 10s;
+constexpr sys::Duration kLongestGrace = 1h;
 
 // How long a lease may last.
 struct Terms {

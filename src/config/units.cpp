@@ -117,7 +117,7 @@ std::string format_size(Bytes size) {
 
 std::string format_duration(sys::Duration span) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(std::max(span, sys::Duration{})).count();
-  if (seconds < 10) return format("{:g}s", static_cast<double>(span / std::chrono::milliseconds(100)) / 10);
+  if (seconds < 10) return format("{:g}s", static_cast<double>(span / 100ms) / 10);
   if (seconds < 60) return format("{}s", seconds);
   if (seconds < 3600) return format("{}m{:02}s", seconds / 60, seconds % 60);
   if (seconds < 86400) return format("{}h{:02}m", seconds / 3600, seconds / 60 % 60);

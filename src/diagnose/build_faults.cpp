@@ -17,11 +17,11 @@ std::string named_in(std::string_view clue, std::string_view start) {
 Verdict check_library(const Scene& scene) {
   for (const auto start : sys::words("libcu libnv libnccl libnpp libamdhip librocblas")) {
     const std::string name = named_in(scene.clue, start);
-    if (name.find(".so") == std::string::npos || name.find('/') != std::string::npos) continue;
+    if (!sys::has_part(name, ".so") || sys::has_part(name, '/')) continue;
     if (const LoadedLibrary library = scene.library(name); !library.path)
       return Sighting{Severity::error, "", {"the loader says " + library.error}};
   }
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const std::string& line : scene.ask(host::Probe::cuda_libraries)) {
     if (line.starts_with("absent "))
       evidence.push_back(
@@ -34,7 +34,7 @@ Verdict check_library(const Scene& scene) {
 
 Verdict check_clash(const Scene& scene) {
   std::map<std::string, std::string> winners;
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const std::string& line : scene.ask(host::Probe::cuda_libraries)) {
     const std::string name = line.substr(0, line.find(' '));
     const std::string path = line.substr(line.find(' ') + 1);
@@ -53,7 +53,7 @@ Verdict check_compilers(const Scene& scene) {
   const auto home = scene.variable("CUDA_HOME");
   if (home && !scene.facts(*home + "/bin/nvcc"))
     return Sighting{Severity::warning, "", {format("CUDA_HOME is {}, which has no bin/nvcc", *home)}};
-  if (!home && scene.clue.find("CUDA_HOME") != std::string::npos && lacks("nvcc"))
+  if (!home && sys::has_part(scene.clue, "CUDA_HOME") && lacks("nvcc"))
     return Sighting{Severity::error, "", {"CUDA_HOME is not set, and PATH has no nvcc"}};
   for (const auto program : sys::words("nvcc ptxas hipcc ninja g++")) {
     if (sys::contains_ignoring_case(scene.clue, program) && lacks(program))
@@ -78,7 +78,7 @@ int needed_capability(std::string_view clue) {
 
 Verdict check_generation(const Scene& scene) {
   const int needed = needed_capability(scene.clue);
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto& gpu : scene.host.gpus) {
     const int capability = gpu.capability.value_or(needed);
     if (capability < needed)

@@ -9,7 +9,7 @@ namespace {
 // `observe` gives the evidence against one GPU, or an empty text.
 template <typename Observe>
 Verdict for_each_gpu(const Scene& scene, Severity severity, Observe observe) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto& gpu : scene.host.gpus) {
     if (const std::string seen = observe(gpu); !seen.empty())
       evidence.push_back(format("{} {}", describe(gpu), seen));
@@ -48,13 +48,12 @@ Verdict check_mig(const Scene& scene) {
 }
 
 Verdict check_permissions(const Scene& scene) {
-  std::vector<std::string> nodes{"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/kfd"};
+  Strings nodes{"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/kfd"};
   for (const auto& gpu : scene.host.gpus) nodes.push_back(gpu.node.value_or("/dev/nvidiactl"));
-  for (const auto& name :
-       scene.exists("/dev/kfd") ? scene.machine.list("/dev/dri") : std::vector<std::string>{}) {
+  for (const auto& name : scene.exists("/dev/kfd") ? scene.machine.list("/dev/dri") : Strings{}) {
     if (name.starts_with("renderD")) nodes.push_back("/dev/dri/" + name);
   }
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto& node : nodes) {
     const auto facts = scene.machine.access(node) == host::Access::denied ? scene.facts(node) : std::nullopt;
     const std::string line =

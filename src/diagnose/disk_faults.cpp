@@ -24,7 +24,7 @@ Trial try_cache(const Scene& scene) {
   const auto home = scene.variable("HOME");
   const auto folder =
       home ? scene.variable("XDG_CACHE_HOME").value_or(*home + "/.cache") : scene.variable("XDG_CACHE_HOME");
-  const auto answer = folder ? scene.ask(host::Probe::storage, *folder) : std::vector<std::string>();
+  const auto answer = folder ? scene.ask(host::Probe::storage, *folder) : Strings();
   if (!folder || answer.size() < 3) return {};
   return {*folder, sys::to_number<int>(answer[0]).value_or(0), sys::to_number<int>(answer[1]).value_or(0),
           answer[2] == "network"};

@@ -29,7 +29,7 @@ void add_configured(host::Machine& machine, const host::Host& host, Displays& di
     const auto is_boot_display = [](const host::Gpu& gpu) {
       return gpu.boot_display && gpu.vendor == host::kNvidiaName;
     };
-    const auto boot = std::find_if(host.gpus.begin(), host.gpus.end(), is_boot_display);
+    const auto boot = std::ranges::find_if(host.gpus, is_boot_display);
     const host::Gpu* unnamed = boot != host.gpus.end() ? &*boot : host.gpus.data();
     const host::Gpu* gpu =
         device.pci ? host.find(*device.pci) : (device.driver == "nvidia" ? unnamed : nullptr);
@@ -41,7 +41,7 @@ void add_configured(host::Machine& machine, const host::Host& host, Displays& di
 // another card.
 void add_logged(host::Machine& machine, const host::Host& host, const std::string& path, Displays& displays) {
   const std::string log = machine.ask(host::Probe::xorg_log, path).value_or("");
-  for (const auto line : sys::split(log, '\n')) {
+  for (const auto line : sys::lines_in(log)) {
     const auto at = line.find(" at PCI:");
     if (at == std::string_view::npos || line.find("NVIDIA(G") != std::string_view::npos) continue;
     const auto words = sys::words(line.substr(at + 4));
@@ -51,8 +51,8 @@ void add_logged(host::Machine& machine, const host::Host& host, const std::strin
     DisplayUse& use = displays[gpu->index];
     use.evidence.push_back(format("{}: {}", path, line));
     const std::string outputs = words.size() > 1 ? format("NVIDIA{}", words[1]) : "NVIDIA(GPU-0)";
-    for (const auto other : sys::split(log, '\n')) {
-      if (other.find(outputs) == std::string_view::npos || !other.ends_with("connected")) continue;
+    for (const auto other : sys::lines_in(log)) {
+      if (!sys::has_part(other, outputs) || !other.ends_with("connected")) continue;
       use.has_monitor = use.has_monitor.value_or(false) || !other.ends_with("disconnected");
     }
   }

@@ -5,13 +5,14 @@
 #include "host/host.hpp"
 #include "host/machine.hpp"
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::diagnose {
 
 struct DisplayUse {
   bool running = false;  // otherwise it is only configured
   std::optional<bool> has_monitor;
-  std::vector<std::string> evidence;
+  Strings evidence;
 };
 
 // The GPUs that X or a Wayland compositor renders on, which NVML cannot tell for every card.

@@ -9,7 +9,7 @@ namespace {
 
 std::optional<sys::PciAddress> find_other_adapter(const Scene& scene) {
   auto addresses = scene.machine.list("/sys/bus/pci/devices");
-  std::sort(addresses.begin(), addresses.end());
+  std::ranges::sort(addresses);
   for (const auto& address : addresses) {
     const std::string device = "/sys/bus/pci/devices/" + address;
     if (scene.text(device + "/class").starts_with("0x0300") &&
@@ -56,7 +56,7 @@ std::string advise_user(const host::Gpu& gpu, bool has_spare) {
          spare;
 }
 
-std::string advise_admin(const Scene& scene, std::vector<std::string>& evidence) {
+std::string advise_admin(const Scene& scene, Strings& evidence) {
   std::string advice =
       "Stop X while the GPU is needed (`systemctl isolate multi-user.target`), or let long kernels run with\n"
       "`Option \"Interactive\" \"0\"` in the card's Device section.";
@@ -79,12 +79,11 @@ std::string advise_admin(const Scene& scene, std::vector<std::string>& evidence)
 Verdict check_watchdog(const Scene& scene) {
   auto displays = find_displays(scene.machine, scene.host, scene.environment);
   if (displays.empty()) return std::nullopt;
-  const bool runs =
-      std::any_of(displays.begin(), displays.end(), [](const auto& entry) { return entry.second.running; });
+  const bool runs = std::ranges::any_of(displays, [](const auto& entry) { return entry.second.running; });
   std::erase_if(displays, [&](const auto& entry) { return entry.second.running != runs; });
 
-  std::vector<std::string> names;
-  std::vector<std::string> evidence;
+  Strings names;
+  Strings evidence;
   const host::Gpu* oldest = &scene.host.at(displays.begin()->first);
   for (const auto& [index, use] : displays) {
     const host::Gpu& gpu = scene.host.at(index);

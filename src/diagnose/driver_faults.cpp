@@ -52,7 +52,7 @@ Verdict check_uvm(const Scene& scene) {
         Severity::error, "", {"there is no /dev/nvidia-uvm, and no setuid nvidia-modprobe to make it"}};
   }
   const std::string devices = scene.text("/proc/devices");
-  for (const auto line : sys::split(devices, '\n')) {
+  for (const auto line : sys::lines_in(devices)) {
     const auto fields = sys::words(line);
     if (fields.size() != 2 || fields[1] != "nvidia-uvm" || sys::to_number<unsigned>(fields[0]) == node->major)
       continue;
@@ -70,13 +70,12 @@ std::optional<std::string> sign_of_nvswitch(const Scene& scene) {
   const auto is_on_such_a_board = [](const host::Gpu& gpu) {
     return gpu.short_name().starts_with("B200") || gpu.short_name().starts_with("B300");
   };
-  if (std::count_if(scene.host.gpus.begin(), scene.host.gpus.end(), is_on_such_a_board) < 2)
-    return std::nullopt;
+  if (std::ranges::count_if(scene.host.gpus, is_on_such_a_board) < 2) return std::nullopt;
   return "these GPUs are joined by NVSwitches";
 }
 
 Verdict check_fabric(const Scene& scene) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   bool is_known = false;
   for (const auto& gpu : scene.host.gpus) {
     is_known = is_known || gpu.fabric_ready.has_value();
@@ -93,7 +92,7 @@ Verdict check_fabric(const Scene& scene) {
 }
 
 Verdict check_started(const Scene& scene) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto& gpu : scene.host.gpus) {
     if (gpu.failed_to_start)
       evidence.push_back(format("the driver lists {}, but NVML does not find it", describe(gpu)));
@@ -102,7 +101,7 @@ Verdict check_started(const Scene& scene) {
 }
 
 Verdict check_lost(const Scene& scene) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto& gpu : scene.host.gpus) {
     const std::string device = gpu.sysfs_folder();
     // A laptop's sleeping GPU reads the same, and reading would wake it.
@@ -119,8 +118,7 @@ Verdict check_lost(const Scene& scene) {
 Verdict check_hardware(const Scene& scene) {
   if (!scene.has_nvidia()) return std::nullopt;
   // An NVML that hangs would make the user wait a second time.
-  std::vector<std::string> evidence =
-      scene.host.usage_problem ? std::vector<std::string>() : scene.ask(host::Probe::gpu_health);
+  Strings evidence = scene.host.usage_problem ? Strings() : scene.ask(host::Probe::gpu_health);
   const Severity severity = evidence.empty() ? Severity::warning : Severity::error;
   for (const std::string& line : scene.ask(host::Probe::kernel_xids)) {
     const auto code = read_error_code(line, 0);
@@ -144,7 +142,7 @@ Verdict check_counters(const Scene& scene) {
 }
 
 Verdict check_answers(const Scene& scene) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto& path : scene.unanswered)
     evidence.push_back(format("reading {} did not finish in time", path));
   using enum host::UsageProblem::Kind;

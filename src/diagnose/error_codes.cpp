@@ -29,7 +29,7 @@ Words words_of(std::string_view text) {
 
 // "35" of "error: 35" and "error (35)", but not of "error 35.2" or "error 35%".
 std::optional<long> number_after_word(std::string_view text) {
-  text = {std::find_if_not(text.begin(), text.end(), is_in_word), text.end()};
+  text = {std::ranges::find_if_not(text, is_in_word), text.end()};
   if (text.starts_with(" (PCI:") || text.starts_with(" (0000:")) text.remove_prefix(text.find(')') + 1);
   for (const std::string_view filler : {" ->", " value", " with"}) {
     if (text.starts_with(filler)) text.remove_prefix(filler.size());
@@ -105,7 +105,7 @@ std::optional<std::string_view> find_api(std::string_view line, std::size_t at) 
     return std::nullopt;
 
   const auto named = api_named_at_end(words);
-  std::reverse(words.begin(), words.end());
+  std::ranges::reverse(words);
   for (const auto word : words_of(line.substr(end, kFarthestApi))) words.push_back(word);
   for (const auto word : words) {
     const auto api = api_of_function(word);

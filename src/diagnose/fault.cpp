@@ -32,8 +32,8 @@ Finding make_finding(const Fault& fault, Sighting sighting) {
 }
 
 std::size_t count(const std::vector<Finding>& findings, Severity severity) {
-  return std::count_if(findings.begin(), findings.end(),
-                       [&](const Finding& each) { return each.sighting.severity == severity; });
+  return std::ranges::count_if(findings,
+                               [&](const Finding& each) { return each.sighting.severity == severity; });
 }
 
 std::vector<Finding> examine(const Scene& scene) {
@@ -48,7 +48,7 @@ std::vector<Finding> examine(const Scene& scene) {
                        {Severity::note, format("could not check for {}", fault.id), {error.what()}}));
     }
   }
-  std::stable_sort(findings.begin(), findings.end(), [](const Finding& left, const Finding& right) {
+  std::ranges::stable_sort(findings, [](const Finding& left, const Finding& right) {
     return left.sighting.severity < right.sighting.severity;
   });
   return findings;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "diagnose/scene.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::diagnose {
 
@@ -12,7 +13,7 @@ enum class Severity { error, warning, note };
 struct Sighting {
   Severity severity;
   std::string summary;
-  std::vector<std::string> evidence;
+  Strings evidence;
   std::string user;
   std::string admin;
 };

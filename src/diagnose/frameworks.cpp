@@ -43,9 +43,9 @@ bool could_run_on(const Framework& framework, int capability) {
 }
 
 // The kernel writes gfx90a as 90010.
-std::vector<std::string> amd_architectures(const Scene& scene) {
+Strings amd_architectures(const Scene& scene) {
   const std::string nodes = "/sys/class/kfd/kfd/topology/nodes";
-  std::vector<std::string> names;
+  Strings names;
   for (const std::string& node : scene.machine.list(nodes)) {
     const std::string properties = scene.text(format("{}/{}/properties", nodes, node));
     const auto words = sys::words(properties);
@@ -91,8 +91,8 @@ class Examination {
                   *command);
   }
 
-  void report(std::string_view id, Severity severity, std::string_view predicate,
-              std::vector<std::string> evidence, std::optional<std::string> advice = std::nullopt) {
+  void report(std::string_view id, Severity severity, std::string_view predicate, Strings evidence,
+              std::optional<std::string> advice = std::nullopt) {
     findings_.push_back(make_finding(
         *find_fault(id), {severity, format("{} {}", title_of(framework_), predicate), std::move(evidence),
                           advice ? *std::move(advice) : advice_to_install()}));
@@ -111,15 +111,14 @@ class Examination {
     if (driver.empty() || driver[0] >= oldest) return;
     // Data-centre GPUs may run a newer libcuda from the toolkit's compatibility package.
     const std::string libcuda = scene_.library("libcuda.so.1").path.value_or("");
-    if (libcuda.find("/compat/") != std::string::npos &&
-        find_version(sys::base_name(libcuda)) >= Version{oldest})
+    if (sys::has_part(libcuda, "/compat/") && find_version(sys::base_name(libcuda)) >= Version{oldest})
       return;
     report("driver-too-old", Severity::error, "needs a newer driver",
            {format("CUDA {} needs driver {} or later, and the loaded one is {}", framework_.toolkit, oldest,
                    to_text(driver))});
   }
 
-  void report_missing_code(std::vector<std::string> evidence, bool is_for_all) {
+  void report_missing_code(Strings evidence, bool is_for_all) {
     if (evidence.empty()) return;
     evidence.push_back(framework_.architectures.empty()
                            ? format("it is built for CUDA {}", framework_.toolkit)
@@ -130,7 +129,7 @@ class Examination {
   }
 
   void check_architectures() {
-    std::vector<std::string> evidence;
+    Strings evidence;
     const auto cards = scene_.host.counted(host::kNvidiaName);
     for (const auto index : cards) {
       const host::Gpu& gpu = scene_.host.at(index);
@@ -150,8 +149,8 @@ class Examination {
 
   void check_amd_architectures() {
     if (framework_.architectures.empty() || scene_.variable("HSA_OVERRIDE_GFX_VERSION")) return;
-    const std::vector<std::string> present = amd_architectures(scene_);
-    std::vector<std::string> evidence;
+    const Strings present = amd_architectures(scene_);
+    Strings evidence;
     for (const std::string& name : present) {
       if (!sys::contains(framework_.architectures, name)) evidence.push_back("a GPU here is a " + name);
     }
@@ -160,8 +159,8 @@ class Examination {
   }
 
   void check_libraries() {
-    std::vector<std::string> missing;
-    std::vector<std::string> hidden;
+    Strings missing;
+    Strings hidden;
     for (const host::ToolkitLibrary& library : framework_.libraries) {
       if (!library.picked) missing.push_back(library.name);
       if (library.own && library.picked != library.own)

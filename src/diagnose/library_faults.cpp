@@ -13,13 +13,13 @@ Version version_of(const LoadedLibrary& library) {
 Verdict check_mismatch(const Scene& scene) {
   const Version driver = scene.driver_version();
   if (!scene.has_nvidia()) return std::nullopt;
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const char* name : {"libcuda.so.1", "libnvidia-ml.so.1"}) {
     const LoadedLibrary library = scene.library(name);
     const Version version = version_of(library);
     const std::string path = library.path.value_or("");
     // Data-centre GPUs may run a newer libcuda from the toolkit's compatibility package.
-    const bool is_compat = path.find("/compat/") != std::string::npos && version > driver;
+    const bool is_compat = sys::has_part(path, "/compat/") && version > driver;
     if (!driver.empty() && !version.empty() && version != driver && !is_compat)
       evidence.push_back(format("{} is {}", name, path));
   }
@@ -79,22 +79,21 @@ std::string vendors_folder(const Scene& scene) {
       .value_or(scene.variable("OPENCL_VENDOR_PATH").value_or("/etc/OpenCL/vendors"));
 }
 
-std::vector<std::string> icd_files(const Scene& scene) {
+Strings icd_files(const Scene& scene) {
   const std::string folder = vendors_folder(scene);
   if (folder.ends_with(".icd")) return {folder};
-  std::vector<std::string> files;
+  Strings files;
   for (const auto& name : scene.machine.list(folder)) {
     if (name.ends_with(".icd"))
       files.push_back(format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name));
   }
-  std::sort(files.begin(), files.end());
+  std::ranges::sort(files);
   return files;
 }
 
 Verdict check_no_platform(const Scene& scene) {
   const std::string folder = vendors_folder(scene);
-  if (!icd_files(scene).empty() || scene.variable("OCL_ICD_FILENAMES") ||
-      folder.find(".so") != std::string::npos)
+  if (!icd_files(scene).empty() || scene.variable("OCL_ICD_FILENAMES") || sys::has_part(folder, ".so"))
     return std::nullopt;
   // Most machines run no OpenCL at all.
   const bool wanted = scene.variable("OCL_ICD_VENDORS") || scene.variable("OPENCL_VENDOR_PATH");
@@ -102,7 +101,7 @@ Verdict check_no_platform(const Scene& scene) {
 }
 
 Verdict check_dangling(const Scene& scene) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto& file : icd_files(scene)) {
     const std::string text = scene.text(file);
     const std::string name(sys::trim(std::string_view(text).substr(0, text.find('\n'))));

@@ -1,7 +1,6 @@
 #include "diagnose/log_scan.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "diagnose/error_codes.hpp"
 #include "diagnose/log_lines.hpp"

@@ -1,7 +1,6 @@
 #include "diagnose/log_window.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 namespace gpuden::diagnose {

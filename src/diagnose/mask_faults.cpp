@@ -31,9 +31,7 @@ Verdict check_unassigned(const Scene& scene) {
       "{} shows it GPUs {}; {}", scene.has_nvidia() ? "CUDA" : "the runtime", host::list_indices(visible),
       quote(scene, sys::words(host::vendor_named(scene.host.main_vendor()).mask_variables)[0]));
   for (const auto& limit : scene.grant.limits) {
-    if (std::all_of(visible.begin(), visible.end(),
-                    [&](auto index) { return sys::contains(limit.gpus, index); }))
-      continue;
+    if (std::ranges::all_of(visible, [&](auto index) { return sys::contains(limit.gpus, index); })) continue;
     return Sighting{Severity::error,
                     "",
                     {format("{} has {}", limit.source,
@@ -65,12 +63,12 @@ Verdict check_stacked(const Scene& scene) {
 Verdict check_foreign(const Scene& scene) {
   if (!scene.has_nvidia() || scene.host.main_vendor() != host::kNvidiaName || check_stacked(scene))
     return std::nullopt;
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const host::Vendor* vendor : host::vendors()) {
     const auto is_its_card = [&](const host::Gpu& gpu) {
       return gpu.vendor == vendor->name && !gpu.integrated;
     };
-    if (std::any_of(scene.host.gpus.begin(), scene.host.gpus.end(), is_its_card)) continue;
+    if (std::ranges::any_of(scene.host.gpus, is_its_card)) continue;
     for (const auto name : sys::words(vendor->upsetting)) {
       if (scene.environment.contains(name)) evidence.push_back(quote(scene, name));
     }
@@ -126,7 +124,7 @@ Verdict check_order(const Scene& scene) {
   const auto differs = [&](auto index) {
     return scene.host.at(index).model != scene.host.at(reachable[0]).model;
   };
-  if (by_pci.empty() || std::none_of(reachable.begin(), reachable.end(), differs) || check_unassigned(scene))
+  if (by_pci.empty() || std::ranges::none_of(reachable, differs) || check_unassigned(scene))
     return std::nullopt;
   return Sighting{
       Severity::warning,
@@ -174,7 +172,7 @@ Verdict check_ranks(const Scene& scene) {
 }
 
 Verdict check_spelling(const Scene& scene) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto& [name, value] : scene.environment) {
     if (const auto meant = misspelt_mask(name))
       evidence.push_back(format("{} is set, and does nothing; did you mean {}?", name, *meant));

@@ -6,9 +6,9 @@ namespace gpuden::diagnose {
 namespace {
 
 // The numbers after "port" or an address's colon.
-std::vector<std::string> ports_in(std::string_view clue) {
+Strings ports_in(std::string_view clue) {
   const std::string text = sys::replace_all(sys::replace_all(sys::lower(clue), "port: ", ":"), "port ", ":");
-  std::vector<std::string> ports;
+  Strings ports;
   for (const auto part : sys::split(text, ':')) {
     const auto digits = part.substr(0, part.find_first_not_of("0123456789"));
     if (sys::to_number<std::uint16_t>(digits) >= 1024) ports.emplace_back(digits);
@@ -18,7 +18,7 @@ std::vector<std::string> ports_in(std::string_view clue) {
 
 Verdict check_port(const Scene& scene) {
   const auto chosen = scene.variable("MASTER_PORT");
-  std::vector<std::string> ports = ports_in(scene.clue);
+  Strings ports = ports_in(scene.clue);
   if (ports.empty()) ports.push_back(chosen.value_or("29500"));
   for (const std::string& port : ports) {
     if (scene.machine.ask(host::Probe::listeners, port) != "1") continue;
@@ -32,7 +32,7 @@ Verdict check_port(const Scene& scene) {
 }
 
 // NCCL takes a list of the starts of names. After "=" they are whole names, and after "^" those to leave out.
-bool selects_any(std::string_view setting, const std::vector<std::string>& names) {
+bool selects_any(std::string_view setting, const Strings& names) {
   const bool excludes = setting.starts_with('^');
   if (excludes) setting.remove_prefix(1);
   const bool is_exact = setting.starts_with('=');
@@ -47,13 +47,13 @@ bool selects_any(std::string_view setting, const std::vector<std::string>& names
 }
 
 Verdict check_interfaces(const Scene& scene) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto& [variable, folder] :
        {std::pair{"NCCL_SOCKET_IFNAME", "/sys/class/net"}, {"NCCL_IB_HCA", "/sys/class/infiniband"}}) {
     const auto setting = scene.variable(variable);
-    auto names = setting ? scene.machine.list(folder) : std::vector<std::string>();
+    auto names = setting ? scene.machine.list(folder) : Strings();
     if (!setting || names.empty() || selects_any(*setting, names)) continue;
-    std::sort(names.begin(), names.end());
+    std::ranges::sort(names);
     evidence.push_back(format("{}='{}' selects none of {}", variable, *setting, sys::join(names, ", ")));
   }
   return evidence.empty() ? Verdict() : Sighting{Severity::error, "", evidence};

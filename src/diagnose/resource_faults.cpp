@@ -22,7 +22,7 @@ Verdict check_threads(const Scene& scene) {
 }
 
 Verdict check_ownership(const Scene& scene) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const auto name :
        sys::words("nvidia nvidia/nsight_systems nsight-compute-lock cuda-dbg ray triton torch_extensions")) {
     const std::string path = format("{}/{}", temp_folder(scene), name);

@@ -22,7 +22,7 @@ std::string_view take_word(std::string_view& line) {
 
 Weight parse_weight(std::string_view name) {
   constexpr std::array<std::string_view, 5> kNames{"hint", "vague", "general", "specific", "decisive"};
-  const auto* found = std::find(kNames.begin(), kNames.end(), name);
+  const auto* found = std::ranges::find(kNames, name);
   if (found == kNames.end()) reject(name);
   return static_cast<Weight>(found - kNames.begin());
 }
@@ -43,7 +43,7 @@ std::string_view take_operand(std::string_view& line) {
 }
 
 std::vector<std::string_view> rows_of(std::string_view table) {
-  std::vector<std::string_view> rows = sys::split(table, '\n');
+  std::vector<std::string_view> rows = sys::lines_in(table);
   std::erase_if(rows, [](std::string_view row) { return row.empty() || row.starts_with('#'); });
   return rows;
 }
@@ -131,7 +131,7 @@ class Compiler {
       const std::string_view phrase = sys::trim(part);
       const auto named = vocabulary_.find(phrase);
       if (named != vocabulary_.end()) {
-        phrases.insert(phrases.end(), named->second.begin(), named->second.end());
+        sys::append(phrases, named->second);
         continue;
       }
       if (phrase.starts_with('$')) reject(phrase);

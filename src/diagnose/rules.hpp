@@ -2,7 +2,6 @@
 
 #include <bitset>
 #include <map>
-#include <optional>
 
 #include "diagnose/error_codes.hpp"
 #include "diagnose/line_tests.hpp"

@@ -20,7 +20,7 @@ Version find_version(std::string_view text) {
 }
 
 std::string to_text(const Version& version) {
-  std::vector<std::string> parts;
+  Strings parts;
   for (const int part : version)
     parts.push_back(parts.size() == 2 ? format("{:02}", part) : std::to_string(part));
   return sys::join(parts, ".");
@@ -30,16 +30,16 @@ std::optional<host::FileFacts> Scene::facts(const std::string& path) const {
   return host::parse_file_facts(machine.ask(host::Probe::file, path).value_or(""));
 }
 
-std::vector<std::string> Scene::ask(host::Probe probe, const std::string& argument) const {
+Strings Scene::ask(host::Probe probe, const std::string& argument) const {
   const std::string answer = machine.ask(probe, argument).value_or("");
-  const auto lines = sys::split(sys::trim(answer), '\n');
+  const auto lines = sys::lines_in(sys::trim(answer));
   return {lines.begin(), lines.end()};
 }
 
 LoadedLibrary Scene::library(const std::string& name) const {
   const auto answer = machine.ask(host::Probe::library, name);
   if (!answer) throw sys::Error(format("loading {} crashed or hung", name));
-  const auto lines = sys::split(*answer, '\n');
+  const auto lines = sys::lines_in(*answer);
   if (lines.size() < 2 || lines[0] == "error")
     return {.error = std::string(lines.size() < 2 ? "" : lines[1])};
   return {.path = std::string(lines[1]), .is_cuda_stub = lines[0] == "stub"};
@@ -59,9 +59,9 @@ std::vector<host::GpuIndex> Scene::visible() const {
   return reading ? reading->gpus : host.leasable(host.counted(host.main_vendor()));
 }
 
-std::vector<std::string> find_processes(host::Machine& machine, std::string_view names) {
+Strings find_processes(host::Machine& machine, std::string_view names) {
   const std::string answer = machine.ask(host::Probe::processes, std::string(names)).value_or("");
-  const auto lines = sys::split(sys::trim(answer), '\n');
+  const auto lines = sys::lines_in(sys::trim(answer));
   return {lines.begin(), lines.end()};
 }
 

@@ -5,6 +5,7 @@
 #include "host/vendor.hpp"
 #include "sys/environment.hpp"
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::diagnose {
 
@@ -29,8 +30,8 @@ struct Scene {
   std::optional<sys::Error> grant_problem;
   std::optional<std::string> fence_refusal;
   std::vector<host::GpuIndex> leased;
-  std::vector<std::string> unanswered;  // files that the driver did not give in time
-  std::string clue;                     // the line of a log that has raised the suspicion, if one has
+  Strings unanswered;  // files that the driver did not give in time
+  std::string clue;    // the line of a log that has raised the suspicion, if one has
 
   [[nodiscard]] std::optional<std::string> variable(std::string_view name) const {
     return sys::lookup_filled(environment, name);
@@ -40,7 +41,7 @@ struct Scene {
   }
   [[nodiscard]] std::string text(const std::string& path) const { return machine.read(path).value_or(""); }
   // The lines of a probe's answer. None if it gives none, as in a snapshot of an earlier release.
-  [[nodiscard]] std::vector<std::string> ask(host::Probe probe, const std::string& argument = "") const;
+  [[nodiscard]] Strings ask(host::Probe probe, const std::string& argument = "") const;
   [[nodiscard]] std::optional<host::FileFacts> facts(const std::string& path) const;
   // Throws if loading it crashes or hangs.
   [[nodiscard]] LoadedLibrary library(const std::string& name) const;
@@ -52,7 +53,7 @@ struct Scene {
 };
 
 // "Xorg (pid 812)" for each running process with one of these names.
-std::vector<std::string> find_processes(host::Machine& machine, std::string_view names);
+Strings find_processes(host::Machine& machine, std::string_view names);
 // "GPU 0 (TITAN V, 0000:1a:00.0)"
 std::string describe(const host::Gpu& gpu);
 

@@ -15,7 +15,7 @@ std::string fold(std::string_view name) {
 
 struct Entry {
   std::string keyword;
-  std::vector<std::string> strings;
+  Strings strings;
   std::string citation;
 
   [[nodiscard]] std::string name(std::size_t position = 0) const {
@@ -53,7 +53,7 @@ void add_entries(std::string_view line, const std::string& place, std::vector<En
 void add_sections(const std::string& path, const std::string& text, std::vector<Section>& sections) {
   std::vector<Entry> entries;
   int number = 0;
-  for (const auto line : sys::split(text, '\n')) add_entries(line, format("{}:{}", path, ++number), entries);
+  for (const auto line : sys::lines_in(text)) add_entries(line, format("{}:{}", path, ++number), entries);
   bool inside = false;
   for (auto& entry : entries) {
     if (entry.keyword == "section") sections.push_back({entry.name(), {}});
@@ -65,10 +65,10 @@ void add_sections(const std::string& path, const std::string& text, std::vector<
 class Configuration {
  public:
   explicit Configuration(host::Machine& machine) {
-    std::vector<std::string> paths;
+    Strings paths;
     for (const std::string folder : {"/usr/share/X11/xorg.conf.d/", "/etc/X11/xorg.conf.d/"}) {
       auto names = machine.list(folder);
-      std::sort(names.begin(), names.end());
+      std::ranges::sort(names);
       for (const auto& name : names) {
         if (name.ends_with(".conf") && !name.starts_with('.')) paths.push_back(folder + name);
       }
@@ -99,7 +99,7 @@ class Configuration {
   std::vector<Section> sections_;
 };
 
-void follow_screen(const Configuration& configuration, const Section* screen, std::vector<std::string> trail,
+void follow_screen(const Configuration& configuration, const Section* screen, Strings trail,
                    std::vector<XorgDevice>& devices) {
   const Entry* link = screen != nullptr ? screen->find("device") : nullptr;
   const Section* device = configuration.find("device", link != nullptr ? link->name() : "");
@@ -118,7 +118,7 @@ void add_primary_classes(const Configuration& configuration, std::vector<XorgDev
     const Entry* match = section.find("matchdriver", "nvidia-drm");
     const Entry* primary = section.find("option", "primarygpu");
     if (section.kind != "outputclass" || match == nullptr || primary == nullptr) continue;
-    if (primary->name(1).empty() || sys::contains(sys::words("1 on true yes"), primary->name(1))) {
+    if (primary->name(1).empty() || sys::is_one_of(primary->name(1), "1 on true yes")) {
       devices.push_back({"nvidia", std::nullopt, {match->citation, primary->citation}});
     }
   }

@@ -2,6 +2,7 @@
 
 #include "host/machine.hpp"
 #include "sys/pci_address.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::diagnose {
 
@@ -9,7 +10,7 @@ namespace gpuden::diagnose {
 struct XorgDevice {
   std::string driver;
   std::optional<sys::PciAddress> pci;
-  std::vector<std::string> trail;  // "FILE:LINE: TEXT" for each line that leads to it
+  Strings trail;  // "FILE:LINE: TEXT" for each line that leads to it
 };
 
 // Reads xorg.conf and the xorg.conf.d folders as X does, and follows layout to screen to device.

@@ -30,7 +30,7 @@ class Ad {
   }
 
  private:
-  std::optional<std::vector<std::string>> lines_;
+  std::optional<Strings> lines_;
 };
 
 std::optional<std::string> job_id(const Context& context) {
@@ -58,7 +58,7 @@ std::optional<int> static_slot(const Context& context) {
 Gpus resolve_assigned(const Context& context, const std::string& assigned, const std::string& quote) {
   const Ids ids = split_ids(assigned);
   if (auto settled = settled_by_confinement(ids, context.host)) return *settled;
-  if (assigned.find('-') != std::string::npos) return resolve(ids, {}, context.host, quote);
+  if (sys::has_part(assigned, '-')) return resolve(ids, {}, context.host, quote);
   const auto order = context.host.has(host::kNvidiaName) ? host::fastest_first(context.machine, context.host)
                                                          : in_runtime_order(context.host);
   if (!order) reject_grant(quote, "the models differ, and libcuda did not give its order");

@@ -12,7 +12,7 @@ namespace {
 
 // Some add the job's id or their own number after a dash.
 bool launched_by(const Scheduler& scheduler, const sys::Process& process) {
-  return std::any_of(scheduler.launchers.begin(), scheduler.launchers.end(), [&](std::string_view name) {
+  return std::ranges::any_of(scheduler.launchers, [&](std::string_view name) {
     return !name.empty() && process.name.starts_with(name) &&
            (process.name == name || process.name[name.size()] == '-');
   });
@@ -29,8 +29,8 @@ SchedulerJob settle(std::vector<SchedulerJob> jobs, const Context& context,
     const Evidence evidence = job.scheduler->evidence(context);
     return std::pair(evidence, evidence != Evidence::none && job.scheduler->runs_inside_others);
   };
-  std::stable_sort(jobs.begin(), jobs.end(),
-                   [&](const auto& left, const auto& right) { return weight(left) > weight(right); });
+  std::ranges::stable_sort(jobs,
+                           [&](const auto& left, const auto& right) { return weight(left) > weight(right); });
   if (weight(jobs[0]) != weight(jobs[1])) return jobs[0];
   throw sys::Error(format("cannot tell whether this is {} or {}: the variables of both are set",
                           jobs[0].title(), jobs[1].title()),
@@ -57,7 +57,7 @@ void recall_grant(Given& given, const std::string& task, const Context& context)
 
 bool has_queue_rule(const Given& given, const Context& context) {
   const auto& rules = context.settings.queues;
-  return std::any_of(rules.begin(), rules.end(), [&](const auto& rule) { return rule.queue == given.queue; });
+  return std::ranges::any_of(rules, [&](const auto& rule) { return rule.queue == given.queue; });
 }
 
 // "The scheduler gave none" and "the scheduler does not count GPUs" differ. In the second case the job gets
@@ -98,7 +98,7 @@ void apply_queue_rules(Grant& grant, const std::string& queue, const Context& co
     Limit limit{.source = format("the rule for the queue '{}' in {}", queue, rule.file)};
     for (const auto& gpu : context.host.gpus) {
       const auto names_it = [&](const config::Selector& selector) { return gpu.falls_under(selector); };
-      if (std::any_of(rule.gpus.begin(), rule.gpus.end(), names_it)) limit.gpus.push_back(gpu.index);
+      if (std::ranges::any_of(rule.gpus, names_it)) limit.gpus.push_back(gpu.index);
     }
     // A queue may span hosts that have none of its GPUs. A job that was promised some there is an error
     // later.
@@ -129,8 +129,7 @@ std::optional<sys::Environment> environment_at_job_start(host::Machine& machine,
                                                          const std::vector<sys::Process>& ancestors) {
   for (std::size_t i = 1; i < ancestors.size(); ++i) {
     const auto all = schedulers();
-    if (std::none_of(all.begin(), all.end(),
-                     [&](const Scheduler* each) { return launched_by(*each, ancestors[i]); }))
+    if (std::ranges::none_of(all, [&](const Scheduler* each) { return launched_by(*each, ancestors[i]); }))
       continue;
     const std::string settings = machine.read(format("/proc/{}/environ", ancestors[i - 1].pid)).value_or("");
     return sys::parse_environment(sys::split(settings, '\0'));

@@ -49,7 +49,7 @@ struct Grant {
   std::optional<int> outer_threads;  // the enclosing run's budget
   std::optional<config::Bytes> outer_share;
   std::optional<std::string> scratch;
-  std::vector<std::string> notices;
+  Strings notices;
 
   // Otherwise GPUs must be leased from the host's ledger.
   [[nodiscard]] bool names_its_gpus() const {

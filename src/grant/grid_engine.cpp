@@ -18,8 +18,8 @@ Evidence evidence(const Context& context) {
 
 // Each site names its own complex, and may have others such as gpu_mem or gpu_type.
 bool counts_gpus(std::string_view complex) {
-  return sys::contains(sys::words("gpu gpus ngpu ngpus gpu_card gpu_cards nvidia_gpu nvidia_gpus cuda"),
-                       sys::lower(complex));
+  return sys::is_one_of(sys::lower(complex),
+                        "gpu gpus ngpu ngpus gpu_card gpu_cards nvidia_gpu nvidia_gpus cuda");
 }
 
 std::optional<int> to_amount(std::string_view text) {
@@ -28,7 +28,7 @@ std::optional<int> to_amount(std::string_view text) {
 
 std::optional<int> slots_here(const Context& context) {
   int slots = 0;
-  for (const auto& line : read_lines(context, "PE_HOSTFILE").value_or(std::vector<std::string>{})) {
+  for (const auto& line : read_lines(context, "PE_HOSTFILE").value_or(Strings{})) {
     const auto fields = sys::words(line);
     if (fields.size() > 1 && same_host(fields[0], context.host.name))
       slots += sys::to_number<std::uint16_t>(fields[1]).value_or(0);
@@ -56,8 +56,8 @@ bool read_granted_resources(const Context& context, Given& given) {
 }
 
 std::optional<int> requested_gpus(const std::string& job) {
-  for (const auto line : sys::split(job, '\n')) {
-    if (!line.starts_with("hard") || line.find("resource_list") == std::string_view::npos) continue;
+  for (const auto line : sys::lines_in(job)) {
+    if (!line.starts_with("hard") || !sys::has_part(line, "resource_list")) continue;
     for (const auto request : sys::split(sys::trim(line.substr(line.find(':') + 1)), ',')) {
       const auto equals = request.find('=');
       if (!counts_gpus(request.substr(0, equals))) continue;
@@ -77,7 +77,7 @@ void ask_master(const Context& context, Given& given) {
   const auto requested = requested_gpus(*job);
   const std::string complexes = ask_program(context, folder, {"qconf", "-sc"}).value_or("");
   given.gpu_count = requested;
-  for (const auto line : sys::split(complexes, '\n')) {
+  for (const auto line : sys::lines_in(complexes)) {
     constexpr std::size_t kConsumable = 5;
     const auto fields = sys::words(line);
     if (fields.size() <= kConsumable || !counts_gpus(fields[0])) continue;
@@ -92,7 +92,7 @@ std::optional<std::string> mask_from_prolog(const Context& context) {
   const std::string path = context.variable("SGE_JOB_SPOOL_DIR").value_or("") + "/environment";
   const std::string text = context.machine.read(path).value_or("");
   std::optional<std::string> mask;
-  for (const auto line : sys::split(text, '\n')) {
+  for (const auto line : sys::lines_in(text)) {
     const auto name = line.substr(0, line.find('='));
     if (name == "JOB_ID") mask.reset();
     if (name == context.mask_name() || name == "SGE_GPU") mask = line.substr(line.find('=') + 1);

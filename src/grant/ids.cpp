@@ -65,16 +65,15 @@ Gpus in_pci_order(const host::Host& host) {
 
 Gpus in_runtime_order(const host::Host& host) {
   Gpus all = in_pci_order(host);
-  std::stable_sort(all.begin(), all.end(), [&](auto left, auto right) {
-    return host.at(left).runtime_order < host.at(right).runtime_order;
-  });
+  std::ranges::stable_sort(
+      all, [&](auto left, auto right) { return host.at(left).runtime_order < host.at(right).runtime_order; });
   return all;
 }
 
 Gpus every_gpu(const host::Host& host) {
   Gpus all = host.leasable(in_pci_order(host));
   std::erase_if(all, [&](auto index) { return host.at(index).unusable_because.has_value(); });
-  std::sort(all.begin(), all.end());
+  std::ranges::sort(all);
   return all;
 }
 
@@ -105,16 +104,15 @@ Gpus resolve(const Ids& ids, const Gpus& order, const host::Host& host, const st
       if (!sys::contains(gpus, index)) gpus.push_back(index);
     }
   }
-  std::sort(gpus.begin(), gpus.end());
+  std::ranges::sort(gpus);
   return gpus;
 }
 
 std::optional<Gpus> settled_by_confinement(const Ids& ids, const host::Host& host) {
-  const bool numbers =
-      std::all_of(ids.begin(), ids.end(), [](const auto& id) { return position_in(id).has_value(); });
+  const bool numbers = std::ranges::all_of(ids, [](const auto& id) { return position_in(id).has_value(); });
   Gpus left = host.leasable(only_reachable(in_pci_order(host), host));
   if (!host.confined || !numbers || ids.size() != left.size()) return std::nullopt;
-  std::sort(left.begin(), left.end());
+  std::ranges::sort(left);
   return left;
 }
 
@@ -131,18 +129,17 @@ bool same_host(std::string_view left, std::string_view right) {
   return sys::lower(left.substr(0, left.find('.'))) == sys::lower(right.substr(0, right.find('.')));
 }
 
-bool names_other_hosts(const std::vector<std::string>& lines, const host::Host& host) {
-  return std::any_of(lines.begin(), lines.end(), [&](std::string_view line) {
-    return !same_host(line.substr(0, line.find(' ')), host.name);
-  });
+bool names_other_hosts(const Strings& lines, const host::Host& host) {
+  return std::ranges::any_of(
+      lines, [&](std::string_view line) { return !same_host(line.substr(0, line.find(' ')), host.name); });
 }
 
-std::optional<std::vector<std::string>> read_lines(const Context& context, std::string_view variable) {
+std::optional<Strings> read_lines(const Context& context, std::string_view variable) {
   const auto path = context.variable(variable);
   const auto text = path ? context.machine.read_document(*path) : std::nullopt;
   if (!text) return std::nullopt;
-  std::vector<std::string> lines;
-  for (const auto part : sys::split(*text, '\n')) {
+  Strings lines;
+  for (const auto part : sys::lines_in(*text)) {
     for (const auto line : sys::split(part, '\r')) {
       if (!sys::trim(line).empty()) lines.emplace_back(sys::trim(line));
     }
@@ -151,7 +148,7 @@ std::optional<std::vector<std::string>> read_lines(const Context& context, std::
 }
 
 std::optional<std::string> ask_program(const Context& context, const std::string& folder,
-                                       const std::vector<std::string>& command) {
+                                       const Strings& command) {
   auto answer = context.machine.ask(host::Probe::program, sys::join(command, "\n"));
   if (answer && answer->empty())
     answer = context.machine.ask(host::Probe::program, folder + "/" + sys::join(command, "\n"));

@@ -2,11 +2,12 @@
 
 #include "grant/scheduler.hpp"
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 // Turning a scheduler's words for GPUs and hosts into ours.
 namespace gpuden::grant {
 
-using Ids = std::vector<std::string>;
+using Ids = Strings;
 
 constexpr std::size_t kMostIds = 1024;
 
@@ -35,12 +36,12 @@ Gpus resolve_mask(const std::string& mask, const Context& context);
 // Whole names, short or full, in any letter case.
 bool same_host(std::string_view left, std::string_view right);
 // Whether a line's first word names another host than this one.
-bool names_other_hosts(const std::vector<std::string>& lines, const host::Host& host);
+bool names_other_hosts(const Strings& lines, const host::Host& host);
 // The lines of the file that a variable names. Nothing if there is no such file; throws if it is unreadable.
-std::optional<std::vector<std::string>> read_lines(const Context& context, std::string_view variable);
+std::optional<Strings> read_lines(const Context& context, std::string_view variable);
 // Asks one of the scheduler's own programs, from PATH or else `folder`: a job's PATH often lacks them.
 // Nothing if it is not installed; throws if it fails.
 std::optional<std::string> ask_program(const Context& context, const std::string& folder,
-                                       const std::vector<std::string>& command);
+                                       const Strings& command);
 
 }  // namespace gpuden::grant

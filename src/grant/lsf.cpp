@@ -53,7 +53,7 @@ std::optional<Gpus> read_gpus(const Context& context) {
   constexpr std::string_view kMask = "CUDA_VISIBLE_DEVICES";
   if (const auto mask = context.mask()) return resolve_mask(*mask, context);
   // With `nocvd`, only the tasks' own lists are set.
-  std::vector<std::string> lists;
+  Strings lists;
   for (const auto& [name, value] : context.environment) {
     if (name.starts_with(kMask) && sys::to_number<unsigned>(name.substr(kMask.size())))
       lists.push_back(value);

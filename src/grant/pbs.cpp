@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <functional>
 
 #include "grant/ids.hpp"
 #include "grant/pbs_vnodes.hpp"
-#include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::grant {
@@ -33,10 +31,9 @@ std::optional<std::string> mask_from_cgroups_hook(const Context& context) {
   auto mask = context.mask();
   const Ids ids = split_ids(mask.value_or(""));
   const auto is_here = [&](const std::string& id) {
-    return std::any_of(context.host.gpus.begin(), context.host.gpus.end(),
-                       [&](const auto& gpu) { return gpu.uuid == id; });
+    return std::ranges::any_of(context.host.gpus, [&](const auto& gpu) { return gpu.uuid == id; });
   };
-  return std::all_of(ids.begin(), ids.end(), is_here) ? mask : std::nullopt;
+  return std::ranges::all_of(ids, is_here) ? mask : std::nullopt;
 }
 
 template <typename Condition>
@@ -84,7 +81,7 @@ std::optional<Gpus> gpus_to_itself(const PbsPlacement& placement, const Given& g
 }
 
 void take_assigned(const Shares& assigned, const Context& context, Given& given) {
-  if (std::all_of(assigned.begin(), assigned.end(), names_gpus)) {
+  if (std::ranges::all_of(assigned, names_gpus)) {
     given.gpus = gpus_of(assigned, context);
     given.mask_role = MaskRole::superseded;
     return;
@@ -115,7 +112,7 @@ void take_placement(const PbsPlacement& placement, const Context& context, Given
 
   const auto requested = requested_gpus(placement, given.spans_hosts);
   const auto says_none = [](const VnodeShare& share) { return share.ngpus == 0; };
-  if (requested == 0 || std::any_of(shares.begin(), shares.end(), says_none)) {
+  if (requested == 0 || std::ranges::any_of(shares, says_none)) {
     given.gpu_count = 0;
     return;
   }
@@ -141,7 +138,7 @@ void take_placement(const PbsPlacement& placement, const Context& context, Given
 
 Given read(const Context& context) {
   const std::string job = job_id(context).value_or("");
-  const auto nodes = read_lines(context, "PBS_NODEFILE").value_or(std::vector<std::string>{});
+  const auto nodes = read_lines(context, "PBS_NODEFILE").value_or(Strings{});
   Given given{.mask_role = MaskRole::perhaps_stale,
               .cpus = context.count("NCPUS"),
               .queue = context.variable("PBS_QUEUE"),

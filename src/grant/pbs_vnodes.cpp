@@ -1,7 +1,6 @@
 #include "grant/pbs_vnodes.hpp"
 
 #include <map>
-#include <span>
 
 #include "grant/ids.hpp"
 #include "sys/error.hpp"
@@ -25,20 +24,20 @@ std::optional<std::string> attribute(const std::string& text, std::string_view n
 }
 
 // The words after the job's id, if the variable is this job's.
-std::optional<std::vector<std::string>> words_from_hook(const Context& context, std::string_view variable,
-                                                        const std::string& job) {
+std::optional<Strings> words_from_hook(const Context& context, std::string_view variable,
+                                       const std::string& job) {
   const std::string text = context.variable(variable).value_or("");
   const auto words = sys::words(text);
   if (words.empty() || words[0] != job) return std::nullopt;
   if (sys::contains(words, "?"))
     reject_grant(format("{}={}", variable, text),
                  "the hook could not ask the server about the vnodes; the MoM's log has the reason");
-  return std::vector<std::string>(words.begin() + 1, words.end());
+  return Strings(words.begin() + 1, words.end());
 }
 
 // The last field may hold colons itself, as a PCI address does.
-std::vector<std::string> fields_of(std::string_view word, std::size_t count) {
-  std::vector<std::string> fields;
+Strings fields_of(std::string_view word, std::size_t count) {
+  Strings fields;
   for (std::string_view rest = word; fields.size() < count; rest.remove_prefix(rest.find(':') + 1)) {
     const bool is_last = fields.size() + 1 == count;
     if (!is_last && !sys::contains(rest, ':'))
@@ -49,7 +48,7 @@ std::vector<std::string> fields_of(std::string_view word, std::size_t count) {
 }
 
 // "select=SELECT place=PLACE assigns=0|1 vnode=NCPUS:NGPUS:OFFERED:QUEUE:GPU-ID ..."
-PbsPlacement parse_report(const std::vector<std::string>& words) {
+PbsPlacement parse_report(const Strings& words) {
   PbsPlacement placement;
   for (const std::string_view word : words) {
     const auto key = word.substr(0, word.find('='));

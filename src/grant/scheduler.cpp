@@ -31,7 +31,7 @@ std::string_view Context::mask_name() const {
 
 bool Context::masks_repeat(std::string_view text) const {
   const auto names = sys::words(host::vendor_named(host.main_vendor()).mask_variables);
-  return mask() == text && std::all_of(names.begin(), names.end(), [&](auto name) {
+  return mask() == text && std::ranges::all_of(names, [&](auto name) {
            return sys::lookup(environment, name).value_or(std::string(text)) == text;
          });
 }

@@ -30,7 +30,7 @@ Gpus resolve_numbers(const Context& context, Ids ids, const std::string& quote) 
     if (*position >= files.size())
       reject_grant(quote, format("gres.conf lists only {}", sys::counted(files.size(), "GPU")));
     const auto& gpus = context.host.gpus;
-    const auto gpu = std::find_if(gpus.begin(), gpus.end(), [&](const auto& each) {
+    const auto gpu = std::ranges::find_if(gpus, [&](const auto& each) {
       return each.node == files[*position] || each.key() == files[*position];
     });
     if (gpu == gpus.end())
@@ -74,7 +74,7 @@ void read_gpus(const Context& context, Given& given) {
       is_srun_step(context) || context.variable("SLURM_STEP_GPUS") ? "SLURM_STEP_GPUS" : "SLURM_JOB_GPUS";
   const auto numbers = context.variable(variable);
   const std::string mask = context.mask().value_or("");
-  const bool by_uuid = mask.starts_with("GPU-") || mask.find("MIG-") != std::string::npos;
+  const bool by_uuid = mask.starts_with("GPU-") || sys::has_part(mask, "MIG-");
   if (numbers && !by_uuid) {
     given.gpus = resolve_numbers(context, split_ids(*numbers), format("{}={}", variable, *numbers));
     if (context.masks_repeat(*numbers)) given.mask_role = MaskRole::superseded;

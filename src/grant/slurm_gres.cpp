@@ -10,12 +10,11 @@
 namespace gpuden::grant {
 namespace {
 
-using Names = std::vector<std::string>;
 constexpr std::size_t kMostNames = 65536;
 constexpr std::size_t kLongestName = 255;
 
-std::optional<Names> expand_numbers(std::string_view ranges) {
-  Names numbers;
+std::optional<Strings> expand_numbers(std::string_view ranges) {
+  Strings numbers;
   for (const auto range : sys::split(ranges, ',')) {
     const auto from = range.substr(0, range.find('-'));
     const auto first = sys::to_number<unsigned>(from);
@@ -55,7 +54,7 @@ void read_conf(const Context& context, const std::string& path, int& includes, s
   constexpr int kMostIncludes = 64;
   const std::string node = context.variable("SLURMD_NODENAME").value_or("");
   const std::string text = sys::replace_all(read_if_allowed(context, path), "\\\n", "");
-  for (const auto raw : sys::split(text, '\n')) {
+  for (const auto raw : sys::lines_in(text)) {
     const auto line = raw.substr(0, raw.find('#'));
     if (const auto words = sys::words(line); words.size() == 2 && sys::lower(words[0]) == "include") {
       if (++includes > kMostIncludes)
@@ -67,7 +66,7 @@ void read_conf(const Context& context, const std::string& path, int& includes, s
     }
     Settings settings = settings_in(line);
     const bool for_all = !settings.contains("nodename") || sys::lower(settings["nodename"]) == "default";
-    if (for_all || sys::contains(expand_hostlist(settings["nodename"]).value_or(Names{}), node))
+    if (for_all || sys::contains(expand_hostlist(settings["nodename"]).value_or(Strings{}), node))
       found.push_back(std::move(settings));
   }
 }
@@ -97,15 +96,14 @@ std::string gres_conf_beside(const std::string& slurm_conf) {
 // "gpu,mps" or "gpu:a100:2,shard:8"
 bool lists_gpus(std::string_view resources) {
   const auto all = sys::split(resources, ',');
-  return std::any_of(all.begin(), all.end(), [](std::string_view each) {
-    return sys::lower(each.substr(0, each.find(':'))) == "gpu";
-  });
+  return std::ranges::any_of(
+      all, [](std::string_view each) { return sys::lower(each.substr(0, each.find(':'))) == "gpu"; });
 }
 
 // From "Gres=gpu:a100:2,gpu:v100:1".
-Names declared_types(const Context& context, const std::string& slurm_conf) {
+Strings declared_types(const Context& context, const std::string& slurm_conf) {
   std::vector<Settings> lines = read_conf(context, slurm_conf);
-  Names types;
+  Strings types;
   for (auto& settings : lines) {
     if (!settings.contains("gres")) continue;
     types.clear();
@@ -118,8 +116,8 @@ Names declared_types(const Context& context, const std::string& slurm_conf) {
 }
 
 // A vendor's library reports its own order. Detection without one leaves Slurm to sort by file name.
-Names in_detected_order(const host::Host& host, const Names& listed, bool by_library) {
-  Names files;
+Strings in_detected_order(const host::Host& host, const Strings& listed, bool by_library) {
+  Strings files;
   for (const auto index : host.leasable(in_runtime_order(host))) {
     const host::Gpu& gpu = host.at(index);
     if (!gpu.node) return {};
@@ -129,18 +127,18 @@ Names in_detected_order(const host::Host& host, const Names& listed, bool by_lib
   const auto by_number = [](const std::string& left, const std::string& right) {
     return std::pair(left.size(), left) < std::pair(right.size(), right);
   };
-  if (!by_library) std::sort(files.begin(), files.end(), by_number);
+  if (!by_library) std::ranges::sort(files, by_number);
   return files;
 }
 
 }  // namespace
 
-std::optional<Names> expand_hostlist(std::string_view list) {
-  Names names;
-  Names current{""};
+std::optional<Strings> expand_hostlist(std::string_view list) {
+  Strings names;
+  Strings current{""};
   for (std::size_t at = 0; at <= list.size(); ++at) {
     if (at == list.size() || list[at] == ',') {
-      names.insert(names.end(), current.begin(), current.end());
+      sys::append(names, current);
       current = {""};
     } else if (list[at] != '[') {
       if (current.size() > 1 && current[0].size() > kLongestName) return std::nullopt;
@@ -152,7 +150,7 @@ std::optional<Names> expand_hostlist(std::string_view list) {
       if (!numbers || numbers->empty() || current[0].size() > kLongestName ||
           names.size() + current.size() * numbers->size() > kMostNames)
         return std::nullopt;
-      Names longer;
+      Strings longer;
       for (const auto& name : current) {
         for (const auto& number : *numbers) longer.push_back(name + number);
       }
@@ -194,17 +192,17 @@ SlurmNode read_slurm_node(const Context& context) {
   return node;
 }
 
-Names slurm_device_files(const Context& context) {
+Strings slurm_device_files(const Context& context) {
   const std::string slurm_conf = find_slurm_conf(context);
   const std::string gres_conf = gres_conf_beside(slurm_conf);
   std::vector<Settings> lines = read_conf(context, gres_conf);
   std::string detection = "off";
   std::map<std::string, std::string> type_of;
-  Names files;
+  Strings files;
   for (auto& settings : lines) {
     if (settings.contains("autodetect")) detection = sys::lower(settings["autodetect"]);
     if (sys::lower(settings["name"]) != "gpu" || !settings.contains("file")) continue;
-    for (const auto& file : expand_hostlist(settings["file"]).value_or(Names{})) {
+    for (const auto& file : expand_hostlist(settings["file"]).value_or(Strings{})) {
       files.push_back(file);
       if (files.size() > kMostIds)
         reject_grant("in " + gres_conf, format("it lists more GPUs than the limit of {}", kMostIds));
@@ -216,13 +214,11 @@ Names slurm_device_files(const Context& context) {
   // Without detection Slurm sorts nothing: it takes slurm.conf's types in turn, and each one's lines as they
   // stand.
   const auto like_the_first = [&](const std::string& file) { return type_of[file] == type_of[files[0]]; };
-  if (std::all_of(files.begin(), files.end(), like_the_first)) return files;
-  const Names types = declared_types(context, slurm_conf);
-  const auto turn = [&](const std::string& file) {
-    return std::find(types.begin(), types.end(), type_of[file]);
-  };
-  std::stable_sort(files.begin(), files.end(),
-                   [&](const auto& left, const auto& right) { return turn(left) < turn(right); });
+  if (std::ranges::all_of(files, like_the_first)) return files;
+  const Strings types = declared_types(context, slurm_conf);
+  const auto turn = [&](const std::string& file) { return std::ranges::find(types, type_of[file]); };
+  std::ranges::stable_sort(files,
+                           [&](const auto& left, const auto& right) { return turn(left) < turn(right); });
   return files;
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "grant/scheduler.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::grant {
 
 // "gpu[01-03,07],login" as single names. Nothing for bad syntax, or more than 65536 names.
-std::optional<std::vector<std::string>> expand_hostlist(std::string_view list);
+std::optional<Strings> expand_hostlist(std::string_view list);
 
 // What slurm.conf says of this node, as far as it can be read.
 struct SlurmNode {
@@ -17,6 +18,6 @@ SlurmNode read_slurm_node(const Context& context);
 
 // The device files of this node's GPUs, or a MIG instance's key, in the order of Slurm's numbers. Empty if
 // its configuration cannot be read or does not tell.
-std::vector<std::string> slurm_device_files(const Context& context);
+Strings slurm_device_files(const Context& context);
 
 }  // namespace gpuden::grant

@@ -27,12 +27,11 @@ Gpus resolve_numbers(const Context& context, const Ids& ids, const std::string& 
     return sys::contains(host.open_nodes, "/dev/nvidia" + id);
   };
   const auto settled = settled_by_confinement(ids, host);
-  if (settled && std::all_of(ids.begin(), ids.end(), opened_by_minor)) return *settled;
+  if (settled && std::ranges::all_of(ids, opened_by_minor)) return *settled;
   return resolve(ids, in_pci_order(host), host, quote);
 }
 
-Gpus read_gpu_file(const Context& context, const std::vector<std::string>& lines,
-                   const std::vector<std::string>& nodes) {
+Gpus read_gpu_file(const Context& context, const Strings& lines, const Strings& nodes) {
   const std::string quote =
       format("in {} ({})", context.variable("PBS_GPUFILE").value_or(""), sys::join(lines, " "));
   std::string own;
@@ -46,7 +45,7 @@ Gpus read_gpu_file(const Context& context, const std::vector<std::string>& lines
   const Ids ids = split_ids(own);
   // Otherwise the server may know this host by another name, and its GPUs would go unnoticed.
   const auto is_here = [&](const std::string& node) { return same_host(node, context.host.name); };
-  if (ids.empty() && !lines.empty() && std::none_of(nodes.begin(), nodes.end(), is_here)) {
+  if (ids.empty() && !lines.empty() && std::ranges::none_of(nodes, is_here)) {
     reject_grant(quote, format("no line is for this host, {}", context.host.name));
   }
   return resolve_numbers(context, ids, quote);
@@ -57,9 +56,9 @@ Given read(const Context& context) {
               .mask_role = MaskRole::superseded,
               .cpus = context.count("PBS_NUM_PPN"),
               .queue = context.variable("PBS_QUEUE")};
-  const auto nodes = read_lines(context, "PBS_NODEFILE").value_or(std::vector<std::string>{});
-  const auto slots = std::count_if(nodes.begin(), nodes.end(),
-                                   [&](const auto& node) { return same_host(node, context.host.name); });
+  const auto nodes = read_lines(context, "PBS_NODEFILE").value_or(Strings{});
+  const auto slots =
+      std::ranges::count_if(nodes, [&](const auto& node) { return same_host(node, context.host.name); });
   if (slots > 0) given.cpus = static_cast<int>(slots);
   given.spans_hosts = context.count("PBS_NUM_NODES") > 1 || names_other_hosts(nodes, context.host);
 

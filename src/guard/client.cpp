@@ -40,7 +40,7 @@ std::string send_request(const Request& request, const std::vector<int>& descrip
   if (!sys::send_descriptors(connection.get(), descriptors,
                              {reinterpret_cast<const char*>(&request), sizeof request}))
     return "";
-  if (!sys::await_readable(connection.get(), sys::Clock::now() + kPatience))
+  if (!sys::await_readable(connection.get(), sys::from_now(kPatience)))
     throw sys::Error("this host's guard does not answer", kHelp);
   std::array<char, 1024> reply{};
   const auto size = recv(connection.get(), reply.data(), reply.size(), 0);
@@ -58,7 +58,7 @@ void ask(const Request& request, const std::vector<int>& lease) {
   const sys::Fd self = sys::open_process(getpid());
   if (!self) sys::throw_errno("make a pidfd for the guard");
   std::vector<int> descriptors{self.get()};
-  descriptors.insert(descriptors.end(), lease.begin(), lease.end());
+  sys::append(descriptors, lease);
   std::string reply = send_request(request, descriptors);
   if (reply.empty()) reply = send_request(request, descriptors);
   if (reply.empty()) throw sys::Error("this host's guard has hung up", kHelp);

@@ -6,23 +6,22 @@
 namespace gpuden::guard {
 
 const RuledGpu* Rules::find(std::string_view key) const {
-  const auto found =
-      std::find_if(gpus.begin(), gpus.end(), [&](const RuledGpu& gpu) { return gpu.key == key; });
+  const auto found = std::ranges::find_if(gpus, [&](const RuledGpu& gpu) { return gpu.key == key; });
   return found == gpus.end() ? nullptr : &*found;
 }
 
-std::vector<Device> Rules::devices_of(const std::vector<std::string>& keys) const {
+std::vector<Device> Rules::devices_of(const Strings& keys) const {
   std::vector<Device> devices;
   for (const RuledGpu& gpu : gpus) {
-    if (sys::contains(keys, gpu.key)) devices.insert(devices.end(), gpu.devices.begin(), gpu.devices.end());
+    if (sys::contains(keys, gpu.key)) sys::append(devices, gpu.devices);
   }
   return devices;
 }
 
-std::vector<Device> Rules::devices_beside(const std::vector<std::string>& keys) const {
+std::vector<Device> Rules::devices_beside(const Strings& keys) const {
   const std::vector<Device> own = devices_of(keys);
   std::vector<Device> others;
-  for (const RuledGpu& gpu : gpus) others.insert(others.end(), gpu.devices.begin(), gpu.devices.end());
+  for (const RuledGpu& gpu : gpus) sys::append(others, gpu.devices);
   std::erase_if(others, [&](Device device) { return sys::contains(own, device); });
   return others;
 }
@@ -44,7 +43,7 @@ std::string encode(const Rules& rules) {
 
 Rules decode_rules(std::string_view text) {
   Rules rules;
-  for (const auto line : sys::split(text, '\n')) {
+  for (const auto line : sys::lines_in(text)) {
     const auto words = sys::words(line);
     const auto number = words.size() < 2 ? std::nullopt : sys::to_number<std::int64_t>(words[1]);
     if (!number) continue;

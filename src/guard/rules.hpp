@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sys/clock.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::guard {
 
@@ -38,9 +39,9 @@ struct Rules {
   std::vector<RuledGpu> gpus;
 
   [[nodiscard]] const RuledGpu* find(std::string_view key) const;
-  [[nodiscard]] std::vector<Device> devices_of(const std::vector<std::string>& keys) const;
+  [[nodiscard]] std::vector<Device> devices_of(const Strings& keys) const;
   // Those of all other GPUs. MIG instances have some in common.
-  [[nodiscard]] std::vector<Device> devices_beside(const std::vector<std::string>& keys) const;
+  [[nodiscard]] std::vector<Device> devices_beside(const Strings& keys) const;
 };
 
 std::string encode(const Rules& rules);

@@ -11,8 +11,6 @@ namespace gpuden::guard {
 
 namespace {
 
-using namespace std::chrono_literals;
-
 // The first that is no slice. Only root can name that one, while users name what is below their own systemd.
 std::string_view find_system_unit(std::string_view cgroup) {
   for (const auto name : sys::split(cgroup, '/')) {
@@ -30,29 +28,29 @@ std::vector<Property> limit_memory(std::uint64_t bytes) {
 
 std::string start_scope(Manager manager, const std::string& name, pid_t pid,
                         std::vector<Property> properties) {
-  const sys::Time deadline = sys::Clock::now() + 20s;
+  const sys::Time deadline = sys::from_now(20s);
   // Without Delegate, newer systemds stop the whole scope when the kernel kills one process for memory.
   properties.insert(properties.end(), {{"PIDs", "au", "1", std::to_string(pid)},
                                        {"Delegate", "b", "true"},
                                        {"CollectMode", "s", "inactive-or-failed"}});
-  std::vector<std::string> call{"busctl",
-                                manager == Manager::user ? "--user" : "--system",
-                                "call",
-                                "org.freedesktop.systemd1",
-                                "/org/freedesktop/systemd1",
-                                "org.freedesktop.systemd1.Manager",
-                                "StartTransientUnit",
-                                "ssa(sv)a(sa(sv))",
-                                name,
-                                "fail",
-                                std::to_string(properties.size())};
-  for (const Property& property : properties) call.insert(call.end(), property.begin(), property.end());
+  Strings call{"busctl",
+               manager == Manager::user ? "--user" : "--system",
+               "call",
+               "org.freedesktop.systemd1",
+               "/org/freedesktop/systemd1",
+               "org.freedesktop.systemd1.Manager",
+               "StartTransientUnit",
+               "ssa(sv)a(sa(sv))",
+               name,
+               "fail",
+               std::to_string(properties.size())};
+  for (const Property& property : properties) sys::append(call, property);
   call.emplace_back("0");
   const sys::Errand::Result result = sys::Errand(call, deadline, 1 << 16).finish();
   if (result.end == sys::Errand::End::exited && result.exit_code != 0)
     throw sys::Error("systemd gives no scope: " + sys::printable(sys::trim(result.errors)));
 
-  for (; !sys::passed(deadline); sys::wait_for({}, sys::Clock::now() + 500us)) {
+  for (; !sys::passed(deadline); sys::sleep_for(500us)) {
     if (std::string cgroup = cgroup_of(pid); cgroup.ends_with("/" + name)) return cgroup;
   }
   throw sys::Error("systemd has not made the scope in time");
@@ -60,7 +58,7 @@ std::string start_scope(Manager manager, const std::string& name, pid_t pid,
 
 std::string cgroup_of(pid_t pid) {
   const std::string text = sys::read_file(format("/proc/{}/cgroup", pid)).value_or("");
-  for (const auto line : sys::split(text, '\n')) {
+  for (const auto line : sys::lines_in(text)) {
     if (line.starts_with("0::")) return std::string(line.substr(3));
   }
   return "";

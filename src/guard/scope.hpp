@@ -6,12 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "sys/text.hpp"
+
 namespace gpuden::guard {
 
 enum class Manager { system, user };
 
 // A unit's property as busctl takes it: its name, its type, and its values.
-using Property = std::vector<std::string>;
+using Property = Strings;
 
 std::vector<Property> limit_memory(std::uint64_t bytes);
 // Has systemd put the process into a new scope. Returns that cgroup's path once it is there.

@@ -69,7 +69,7 @@ int call(Command command, Arguments&& arguments) {
 }
 
 sys::Fd open_cgroup(const std::string& cgroup) {
-  return sys::Fd(open(("/sys/fs/cgroup" + cgroup).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return sys::open_file(("/sys/fs/cgroup" + cgroup), O_RDONLY | O_DIRECTORY);
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "guard/scope.hpp"
-#include "sys/error.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::guardd {

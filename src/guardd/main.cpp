@@ -15,7 +15,6 @@
 namespace {
 
 using namespace gpuden;
-using namespace std::chrono_literals;
 
 constexpr int kListener = 3;
 constexpr sys::Duration kBetweenReviews = 1s;
@@ -53,9 +52,8 @@ void let_in(std::vector<Visitor>& visitors) {
   socklen_t size = sizeof peer;
   if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
   const auto is_same_user = [&](const Visitor& other) { return other.user == peer.uid; };
-  if (visitors.size() < kMostVisitors &&
-      std::count_if(visitors.begin(), visitors.end(), is_same_user) < kMostOfOneUser)
-    visitors.push_back({std::move(connection), peer.uid, sys::Clock::now() + kPatience});
+  if (visitors.size() < kMostVisitors && std::ranges::count_if(visitors, is_same_user) < kMostOfOneUser)
+    visitors.push_back({std::move(connection), peer.uid, sys::from_now(kPatience)});
 }
 
 void serve(guardd::Warden& warden) {
@@ -73,7 +71,7 @@ void serve(guardd::Warden& warden) {
     if (fds[0].revents != 0) let_in(visitors);
     if (!sys::passed(next_review)) continue;
     warden.review();
-    next_review = sys::Clock::now() + kBetweenReviews;
+    next_review = sys::from_now(kBetweenReviews);
   }
   warden.review();  // at a shutdown the jobs have ended by now, and belong in the history
 }

@@ -27,7 +27,7 @@ Value option_of(int socket, int option) {
 // The first number after `key`, at the start of a line.
 std::optional<std::int64_t> read_field(const std::string& path, std::string_view key) {
   const std::string text = sys::read_file(path).value_or("");
-  for (const auto line : sys::split(text, '\n')) {
+  for (const auto line : sys::lines_in(text)) {
     const auto words = sys::words(line);
     if (words.size() >= 2 && words[0] == key) return sys::to_number<std::int64_t>(words[1]);
   }

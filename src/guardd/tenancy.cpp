@@ -8,8 +8,6 @@
 
 namespace gpuden::guardd {
 
-using namespace std::chrono_literals;
-
 std::string Tenancy::scope() const { return format("{}{}-{}.scope", guard::kJobScopePrefix, user, id); }
 
 std::string Tenancy::cgroup() const { return format("{}/{}", slice, scope()); }
@@ -93,7 +91,7 @@ std::string encode(const std::vector<Tenancy>& tenancies) {
 std::vector<Tenancy> decode_tenancies(std::string_view text) {
   const auto number = [](std::string_view word) { return sys::to_number<std::int64_t>(word).value_or(0); };
   std::vector<Tenancy> tenancies;
-  for (const auto line : sys::split(text, '\n')) {
+  for (const auto line : sys::lines_in(text)) {
     const auto words = sys::words(line);
     if (words.size() < 6) continue;
     Tenancy& each = tenancies.emplace_back(Tenancy{

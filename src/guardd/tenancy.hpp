@@ -2,6 +2,7 @@
 
 #include "guard/protocol.hpp"
 #include "guard/rules.hpp"
+#include "sys/text.hpp"
 
 // Who has which GPUs by the guard's leave, and who may get them. No system calls.
 namespace gpuden::guardd {
@@ -26,7 +27,7 @@ struct Tenancy {
   bool shares = false;
   sys::Time start;
   sys::Deadline deadline;
-  std::vector<std::string> gpus;
+  Strings gpus;
   std::vector<SocketId> lease;          // it ends with the first of these
   bool opens_all = false;               // a job of one of the video_users
   std::string slice = "/gpuden.slice";  // as for a job that runs on from before an upgrade

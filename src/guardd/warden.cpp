@@ -48,7 +48,7 @@ std::vector<guard::Property> tie_to_user(uid_t user, const guard::Rules& rules) 
 // when `prepare` has run.
 void put_in_scope(const Caller& caller, const guard::Rules& rules, const std::string& name,
                   std::vector<guard::Property> properties, const std::function<void()>& prepare) {
-  for (auto& tie : tie_to_user(caller.user(), rules)) properties.push_back(std::move(tie));
+  sys::append(properties, tie_to_user(caller.user(), rules));
   const sys::AskedChild placeholder([] { return std::string(); });
   const std::string cgroup =
       guard::start_scope(guard::Manager::system, name, placeholder.pid(), std::move(properties));
@@ -150,7 +150,7 @@ void Warden::review() {
 
 bool Warden::advance(Tenancy& tenancy) const {
   if (sys::passed(tenancy.deadline)) return true;
-  const bool is_leased = std::all_of(tenancy.lease.begin(), tenancy.lease.end(), is_open);
+  const bool is_leased = std::ranges::all_of(tenancy.lease, is_open);
   if (tenancy.kind == Kind::job) return !is_leased || !has_scope(tenancy);
   if (is_leased) return false;
   // A notebook is not killed just because its reservation is over. Until it lets go, the GPU counts as its
@@ -186,7 +186,7 @@ void Warden::end_those(const std::function<bool(Tenancy&)>& is_over) {
 }
 
 bool Warden::may_stay(const Occupant& occupant, guard::Device device) const {
-  return std::any_of(tenancies_.begin(), tenancies_.end(), [&](const Tenancy& tenancy) {
+  return std::ranges::any_of(tenancies_, [&](const Tenancy& tenancy) {
     const bool is_its =
         tenancy.kind == Kind::job ? is_in_scope(occupant, tenancy) : occupant.user == tenancy.user;
     return is_its && (tenancy.opens_all || sys::contains(rules_.devices_of(tenancy.gpus), device));
@@ -197,7 +197,7 @@ bool Warden::may_stay(const Occupant& occupant, guard::Device device) const {
 // One may fork meanwhile, and so the search is repeated. What ran before the guard did is spared.
 void Warden::evict(const Tenancy& ended) const {
   constexpr int kMostRounds = 20;
-  std::vector<std::string> guarded = ended.gpus;
+  Strings guarded = ended.gpus;
   std::erase_if(guarded, [&](const std::string& key) {
     return rules_.find(key) == nullptr || !rules_.find(key)->is_guarded;
   });
@@ -215,7 +215,7 @@ void Warden::evict(const Tenancy& ended) const {
       const auto must_go = [&](guard::Device device) {
         return (is_in_scope(occupant, ended) || sys::contains(closed, device)) && !may_stay(occupant, device);
       };
-      if (std::none_of(occupant.devices.begin(), occupant.devices.end(), must_go)) continue;
+      if (std::ranges::none_of(occupant.devices, must_go)) continue;
       sys::send_signal(occupant.process, SIGKILL);
       killed.push_back(occupant.process.pid);
       sys::write_all(STDERR_FILENO, format("killed process {} of uid {}, whose time on the GPU was over\n",
@@ -227,7 +227,7 @@ void Warden::evict(const Tenancy& ended) const {
 
 // A line of history version 1, with no text of the user's in it.
 void Warden::record(const Tenancy& ended) const {
-  std::vector<std::string> indices;
+  Strings indices;
   for (const std::string& key : ended.gpus) {
     if (const auto* gpu = rules_.find(key)) indices.push_back(std::to_string(gpu->index));
   }
@@ -237,7 +237,7 @@ void Warden::record(const Tenancy& ended) const {
       R"("gpus":[{}],"fraction":1,"exit_code":null,"signal":null,"program":"","note":""}})",
       ended.id, sys::host_name(), ended.user, ended.kind != Kind::job, sys::seconds_since_1970() - ran, ran,
       sys::join(indices, ","));
-  const sys::Fd file(open(guard::kHistoryFile, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0644));
+  const sys::Fd file = sys::open_file(guard::kHistoryFile, O_RDWR | O_APPEND | O_CREAT, 0644);
   if (!file || !sys::append_line(file.get(), line)) sys::write_all(STDERR_FILENO, line + "\n");
 }
 

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "history/store.hpp"
-#include "sys/error.hpp"
 #include "sys/fd.hpp"
 #include "sys/files.hpp"
 #include "sys/text.hpp"
@@ -50,7 +49,7 @@ std::size_t read_everyones_history(Summariser& summariser) {
   std::size_t skipped = 0;
   for (const auto& [user, home] : list_homes()) {
     for (const auto& path : files_of(user, {{"HOME", home}})) {
-      const sys::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW));
+      const sys::Fd file = sys::open_file(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
       struct stat status {};
       const bool is_users_file =
           file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == user;

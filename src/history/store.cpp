@@ -27,7 +27,7 @@ void tell_system_log(const std::string& line) {
 void append(const std::string& path, const std::string& line) {
   const std::string folder = path.substr(0, path.rfind('/'));
   const auto open_file = [&] {
-    return sys::Fd(open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600));
+    return sys::open_file(path, O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY, 0600);
   };
   sys::Fd file = open_file();
   if (!file && errno == ENOENT) {
@@ -77,9 +77,9 @@ std::optional<std::string> record(const Entry& entry, const sys::Environment& en
   }
 }
 
-std::vector<std::string> files_of(uid_t user, const sys::Environment& environment) {
+Strings files_of(uid_t user, const sys::Environment& environment) {
   const std::string folder = state_folder(environment).value_or("");
-  std::vector<std::string> files;
+  Strings files;
   for (const auto& name : sys::list_directory(folder)) {
     if (name.starts_with("history-") && name.ends_with(format("-{}.jsonl", user)))
       files.push_back(format("{}/{}", folder, name));

@@ -2,6 +2,7 @@
 
 #include "history/entry.hpp"
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::history {
 
@@ -16,6 +17,6 @@ std::optional<std::string> record(const Entry& entry, const sys::Environment& en
 // The file for one host. Nothing without a home.
 std::optional<std::string> own_file(const sys::Environment& environment, const std::string& host);
 // The user's files: one for each host, since appending over NFS is not atomic.
-std::vector<std::string> files_of(uid_t user, const sys::Environment& environment);
+Strings files_of(uid_t user, const sys::Environment& environment);
 
 }  // namespace gpuden::history

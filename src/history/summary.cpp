@@ -142,8 +142,7 @@ void Summariser::add(const Entry& entry, Phase phase) {
 }
 
 void Summariser::charge(uid_t user, const std::string& host, std::vector<Change> changes) {
-  std::sort(changes.begin(), changes.end(),
-            [](const Change& left, const Change& right) { return left.time < right.time; });
+  std::ranges::sort(changes, [](const Change& left, const Change& right) { return left.time < right.time; });
   Totals& totals = summary_.users[user];
   std::map<int, Holding> holdings;
   for (const Change& change : changes) {

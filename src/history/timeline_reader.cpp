@@ -8,8 +8,6 @@
 
 #include "sys/error.hpp"
 #include "sys/files.hpp"
-#include "sys/format.hpp"
-#include "sys/json.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::history {
@@ -51,12 +49,11 @@ void TimelineReader::save_cache() const {
                              {"offset", progress_->offset},
                              {"mark", progress_->mark},
                              {"gpus", progress_->timeline.gpus}};
-  std::string draft = cache_path() + ".XXXXXX";
-  const sys::Fd file(mkostemp(draft.data(), O_CLOEXEC));
-  if (!file) return;
-  const bool is_saved =
-      sys::write_all(file.get(), cache.dump()) && rename(draft.c_str(), cache_path().c_str()) == 0;
-  if (!is_saved) unlink(draft.c_str());
+  try {
+    sys::replace_file(cache_path(), cache.dump(), 0600);
+  } catch (const sys::Error&) {
+    // The next reader takes longer.
+  }
 }
 
 std::size_t TimelineReader::read_on(int file, off_t size, const sys::Chore& meanwhile) {
@@ -65,7 +62,7 @@ std::size_t TimelineReader::read_on(int file, off_t size, const sys::Chore& mean
   std::string text = read_part(file, start, size);
   // The last line may be half written.
   text.erase(text.rfind('\n') + 1);
-  const auto lines = sys::split(text, '\n');
+  const auto lines = sys::lines_in(text);
   for (std::size_t count = 0; count < lines.size(); ++count) {
     if (const auto entry = parse_line(lines[count])) progress.timeline.add(*entry);
     if (count % 1000 == 999 && meanwhile.on_ready) meanwhile.on_ready();
@@ -76,7 +73,7 @@ std::size_t TimelineReader::read_on(int file, off_t size, const sys::Chore& mean
 }
 
 const UsageTimeline& TimelineReader::read(const sys::Chore& meanwhile) {
-  const sys::Fd file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  const sys::Fd file = sys::open_file(path_, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode))
     return progress_.emplace(Progress{}).timeline;

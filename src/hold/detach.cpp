@@ -1,6 +1,5 @@
 #include "hold/detach.hpp"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,7 +35,7 @@ void fork_and_await(const std::string& title, const Work& work) {
     _exit(0);
   }
   starting.write.reset();
-  while (!sys::await_readable(starting.read.get(), sys::Clock::now() + sys::Waker::kPeriod))
+  while (!sys::await_readable(starting.read.get(), sys::from_now(sys::Waker::kPeriod)))
     kill(detached, SIGCONT);
 }
 

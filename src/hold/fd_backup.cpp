@@ -1,6 +1,7 @@
 #include "hold/fd_backup.hpp"
 
 #include "sys/passing.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::hold {
 
@@ -18,7 +19,7 @@ std::vector<sys::Fd> FdBackup::take_out() const {
   while (true) {
     auto batch = sys::receive_descriptors(fd());
     const bool is_last = batch.size() < sys::kMostDescriptorsAtOnce;
-    std::move(batch.begin(), batch.end(), std::back_inserter(all));
+    sys::append(all, std::move(batch));
     if (is_last) return all;
   }
 }

@@ -9,6 +9,7 @@
 #include "ledger/find.hpp"
 #include "ledger/socket.hpp"
 #include "sys/error.hpp"
+#include "sys/exit_watch.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -16,31 +17,27 @@
 namespace gpuden::hold {
 namespace {
 
-using namespace std::chrono_literals;
-
 class Member {
  public:
-  explicit Member(ledger::Contact link) : link_(std::move(link)), pid_(link_.owner().pid) {
-    if (pid_) process_ = sys::open_process(*pid_);
-    sys::continue_on_event(link_.connection.get());
+  explicit Member(ledger::Contact link)
+      : exit_(sys::find_process(link.owner().pid.value_or(0))), connection_(std::move(link.connection)) {
+    sys::continue_on_event(connection_.get());
   }
 
   // Shells such as tcsh close every descriptor that they inherit, so the connection alone does not tell.
-  bool alive() {
-    if (link_.connection && sys::is_readable(link_.connection.get())) link_.connection.reset();
-    if (link_.connection) return true;
-    if (process_) return !sys::is_readable(process_.get());
-    const auto process = sys::find_process(pid_.value_or(0));
-    return process && !process->zombie;
+  bool has_left() {
+    if (connection_ && sys::is_readable(connection_.get())) connection_.reset();
+    return !connection_ && (!exit_ || exit_->has_ended());
   }
 
-  // What becomes readable at its next change, or -1 if only looking again will tell.
-  [[nodiscard]] int fd() const { return link_.connection ? link_.connection.get() : process_.get(); }
+  void add_to(sys::Poll& poll) const {
+    poll.on(connection_.get());
+    if (!connection_ && exit_) exit_->add_to(poll);
+  }
 
  private:
-  ledger::Contact link_;
-  std::optional<pid_t> pid_;
-  sys::Fd process_;
+  std::optional<sys::ExitWatch> exit_;
+  sys::Fd connection_;
 };
 
 void admit(int door, const ledger::RunningJob& job, std::vector<Member>& members) {
@@ -58,12 +55,9 @@ void hold_for_members(Founding& group, int door, const Settled& settled) {
   std::vector<Member> members;
   const auto watch_members = [&](sys::Poll& poll) {
     admit(door, group.job, members);
-    std::erase_if(members, [](Member& member) { return !member.alive(); });
+    std::erase_if(members, [](Member& member) { return member.has_left(); });
     poll.on(door);
-    for (const Member& member : members) {
-      poll.on(member.fd());
-      if (member.fd() < 0) poll.until(sys::Clock::now() + 500ms);
-    }
+    for (const Member& member : members) member.add_to(poll);
     return members.empty() ? Holding::is_over : Holding::goes_on;
   };
   hold(ledger::Visitors(group.lease),
@@ -73,13 +67,12 @@ void hold_for_members(Founding& group, int door, const Settled& settled) {
 // Nothing if the group has gone, or its founder has failed.
 std::optional<ledger::RunningJob> await_welcome(const ledger::Contact& door, sys::Deadline deadline) {
   if (door.owner().uid != geteuid()) throw sys::Error("another user holds this job's name in the ledger");
-  auto watched = sys::readable(door.connection.get());
-  if (!sys::wait_for({&watched, 1}, deadline)) {
+  if (!sys::await_readable(door.connection.get(), deadline)) {
     throw sys::Error("busy: the job's first process is still waiting for its GPUs", "",
                      sys::Error::Kind::busy);
   }
   std::array<char, 8192> buffer{};
-  const auto size = recv(watched.fd, buffer.data(), buffer.size(), 0);
+  const auto size = recv(door.connection.get(), buffer.data(), buffer.size(), 0);
   const auto words = sys::words({buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
   if (words.size() != 2 || !grant::is_job_id(words[0])) return std::nullopt;
   return ledger::decode_running(std::string(words[0]), words[1]);
@@ -90,7 +83,7 @@ std::optional<ledger::RunningJob> await_welcome(const ledger::Contact& door, sys
 Membership join_group(const std::string& key, const std::function<Founding()>& found,
                       sys::Deadline deadline) {
   const std::string name = "group/" + key;
-  for (const sys::Time patience = sys::Clock::now() + 1s;; sys::wait_for({}, sys::Clock::now() + 5ms)) {
+  for (const sys::Time patience = sys::from_now(1s);; sys::sleep_for(5ms)) {
     if (const sys::Fd door = ledger::bind_name(name)) {
       ledger::listen_on(door.get());
       Founding group = found();

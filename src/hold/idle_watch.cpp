@@ -68,8 +68,7 @@ Step IdleWatch::advance() {
   dismiss_sampler();
   // Without persistence mode, each question starts every idle GPU, and holds up the jobs' own calls
   // meanwhile.
-  using namespace std::chrono_literals;
-  if (sys::passed(asked_at_ + 2s)) rest_until_ = sys::Clock::now() + 3min;
+  if (sys::passed(asked_at_ + 2s)) rest_until_ = sys::from_now(3min);
   return idleness_.note(sys::Clock::now(), is_whole ? sample : unknown);
 }
 

@@ -16,17 +16,16 @@ namespace {
 
 bool logind_kills_sessions_of(const std::string& user) {
   if (!sys::exists("/run/systemd/seats")) return false;  // there is no logind
-  const std::vector<std::string> question{"busctl",
-                                          "get-property",
-                                          "org.freedesktop.login1",
-                                          "/org/freedesktop/login1",
-                                          "org.freedesktop.login1.Manager",
-                                          "KillExcludeUsers",
-                                          "KillOnlyUsers",
-                                          "KillUserProcesses"};
-  const std::string answer =
-      sys::Errand(question, sys::Clock::now() + std::chrono::seconds(5), 1 << 20).finish().output;
-  const auto lines = sys::split(sys::trim(answer), '\n');
+  const Strings question{"busctl",
+                         "get-property",
+                         "org.freedesktop.login1",
+                         "/org/freedesktop/login1",
+                         "org.freedesktop.login1.Manager",
+                         "KillExcludeUsers",
+                         "KillOnlyUsers",
+                         "KillUserProcesses"};
+  const std::string answer = sys::Errand(question, sys::from_now(5s), 1 << 20).finish().output;
+  const auto lines = sys::lines_in(sys::trim(answer));
   if (lines.size() != 3) return false;
 
   constexpr std::string_view kNobody = "as 0";
@@ -43,7 +42,7 @@ bool would_be_ended(const std::string& user) {
   const bool is_in_desktops_terminal =
       groups.find(format("/user@{}.service/", geteuid())) != std::string::npos;
   if (is_in_desktops_terminal) return true;
-  const bool is_in_a_service = groups.find(":/system.slice/") != std::string::npos;
+  const bool is_in_a_service = sys::has_part(groups, ":/system.slice/");
   if (is_in_a_service || guard::is_sheltered(guard::cgroup_of(getpid()))) return false;
   return logind_kills_sessions_of(user);
 }

@@ -8,7 +8,7 @@
 
 namespace gpuden::hold {
 
-// When a lease must end. An order can put that off.
+// When a lease must end. A control message can put that off.
 class TimeLimit {
  public:
   TimeLimit(std::string job_id, sys::Time start, std::optional<sys::Duration> length)
@@ -19,9 +19,9 @@ class TimeLimit {
     return length_ ? sys::Deadline(start_ + *length_) : std::nullopt;
   }
 
-  // Whether that is allowed has been checked by whoever gives the order.
+  // Whether that is allowed has been checked by whoever sends it.
   ledger::Reply extend(sys::Duration more);
-  // For a reservation or a booking, to which no other order means anything.
+  // For a reservation or a booking, to which no other message means anything.
   ledger::Reply obey(const ledger::ControlMessage& message);
   // Publishes it too.
   void lengthen_to(sys::Duration length);

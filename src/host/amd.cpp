@@ -67,7 +67,7 @@ void mark_partitions(std::vector<Gpu>& gpus) {
   const auto card_of = [](const Gpu& gpu) { return std::tuple(gpu.pci.domain, gpu.pci.bus, gpu.pci.device); };
   const std::vector<Gpu> before = gpus;
   for (Gpu& gpu : gpus) {
-    const auto count = [&](auto alike) { return std::count_if(before.begin(), before.end(), alike); };
+    const auto count = [&](auto alike) { return std::ranges::count_if(before, alike); };
     if (count([&](const Gpu& other) { return other.uuid == gpu.uuid; }) > 1) gpu.uuid.reset();
     if (count([&](const Gpu& other) { return other.pci == gpu.pci; }) > 1)
       gpu.part = sys::base_name(gpu.node.value_or(""));
@@ -100,8 +100,7 @@ void check_access(Machine& machine, Host& host, std::vector<Gpu>& gpus) {
 void add_unlisted(Machine& machine, Host& host, std::vector<Gpu>& gpus) {
   for (const auto& name : machine.list("/sys/bus/pci/drivers/amdgpu")) {
     const auto pci = sys::PciAddress::parse(name);
-    if (!pci || std::any_of(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.pci == *pci; }))
-      continue;
+    if (!pci || std::ranges::any_of(gpus, [&](const Gpu& gpu) { return gpu.pci == *pci; })) continue;
     host.confined = true;
     gpus.emplace_back(Gpu{.vendor = std::string(kName), .pci = *pci})
         .make_unreachable("the driver does not list it here");
@@ -129,10 +128,10 @@ void discover(Machine& machine, Host& host) {
   }
   if (!gpus.empty()) check_access(machine, host, gpus);
   if (some_closed) add_unlisted(machine, host, gpus);
-  std::sort(gpus.begin(), gpus.end(), [](const Gpu& left, const Gpu& right) {
+  std::ranges::sort(gpus, [](const Gpu& left, const Gpu& right) {
     return std::tie(left.pci, left.runtime_order) < std::tie(right.pci, right.runtime_order);
   });
-  host.gpus.insert(host.gpus.end(), gpus.begin(), gpus.end());
+  sys::append(host.gpus, gpus);
 }
 
 std::optional<Bytes> read_memory(Machine& machine, const std::string& node) {

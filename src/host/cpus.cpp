@@ -23,7 +23,7 @@ std::optional<int> read_limit(Machine& machine, const std::string& folder, bool 
 std::optional<int> read_quota(Machine& machine) {
   std::optional<int> tightest;
   const std::string memberships = machine.read("/proc/self/cgroup").value_or("");
-  for (const auto line : sys::split(memberships, '\n')) {
+  for (const auto line : sys::lines_in(memberships)) {
     const auto fields = sys::split(line, ':');
     if (fields.size() < 3) continue;
     const bool unified = fields[1].empty();

@@ -59,7 +59,7 @@ std::optional<std::string> doubt_about_ranks(const Showing& showing) {
   if (host.mps) return "MPS may renumber the GPUs";
   if (showing.fenced) return std::nullopt;
   if (host.numbering_doubt || !host.list_uuids(showing.gpus)) return host.numbering_doubt;
-  const GpuIndex last = *std::max_element(showing.gpus.begin(), showing.gpus.end());
+  const GpuIndex last = *std::ranges::max_element(showing.gpus);
   for (const auto index : showing.counted) {
     if (index < last && !host.at(index).uuid)
       return format("GPU {} may not have started", config::number(index));
@@ -108,7 +108,7 @@ std::optional<std::vector<GpuIndex>> fastest_first(Machine& machine, const Host&
   const auto like_the_first = [&](GpuIndex index) {
     return host.at(index).model == host.at(reachable[0]).model;
   };
-  if (std::all_of(reachable.begin(), reachable.end(), like_the_first)) return reachable;
+  if (std::ranges::all_of(reachable, like_the_first)) return reachable;
 
   const std::string report = machine.ask(Probe::cuda_order, "").value_or("");
   std::vector<GpuIndex> order;
@@ -124,8 +124,7 @@ std::optional<std::vector<GpuIndex>> fastest_first(Machine& machine, const Host&
 // Integers where they are safe, because DeepSpeed and others cannot read UUIDs. A MIG instance has no number.
 Masks write_cuda_mask(const Showing& showing) {
   const auto is_instance = [&](GpuIndex index) { return showing.host.at(index).parent.has_value(); };
-  const bool needs_uuids =
-      showing.uuids || std::any_of(showing.gpus.begin(), showing.gpus.end(), is_instance);
+  const bool needs_uuids = showing.uuids || std::ranges::any_of(showing.gpus, is_instance);
   const auto doubt = needs_uuids ? std::nullopt : doubt_about_ranks(showing);
   const auto uuids = needs_uuids || doubt ? showing.host.list_uuids(showing.gpus) : std::nullopt;
   Masks masks{

@@ -12,7 +12,7 @@ namespace gpuden::host {
 std::string probe_fence_support() {
   std::string report = format("landlock {}\n{}", sys::landlock_abi(), geteuid() == 0 ? "root\n" : "");
   const std::string mounts = sys::read_file("/proc/self/mounts").value_or("");
-  for (const auto line : sys::split(mounts, '\n')) {
+  for (const auto line : sys::lines_in(mounts)) {
     const auto fields = sys::words(line);  // SOURCE FOLDER TYPE OPTIONS
     if (fields.size() < 4 || fields[2] != "autofs") continue;
     const bool is_in_root = fields[1].rfind('/') == 0;
@@ -27,7 +27,7 @@ void read_fence_support(Machine& machine, Host& host) {
   if (host.fence_support) return;
   FenceSupport& support = host.fence_support.emplace();
   const std::string report = machine.ask(Probe::fence, "").value_or("");
-  for (const auto line : sys::split(report, '\n')) {
+  for (const auto line : sys::lines_in(report)) {
     const auto words = sys::words(line);
     if (line == "root") support.is_root = true;
     if (words.size() != 2) continue;

@@ -35,7 +35,7 @@ std::optional<FileFacts> parse_file_facts(std::string_view answer) {
 }
 
 std::string probe_file_start(const std::string& path) {
-  const sys::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const sys::Fd file = sys::open_file(path, O_RDONLY | O_NONBLOCK);
   std::uint32_t start = 0;
   return file && read(file.get(), &start, sizeof start) == sizeof start ? format("{:08x}", start) : "";
 }
@@ -51,11 +51,11 @@ std::string probe_processes(const std::string& names) {
 }
 
 std::string probe_xorg_log(const std::string& path) {
-  std::vector<std::string> lines;
+  Strings lines;
   const std::string log = sys::read_file(path).value_or("");
-  for (const auto whole : sys::split(log, '\n')) {
+  for (const auto whole : sys::lines_in(log)) {
     const std::string line(sys::trim(whole.substr(std::min(whole.find("NVIDIA("), whole.size()))));
-    const bool tells = line.ends_with("connected") || line.find(" at PCI:") != std::string::npos;
+    const bool tells = line.ends_with("connected") || sys::has_part(line, " at PCI:");
     if (tells && lines.size() < 256 && !sys::contains(lines, line)) lines.push_back(sys::printable(line));
   }
   return sys::join(lines, "\n");
@@ -66,7 +66,7 @@ std::string probe_kernel_module(const std::string& name) {
   uname(&kernel);
   const std::string modules =
       sys::read_file(format("/lib/modules/{}/modules.dep", std::string_view(kernel.release))).value_or("");
-  for (const auto line : sys::split(modules, '\n')) {
+  for (const auto line : sys::lines_in(modules)) {
     const auto file = sys::base_name(line.substr(0, line.find(':')));
     if (file.starts_with(name + ".ko") || file.starts_with(name + "-current.ko")) return std::string(file);
   }

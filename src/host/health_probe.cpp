@@ -43,7 +43,7 @@ std::string probe_gpu_health() {
 }
 
 std::string probe_kernel_xids() {
-  const sys::Fd log(open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const sys::Fd log = sys::open_file("/dev/kmsg", O_RDONLY | O_NONBLOCK);
   std::set<std::string> xids;
   std::array<char, 8192> record{};
   for (ssize_t size = 0; (size = read(log.get(), record.data(), record.size())) > 0;) {

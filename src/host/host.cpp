@@ -33,7 +33,7 @@ int Cpus::usable() const {
 
 const Gpu* Host::find(sys::PciAddress pci) const {
   const auto found =
-      std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.pci == pci && !gpu.parent; });
+      std::ranges::find_if(gpus, [&](const Gpu& gpu) { return gpu.pci == pci && !gpu.parent; });
   return found == gpus.end() ? nullptr : &*found;
 }
 
@@ -78,13 +78,13 @@ void Gpu::make_unreachable(std::string reason) {
 }
 
 bool Host::has(std::string_view vendor) const {
-  return std::any_of(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.vendor == vendor; });
+  return std::ranges::any_of(gpus, [&](const Gpu& gpu) { return gpu.vendor == vendor; });
 }
 
 std::vector<GpuIndex> Host::counted(std::string_view vendor) const {
   std::vector<GpuIndex> indices = reachable();
   std::erase_if(indices, [&](GpuIndex index) { return at(index).vendor != vendor || at(index).parent; });
-  std::stable_sort(indices.begin(), indices.end(), [&](GpuIndex left, GpuIndex right) {
+  std::ranges::stable_sort(indices, [&](GpuIndex left, GpuIndex right) {
     return at(left).runtime_order < at(right).runtime_order;
   });
   return indices;
@@ -104,11 +104,11 @@ std::vector<GpuIndex> Host::leasable(const std::vector<GpuIndex>& indices) const
 
 int Host::shares() const {
   const auto counts = [](const Gpu& gpu) { return !gpu.integrated && !gpu.has_mig_instance; };
-  return std::max(1, static_cast<int>(std::count_if(gpus.begin(), gpus.end(), counts)));
+  return std::max(1, static_cast<int>(std::ranges::count_if(gpus, counts)));
 }
 
 std::optional<std::string> Host::list_uuids(const std::vector<GpuIndex>& indices) const {
-  std::vector<std::string> uuids;
+  Strings uuids;
   for (const auto index : indices) {
     const auto& uuid = at(index).uuid;
     if (!uuid) return std::nullopt;

@@ -10,6 +10,7 @@
 #include "config/selector.hpp"
 #include "config/units.hpp"
 #include "sys/pci_address.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::host {
 
@@ -38,7 +39,7 @@ struct Usage {
 
 // Where a GPU sits in the machine.
 struct Placement {
-  std::vector<std::string> bridges;  // from the PCI root down
+  Strings bridges;  // from the PCI root down
   std::optional<int> numa_node;
   std::vector<int> near_cpus;
   std::map<sys::PciAddress, int> nvlinks;  // how many lead to each GPU or switch
@@ -53,7 +54,7 @@ constexpr std::string_view kNvidiaName = "nvidia";
 struct MigParent {
   GpuIndex index{};
   std::optional<std::string> uuid;
-  std::vector<std::string> access_nodes;  // the instance's own device files, beside the card's
+  Strings access_nodes;  // the instance's own device files, beside the card's
 };
 
 // What can be leased: a card, one of its partitions, or a MIG instance.
@@ -143,18 +144,18 @@ struct FenceSupport {
 
 struct Host {
   std::string name;
-  std::vector<Gpu> gpus;                // in index order: discrete ones by vendor, then integrated ones
-  std::vector<std::string> open_nodes;  // those of discrete GPUs that the caller can open
+  std::vector<Gpu> gpus;  // in index order: discrete ones by vendor, then integrated ones
+  Strings open_nodes;     // those of discrete GPUs that the caller can open
   std::optional<DriverProblem> driver_problem;
   // Why CUDA may count these GPUs differently from their PCI order.
   std::optional<std::string> numbering_doubt;
   std::optional<UsageProblem> usage_problem;
   // A sign of GPUs that gpuden cannot list, in words.
   std::optional<std::string> unlisted_hardware;
-  std::vector<std::string> ignored_programs;  // the site's, whose processes make no GPU busy
-  bool hides_processes = false;               // in a container, where NVML lists only its own
-  bool confined = false;    // a device cgroup or a container keeps some GPUs from the caller
-  bool is_guarded = false;  // see Machine::is_guarded
+  Strings ignored_programs;      // the site's, whose processes make no GPU busy
+  bool hides_processes = false;  // in a container, where NVML lists only its own
+  bool confined = false;         // a device cgroup or a container keeps some GPUs from the caller
+  bool is_guarded = false;       // see Machine::is_guarded
   bool mps = false;
   std::optional<FenceSupport> fence_support;  // see read_fence_support
   Cpus cpus;

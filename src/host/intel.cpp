@@ -31,7 +31,7 @@ void discover(Machine& machine, Host& host) {
       if (const auto pci = sys::PciAddress::parse(name)) addresses.push_back(*pci);
     }
   }
-  std::sort(addresses.begin(), addresses.end());
+  std::ranges::sort(addresses);
   for (const auto pci : addresses) {
     // A discrete card always sits behind a bridge.
     Gpu gpu{.vendor = std::string(kName), .pci = pci, .integrated = pci.domain == 0 && pci.bus == 0};
@@ -56,7 +56,7 @@ void discover(Machine& machine, Host& host) {
 // Only Max cards have several. The xe driver lists them as tiles, and i915 as GTs.
 int count_tiles(Machine& machine, const Gpu& gpu) {
   if (!gpu.name().starts_with(kMax)) return 1;
-  std::vector<std::string> names = machine.list(gpu.sysfs_folder());
+  Strings names = machine.list(gpu.sysfs_folder());
   for (const auto& card : machine.list(gpu.sysfs_folder() + "/drm")) {
     for (auto& name : machine.list(format("{}/drm/{}/gt", gpu.sysfs_folder(), card)))
       names.push_back(std::move(name));
@@ -67,7 +67,7 @@ int count_tiles(Machine& machine, const Gpu& gpu) {
 // Level Zero's current packages leave out graphics from before Gen12.
 bool is_too_old_for_level_zero(const Gpu& gpu) {
   const auto starts = sys::words("01 04 0a 0c 0d 0f 16 19 1a 22 31 3e 45 4e 59 5a 87 8a 9b");
-  return gpu.integrated && std::any_of(starts.begin(), starts.end(), [&](std::string_view start) {
+  return gpu.integrated && std::ranges::any_of(starts, [&](std::string_view start) {
            return gpu.name().find(format("[{}", start)) != std::string::npos;
          });
 }
@@ -85,8 +85,8 @@ std::optional<MaskReading> read_mask(Machine& machine, const Host& host,
 
   if (sys::lookup(environment, "ZE_ENABLE_PCI_ID_DEVICE_ORDER") == "1") {
     std::erase_if(reading.gpus, [&](auto index) { return is_too_old_for_level_zero(host.at(index)); });
-    std::sort(reading.gpus.begin(), reading.gpus.end(),
-              [&](auto left, auto right) { return host.at(left).pci < host.at(right).pci; });
+    std::ranges::sort(reading.gpus,
+                      [&](auto left, auto right) { return host.at(left).pci < host.at(right).pci; });
   }
   const bool numbers_cards = sys::lookup(environment, "ZE_FLAT_DEVICE_HIERARCHY") == "COMPOSITE";
   const auto entries = sys::split(*mask, ',');

@@ -18,9 +18,9 @@
 namespace gpuden::host {
 namespace {
 
-std::vector<std::string> folders_in(std::string_view variable) {
+Strings folders_in(std::string_view variable) {
   const std::string value = sys::lookup(sys::current_environment(), variable).value_or("");
-  std::vector<std::string> folders;
+  Strings folders;
   for (const auto folder : sys::split(value, ':')) folders.emplace_back(folder.empty() ? "." : folder);
   return folders;
 }
@@ -29,11 +29,11 @@ std::vector<std::string> folders_in(std::string_view variable) {
 bool is_main_soname(std::string_view name) {
   const auto parts = sys::split(name, '.');
   return parts.size() == 3 && parts[1] == "so" &&
-         sys::contains(sys::words("libcudart libcublas libcudnn libnccl libnvJitLink"), parts[0]);
+         sys::is_one_of(parts[0], "libcudart libcublas libcudnn libnccl libnvJitLink");
 }
 
 sys::Fd make_nameless_file(const std::string& folder) {
-  sys::Fd file(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+  sys::Fd file = sys::open_file(folder, O_TMPFILE | O_RDWR, 0600);
   if (file || errno != EOPNOTSUPP) return file;
   // NFS has no files without a name.
   std::string path = folder + "/.gpuden-XXXXXX";
@@ -58,7 +58,7 @@ bool is_on_network(const std::string& folder) {
 template <typename Test>
 bool has_row(const std::string& path, Test test) {
   const std::string table = sys::read_file(path).value_or("");
-  return std::ranges::any_of(sys::split(table, '\n'), [&](std::string_view line) {
+  return std::ranges::any_of(sys::lines_in(table), [&](std::string_view line) {
     const auto fields = sys::words(line);
     return fields.size() > 3 && test(fields);
   });

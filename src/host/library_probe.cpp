@@ -22,7 +22,7 @@ std::string probe_library(const std::string& name) {
   constexpr int kStubLibrary = 34;
   int version = 0;
   const bool stub = name.starts_with("libcuda.so") &&
-                    (path.find("/stubs/") != std::string::npos ||
+                    (sys::has_part(path, "/stubs/") ||
                      sys::Library(name.c_str()).call("cuDriverGetVersion", &version) == kStubLibrary);
   return format("{}\n{}", stub ? "stub" : "found", path);
 }
@@ -95,7 +95,7 @@ std::string probe_cuda_order() {
   unsetenv("CUDA_DEVICE_ORDER");
   const std::string report = probe_cuda();
   std::string addresses;
-  for (const auto line : sys::split(sys::trim(report), '\n')) {
+  for (const auto line : sys::lines_in(sys::trim(report))) {
     if (!line.starts_with("cuInit")) addresses += format("{}\n", sys::words(line)[0]);
   }
   return addresses;

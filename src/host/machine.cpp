@@ -29,7 +29,6 @@ namespace gpuden::host {
 
 namespace {
 
-using namespace std::chrono_literals;
 using Texts = std::vector<std::optional<std::string>>;
 
 }  // namespace
@@ -42,13 +41,13 @@ sys::Duration drivers_start_limit() {
   return 30s + 4s * static_cast<int>(sys::list_directory("/proc/driver/nvidia/gpus").size());
 }
 
-Texts Machine::read_from_driver(const std::vector<std::string>& paths) {
+Texts Machine::read_from_driver(const Strings& paths) {
   Texts texts;
   for (const auto& path : paths) texts.push_back(read(path));
   return texts;
 }
 
-Texts LiveMachine::read_from_driver(const std::vector<std::string>& paths) {
+Texts LiveMachine::read_from_driver(const Strings& paths) {
   if (paths.empty()) return {};
   if (auto texts = sys::read_in_time(paths, unanswered_.empty() ? 5s : 1s)) return *texts;
   // One by one, so that a hung GPU does not take the others with it.
@@ -80,7 +79,7 @@ std::optional<std::string> LiveMachine::read_document(const std::string& path) {
   return sys::read_user_file(path);
 }
 std::string LiveMachine::name() { return sys::host_name(); }
-std::vector<std::string> LiveMachine::list(const std::string& path) { return sys::list_directory(path); }
+Strings LiveMachine::list(const std::string& path) { return sys::list_directory(path); }
 std::optional<std::string> LiveMachine::link(const std::string& path) { return sys::read_link(path); }
 std::vector<int> LiveMachine::allowed_cpus() { return sys::allowed_cpus(); }
 

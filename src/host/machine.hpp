@@ -8,6 +8,7 @@
 
 #include "host/host.hpp"
 #include "sys/child.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::host {
 
@@ -47,11 +48,11 @@ class Machine {
 
   virtual std::optional<std::string> read(const std::string& path) = 0;
   // For files that a hung driver may never give. Those are then absent, and named by unanswered().
-  virtual std::vector<std::optional<std::string>> read_from_driver(const std::vector<std::string>& paths);
+  virtual std::vector<std::optional<std::string>> read_from_driver(const Strings& paths);
   // For a file that a person or a scheduler wrote. Nothing if it is absent; throws if it is unreadable.
   virtual std::optional<std::string> read_document(const std::string& path) = 0;
   virtual std::string name() = 0;
-  virtual std::vector<std::string> list(const std::string& path) = 0;
+  virtual Strings list(const std::string& path) = 0;
   virtual std::optional<std::string> link(const std::string& path) = 0;
   // For reading and writing. It does not open the file, which would wake a GPU.
   virtual Access access(const std::string& path) = 0;
@@ -59,7 +60,7 @@ class Machine {
   // Nothing if the library crashed or hung.
   virtual std::optional<std::string> ask(Probe probe, const std::string& argument) = 0;
 
-  [[nodiscard]] virtual std::vector<std::string> unanswered() const { return {}; }
+  [[nodiscard]] virtual Strings unanswered() const { return {}; }
   // The guard keeps the GPUs from this process, but would open them to a lease. They then count as open.
   virtual bool is_guarded() { return false; }
 
@@ -101,15 +102,15 @@ class LiveMachine final : public Machine {
   explicit LiveMachine(std::function<void(std::string_view)> notify = {}) : notify_(std::move(notify)) {}
 
   std::optional<std::string> read(const std::string& path) override;
-  std::vector<std::optional<std::string>> read_from_driver(const std::vector<std::string>& paths) override;
+  std::vector<std::optional<std::string>> read_from_driver(const Strings& paths) override;
   std::optional<std::string> read_document(const std::string& path) override;
   std::string name() override;
-  std::vector<std::string> list(const std::string& path) override;
+  Strings list(const std::string& path) override;
   std::optional<std::string> link(const std::string& path) override;
   Access access(const std::string& path) override;
   std::vector<int> allowed_cpus() override;
   std::optional<std::string> ask(Probe probe, const std::string& argument) override;
-  [[nodiscard]] std::vector<std::string> unanswered() const override { return unanswered_; }
+  [[nodiscard]] Strings unanswered() const override { return unanswered_; }
   bool is_guarded() override;
   // To show the whole host, even from inside one of the guard's jobs.
   void look_past_guard();
@@ -123,7 +124,7 @@ class LiveMachine final : public Machine {
   std::optional<std::string> ask_driver(const std::function<std::string()>& work);
 
   std::function<void(std::string_view)> notify_;
-  std::vector<std::string> unanswered_;
+  Strings unanswered_;
   std::optional<bool> is_guarded_;
   bool may_load_driver_ = true;
   std::map<std::string, bool> closed_by_landlock_;

@@ -6,7 +6,7 @@ namespace gpuden::host {
 
 MemoryKills::MemoryKills(Machine& machine) : machine_(machine) {
   const std::string memberships = machine.read("/proc/self/cgroup").value_or("");
-  for (const auto line : sys::split(memberships, '\n')) {
+  for (const auto line : sys::lines_in(memberships)) {
     const auto fields = sys::split(line, ':');
     if (fields.size() < 3 || (!fields[1].empty() && fields[1] != "memory")) continue;
     path_ = line.substr(fields[0].size() + fields[1].size() + 2);
@@ -19,8 +19,8 @@ MemoryKills::MemoryKills(Machine& machine) : machine_(machine) {
 }
 
 // From the caller's own upwards. In a container its path may not exist, but the root does.
-std::vector<std::string> MemoryKills::folders() const {
-  std::vector<std::string> folders{root_ + path_};
+Strings MemoryKills::folders() const {
+  Strings folders{root_ + path_};
   for (auto end = path_.rfind('/'); end != std::string::npos;
        end = end == 0 ? std::string::npos : path_.rfind('/', end - 1))
     folders.push_back(root_ + path_.substr(0, end));
@@ -32,7 +32,7 @@ std::optional<std::uint64_t> MemoryKills::count() const {
     const std::string events =
         machine_.read(folder + (is_unified_ ? "/memory.events" : "/memory.oom_control")).value_or("");
     const auto words = sys::words(events);
-    const auto key = std::find(words.begin(), words.end(), "oom_kill");
+    const auto key = std::ranges::find(words, "oom_kill");
     if (words.end() - key > 1) return sys::to_number<std::uint64_t>(key[1]);
   }
   return std::nullopt;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/machine.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::host {
 
@@ -16,7 +17,7 @@ class MemoryKills {
   [[nodiscard]] std::optional<Bytes> limit() const;
 
  private:
-  [[nodiscard]] std::vector<std::string> folders() const;
+  [[nodiscard]] Strings folders() const;
 
   Machine& machine_;
   std::string root_ = "/sys/fs/cgroup";

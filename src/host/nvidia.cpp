@@ -34,14 +34,14 @@ std::optional<int> capability_by_name(const std::string& model) {
                                                                      {"GTX 9", 52},
                                                                      {"GTX 10", 61}}};
   for (const auto& [series, capability] : kSeries) {
-    if (model.find(series) != std::string::npos) return capability;
+    if (sys::has_part(model, series)) return capability;
   }
   return std::nullopt;
 }
 
 void read_procfs(Machine& machine, Host& host) {
   const auto names = machine.list("/proc/driver/nvidia/gpus/");
-  std::vector<std::string> paths;
+  Strings paths;
   for (const auto& name : names) paths.push_back(format("/proc/driver/nvidia/gpus/{}/information", name));
   const auto texts = machine.read_from_driver(paths);
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -61,7 +61,7 @@ void read_procfs(Machine& machine, Host& host) {
 bool libraries_make_nodes(Machine& machine) {
   if (machine.access("/dev/.gpuden") != Access::absent) return false;
   const std::string parameters = machine.read("/proc/driver/nvidia/params").value_or("");
-  return parameters.find("ModifyDeviceFiles: 0") == std::string::npos;
+  return !sys::has_part(parameters, "ModifyDeviceFiles: 0");
 }
 
 bool lacks_node(Machine& machine, const Gpu& gpu) {
@@ -96,8 +96,7 @@ void add_unlisted_and_number(Machine& machine, Host& host) {
     host.confined = true;
     host.gpus.emplace_back(Gpu{.pci = *pci}).make_unreachable("the driver does not list it here");
   }
-  std::sort(host.gpus.begin(), host.gpus.end(),
-            [](const Gpu& left, const Gpu& right) { return left.pci < right.pci; });
+  std::ranges::sort(host.gpus, [](const Gpu& left, const Gpu& right) { return left.pci < right.pci; });
   int rank = 0;
   for (auto& gpu : host.gpus) gpu.index = GpuIndex{rank++};
 }
@@ -107,7 +106,7 @@ void check_access(Machine& machine, Host& host) {
     const auto node = name.starts_with("nvidia") ? nvidia_node(name.substr(6)) : std::nullopt;
     if (node && machine.access(*node) == Access::granted) host.open_nodes.push_back(*node);
   }
-  std::sort(host.open_nodes.begin(), host.open_nodes.end());
+  std::ranges::sort(host.open_nodes);
   const auto refuse = [&](Gpu& gpu, const std::string& node) {
     const Access access = machine.access(node);
     if (access != Access::denied) host.confined = true;
@@ -183,7 +182,7 @@ void check_mig(Machine& machine, Host& host) {
 
 std::optional<DriverProblem> describe_driverless_hardware(Machine& machine) {
   auto addresses = machine.list("/sys/bus/pci/devices");
-  std::sort(addresses.begin(), addresses.end());
+  std::ranges::sort(addresses);
   for (const auto& address : addresses) {
     const std::string device = "/sys/bus/pci/devices/" + address;
     if (!machine.read(device + "/vendor").value_or("").starts_with("0x10de")) continue;
@@ -254,7 +253,7 @@ void mark_mig(Host& host, Gpu& gpu) {
 std::optional<Gpu> parse_information(std::string_view folder, std::string_view text) {
   Gpu gpu;
   auto pci = sys::PciAddress::parse(folder);
-  for (const auto line : sys::split(text, '\n')) {
+  for (const auto line : sys::lines_in(text)) {
     const auto colon = line.find(':');
     const auto key = sys::trim(line.substr(0, colon));
     const auto value = sys::trim(line.substr(colon + 1));

@@ -41,7 +41,7 @@ std::vector<GpuProcess> parse_processes(std::string_view text) {
 void add_graphics(std::vector<GpuProcess>& processes, std::string_view text) {
   for (const GpuProcess& drawing : parse_processes(text)) {
     const auto is_same = [&](const GpuProcess& process) { return process.pid == drawing.pid; };
-    const auto known = std::find_if(processes.begin(), processes.end(), is_same);
+    const auto known = std::ranges::find_if(processes, is_same);
     (known != processes.end() ? *known : processes.emplace_back(drawing)).draws = true;
   }
 }
@@ -107,8 +107,7 @@ void apply_fact(Host& host, Gpu& gpu, std::string_view key, std::string_view val
 // `select` gives the card or MIG instance that the following lines describe, or null. It returns how many
 // GPUs NVML has started, if it says.
 template <typename Select>
-std::optional<int> ask(Machine& machine, Host& host, const std::vector<std::string>& addresses,
-                       Select select) {
+std::optional<int> ask(Machine& machine, Host& host, const Strings& addresses, Select select) {
   const auto report = machine.ask(Probe::nvml, sys::join(addresses, " "));
   if (!report) {
     host.usage_problem = {UsageProblem::Kind::no_answer, "NVML crashed or did not answer in time"};
@@ -117,7 +116,7 @@ std::optional<int> ask(Machine& machine, Host& host, const std::vector<std::stri
   std::optional<int> started;
   Gpu* gpu = nullptr;
   sys::PciAddress card;
-  for (const auto line : sys::split(*report, '\n')) {
+  for (const auto line : sys::lines_in(*report)) {
     const auto key = line.substr(0, line.find(' '));
     const auto value = sys::trim(line.substr(key.size()));
     if (key == "absent")
@@ -139,7 +138,7 @@ std::optional<int> ask(Machine& machine, Host& host, const std::vector<std::stri
 }
 
 std::optional<int> ask_about(Machine& machine, Host& host, const std::vector<GpuIndex>& gpus) {
-  std::vector<std::string> addresses;
+  Strings addresses;
   for (const auto index : gpus) {
     Gpu& gpu = host.at(index);
     gpu.placement.nvlinks.clear();
@@ -180,7 +179,7 @@ void discover_by_nvml(Machine& machine, Host& host) {
 
 void discover_mig_instances(Machine& machine, Host& host, const std::vector<GpuIndex>& cards) {
   if (cards.empty() || host.usage_problem) return;
-  std::vector<std::string> addresses;
+  Strings addresses;
   addresses.reserve(cards.size());
   for (const auto index : cards) addresses.push_back(host.at(index).pci.text());
   const auto add = [&](sys::PciAddress pci, const std::string& part) -> Gpu* {

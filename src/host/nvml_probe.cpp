@@ -159,8 +159,8 @@ class DeviceReport {
   std::string text_;
 };
 
-std::vector<std::string> all_addresses(const sys::Library& library) {
-  std::vector<std::string> addresses;
+Strings all_addresses(const sys::Library& library) {
+  Strings addresses;
   unsigned count = 0;
   library.call("nvmlDeviceGetCount_v2", &count);
   for (unsigned i = 0; i < count; ++i) {
@@ -186,8 +186,7 @@ std::string probe_nvml(const std::string& pci_addresses) {
   std::string report;
   if (unsigned count = 0; library.succeeds("nvmlDeviceGetCount_v2", &count))
     report = format("count {}\n", count);
-  for (const auto& address :
-       asked.empty() ? all_addresses(library) : std::vector<std::string>(asked.begin(), asked.end())) {
+  for (const auto& address : asked.empty() ? all_addresses(library) : Strings(asked.begin(), asked.end())) {
     nvml::Device device = nullptr;
     const auto status = library.call("nvmlDeviceGetHandleByPciBusId_v2", address.c_str(), &device);
     // Without a descriptor to open it with, NVML says the same of a GPU as if it had failed to start.

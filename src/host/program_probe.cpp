@@ -21,8 +21,8 @@ constexpr int kNotFound = 127;
 }  // namespace
 
 std::string probe_program(const std::string& command) {
-  const auto parts = sys::split(command, '\n');
-  std::vector<std::string> words(parts.begin(), parts.end());
+  const auto parts = sys::lines_in(command);
+  Strings words(parts.begin(), parts.end());
   sys::Pipe pipe = sys::make_pipe();
   const pid_t child = sys::checked(fork(), "start a program");
   if (child == 0) {

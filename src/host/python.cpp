@@ -23,7 +23,7 @@ int major_of(std::string_view version) { return sys::to_number<int>(digits_at(ve
 
 // "12.4" of the line "cuda: Optional[str] = '12.4'". Empty for None.
 std::string assigned_text(std::string_view source, std::string_view name) {
-  for (const auto line : sys::split(source, '\n')) {
+  for (const auto line : sys::lines_in(source)) {
     const auto quote = line.find_first_of("'\"");
     if (line.substr(0, line.find_first_of(" :=")) == name && quote != kNone)
       return std::string(line.substr(quote + 1, line.find(line[quote], quote + 1) - quote - 1));
@@ -33,9 +33,9 @@ std::string assigned_text(std::string_view source, std::string_view name) {
 
 // What torch.cuda.get_arch_list() returns stands in its library as one text, such as "sm_80 sm_90
 // compute_90".
-std::vector<std::string> read_architectures(const std::string& library, std::string_view start) {
+Strings read_architectures(const std::string& library, std::string_view start) {
   constexpr std::size_t kLargest = 256 << 20;
-  const sys::Fd file(open(library.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const sys::Fd file = sys::open_file(library, O_RDONLY | O_NONBLOCK);
   const std::string bytes = file ? sys::read_all(file.get(), kLargest).value_or("") : "";
   const std::string mark = '\0' + std::string(start);
   std::vector<std::string_view> longest;

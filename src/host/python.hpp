@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "sys/text.hpp"
+
 // The frameworks in a Python environment, as their files describe them. Nothing is imported.
 namespace gpuden::host {
 
@@ -22,8 +24,8 @@ struct Framework {
   std::string package;
   std::string version;
   std::optional<Platform> platform;
-  std::string toolkit;                     // the version of CUDA or ROCm, as far as it is known
-  std::vector<std::string> architectures;  // such as sm_80, compute_90 or gfx90a; empty if unknown
+  std::string toolkit;    // the version of CUDA or ROCm, as far as it is known
+  Strings architectures;  // such as sm_80, compute_90 or gfx90a; empty if unknown
   std::vector<ToolkitLibrary> libraries;
   std::optional<std::string> unused_plugin;  // JAX's, if it is of another version than jaxlib
   bool is_from_conda = false;

@@ -5,6 +5,7 @@
 #include "host/library_probe.hpp"
 #include "host/program_probe.hpp"
 #include "sys/child.hpp"
+#include "sys/clock.hpp"
 #include "sys/environment.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -13,21 +14,20 @@
 namespace gpuden::host {
 namespace {
 
-using namespace std::chrono_literals;
 using Paths = std::map<std::string, std::optional<std::string>>;  // by the library's name
 
 bool is_toolkits(std::string_view name) {
   const auto parts = sys::split(name, '.');
   return parts.size() >= 3 && parts[1] == "so" &&
-         sys::contains(sys::words("libcudart libcublas libcublasLt libcudnn libcufft libcusparse libcusolver "
-                                  "libnccl libnvJitLink"),
-                       parts[0]);
+         sys::is_one_of(parts[0],
+                        "libcudart libcublas libcublasLt libcudnn libcufft libcusparse libcusolver "
+                        "libnccl libnvJitLink");
 }
 
 // The copies that pip has put in nvidia/*/lib, that a wheel carries, or that conda has installed.
 Paths find_own_copies(const Installation& installation, const Package& package) {
-  std::vector<std::string> folders{package.file(package.name + "/lib")};
-  std::vector<std::string> sites;
+  Strings folders{package.file(package.name + "/lib")};
+  Strings sites;
   for (const Package& each : installation.packages) {
     if (sys::contains(sites, each.site)) continue;
     sites.push_back(each.site);
@@ -49,7 +49,7 @@ Paths ask_loader(const std::string& linked) {
   const std::string answer =
       sys::ask_child([&] { return probe_program("ldd\n" + linked); }, 30s).value_or("");
   Paths picks;
-  for (const auto line : sys::split(answer, '\n')) {
+  for (const auto line : sys::lines_in(answer)) {
     const auto arrow = line.find(" => ");
     const auto name = sys::trim(line.substr(0, arrow));
     if (arrow == std::string_view::npos || !is_toolkits(name)) continue;
@@ -82,7 +82,7 @@ bool has_package_for(const Installation& installation, std::string_view library)
 // For a framework that opens them by name. LD_LIBRARY_PATH comes before its own folders, which are a RUNPATH.
 Paths search_by_name(const Package& package, int cuda_major, const Paths& own) {
   const std::string cudnn = package.requirement("nvidia-cudnn").value_or("");
-  const bool has_cudnn_8 = cudnn.find("=8.") != std::string::npos || cudnn.find(">=8") != std::string::npos;
+  const bool has_cudnn_8 = sys::has_part(cudnn, "=8.") || sys::has_part(cudnn, ">=8");
   std::vector names{format("libcudart.so.{}", cuda_major == 11 ? "11.0" : std::to_string(cuda_major)),
                     format("libcublas.so.{}", cuda_major)};
   if (!cudnn.empty() || cuda_major == 11)

@@ -4,6 +4,7 @@
 
 #include "host/program_probe.hpp"
 #include "sys/child.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -12,8 +13,6 @@
 namespace gpuden::host {
 namespace {
 
-using namespace std::chrono_literals;
-
 // The mark sets our lines apart from whatever a site's start-up code prints.
 constexpr std::string_view kMark = "gpuden: ";
 constexpr std::string_view kQuestion =
@@ -21,31 +20,31 @@ constexpr std::string_view kQuestion =
     "sys.prefix] + sys.path))";
 
 // Nothing if there is no such program.
-std::optional<std::vector<std::string>> ask(const std::string& program) {
+std::optional<Strings> ask(const std::string& program) {
   const auto answer =
       sys::ask_child([&] { return probe_program(format("{}\n-c\n{}", program, kQuestion)); }, 30s);
   if (!answer) throw sys::Error(format("{} does not answer", program));
   if (answer->empty()) return std::nullopt;
-  std::vector<std::string> lines;
-  for (const auto line : sys::split(*answer, '\n')) {
+  Strings lines;
+  for (const auto line : sys::lines_in(*answer)) {
     if (line.starts_with(kMark)) lines.emplace_back(line.substr(kMark.size()));
   }
   if (lines.size() < 3) {
-    throw sys::Error(format("{} is not a Python that starts", program),
-                     sys::printable(sys::trim(std::string_view(*answer).substr(answer->find('\n'), 300))),
-                     sys::Error::Kind::usage);
+    throw sys::usage_error(
+        format("{} is not a Python that starts", program),
+        sys::printable(sys::trim(std::string_view(*answer).substr(answer->find('\n'), 300))));
   }
   return lines;
 }
 
-std::vector<std::string> candidates_for(const std::string& interpreter) {
+Strings candidates_for(const std::string& interpreter) {
   if (interpreter.empty()) return {"python", "python3"};
   return {interpreter, interpreter + "/bin/python"};
 }
 
 void add_packages(const std::string& site, std::vector<Package>& packages) {
-  std::vector<std::string> entries = sys::list_directory(site);
-  std::sort(entries.begin(), entries.end());
+  Strings entries = sys::list_directory(site);
+  std::ranges::sort(entries);
   for (const std::string& entry : entries) {
     const bool is_egg = entry.ends_with(".egg-info");
     if (!is_egg && !entry.ends_with(".dist-info")) continue;
@@ -66,7 +65,7 @@ std::string Package::file(std::string_view path) const { return format("{}/{}", 
 std::optional<std::string> Package::requirement(std::string_view start) const {
   const std::string text = sys::read_file(metadata).value_or("");
   const std::string heading = format("Requires-Dist: {}", start);
-  for (const auto line : sys::split(text, '\n')) {
+  for (const auto line : sys::lines_in(text)) {
     if (line.starts_with(heading)) return std::string(line.substr(heading.size()));
   }
   return std::nullopt;
@@ -94,9 +93,9 @@ Installation read_installation(const std::string& interpreter) {
     }
     return installation;
   }
-  throw sys::Error(
+  throw sys::usage_error(
       interpreter.empty() ? "PATH has no python or python3" : format("cannot run {}", interpreter),
-      "name an interpreter or an environment, as in --python .venv/bin/python", sys::Error::Kind::usage);
+      "name an interpreter or an environment, as in --python .venv/bin/python");
 }
 
 }  // namespace gpuden::host

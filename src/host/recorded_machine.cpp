@@ -35,7 +35,7 @@ std::string RecordedMachine::key_of(Probe probe, const std::string& argument) {
   return probe == Probe::nvml || argument.empty() ? name : name + " " + argument;
 }
 
-std::vector<std::string> RecordedMachine::list(const std::string& path) {
+Strings RecordedMachine::list(const std::string& path) {
   if (auto listed = answer(folders, path)) return *listed;
   const std::string folder = path.ends_with('/') ? path : path + "/";
   std::set<std::string> names;

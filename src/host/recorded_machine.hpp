@@ -3,6 +3,7 @@
 #include <map>
 
 #include "host/machine.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::host {
 
@@ -12,8 +13,7 @@ class RecordedMachine final : public Machine {
   std::map<std::string, std::string> files;
   std::map<std::string, std::string> links;
   std::map<std::string, Access> devices;
-  std::map<std::string, std::vector<std::string>>
-      folders;                                 // one that is not here is listed from the paths above
+  std::map<std::string, Strings> folders;      // one that is not here is listed from the paths above
   std::map<std::string, std::string> reports;  // by key_of()
   std::vector<int> cpus{0};
 
@@ -23,7 +23,7 @@ class RecordedMachine final : public Machine {
   std::optional<std::string> read(const std::string& path) override;
   std::optional<std::string> read_document(const std::string& path) override { return read(path); }
   std::string name() override { return "recorded"; }
-  std::vector<std::string> list(const std::string& path) override;
+  Strings list(const std::string& path) override;
   std::optional<std::string> link(const std::string& path) override;
   Access access(const std::string& path) override;
   std::vector<int> allowed_cpus() override { return cpus; }

@@ -15,7 +15,7 @@ std::optional<std::string> Recorder::read_document(const std::string& path) {
   return text;
 }
 
-std::vector<std::string> Recorder::list(const std::string& path) {
+Strings Recorder::list(const std::string& path) {
   auto names = live_.list(path);
   if (!names.empty()) recording_.folders[path] = names;
   return names;

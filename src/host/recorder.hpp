@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/recorded_machine.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::host {
 
@@ -12,14 +13,14 @@ class Recorder final : public Machine {
   std::optional<std::string> read_document(const std::string& path) override;
   std::string name() override { return live_.name(); }
   bool is_guarded() override { return live_.is_guarded(); }
-  std::vector<std::string> list(const std::string& path) override;
+  Strings list(const std::string& path) override;
   std::optional<std::string> link(const std::string& path) override;
   Access access(const std::string& path) override;
   std::vector<int> allowed_cpus() override { return recording_.cpus = live_.allowed_cpus(); }
   std::optional<std::string> ask(Probe probe, const std::string& argument) override;
 
   [[nodiscard]] const RecordedMachine& recording() const { return recording_; }
-  [[nodiscard]] std::vector<std::string> unanswered() const override { return live_.unanswered(); }
+  [[nodiscard]] Strings unanswered() const override { return live_.unanswered(); }
 
  private:
   LiveMachine live_;

@@ -25,7 +25,7 @@ constexpr std::string_view kDesktopPrograms =
     "slack zoom snapd-desktop-integration nautilus";
 
 bool is_among(const std::string& name, const auto& programs) {
-  return std::any_of(programs.begin(), programs.end(), [&](std::string_view program) {
+  return std::ranges::any_of(programs, [&](std::string_view program) {
     return sys::lower(program.substr(0, kNameLength)) == sys::lower(name);
   });
 }

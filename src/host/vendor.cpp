@@ -19,10 +19,10 @@ const Vendor& vendor_named(std::string_view name) {
 }
 
 std::string Showing::ranks() const {
-  std::vector<std::string> positions;
+  Strings positions;
   positions.reserve(gpus.size());
   for (const auto index : gpus)
-    positions.push_back(std::to_string(std::find(counted.begin(), counted.end(), index) - counted.begin()));
+    positions.push_back(std::to_string(std::ranges::find(counted, index) - counted.begin()));
   return sys::join(positions, ",");
 }
 

@@ -16,14 +16,11 @@
 namespace gpuden::launch {
 namespace {
 
-using namespace std::chrono_literals;
-
-bool holds_any(pid_t pid, const std::vector<std::string>& sockets) {
+bool holds_any(pid_t pid, const Strings& sockets) {
   const std::string folder = sys::process_folder(pid) + "/fd/";
   const auto fds = sys::list_directory(folder);
-  return std::any_of(fds.begin(), fds.end(), [&](const std::string& fd) {
-    return sys::contains(sockets, sys::read_link(folder + fd));
-  });
+  return std::ranges::any_of(
+      fds, [&](const std::string& fd) { return sys::contains(sockets, sys::read_link(folder + fd)); });
 }
 
 bool is_keeper(const sys::Process& process, const CancelTarget& target) {
@@ -33,8 +30,7 @@ bool is_keeper(const sys::Process& process, const CancelTarget& target) {
 // A pid proves nothing. A process belongs to the job if it holds the job's record, or is below its keeper.
 // From behind a fence no other process's descriptors can be seen, so there a keeper is known by its name and
 // user.
-std::map<pid_t, sys::Process> find_members(const CancelTarget& target,
-                                           const std::vector<std::string>& sockets) {
+std::map<pid_t, sys::Process> find_members(const CancelTarget& target, const Strings& sockets) {
   std::map<pid_t, sys::Process> members;
   for (const pid_t listed : sys::list_pids()) {
     const auto process = sys::find_process(listed);
@@ -123,7 +119,7 @@ void cancel_jobs(const std::vector<CancelTarget>& targets) {
     if (is_settled(under_way.emplace_back(target))) under_way.pop_back();
   }
   for (sys::Duration pause = 1ms; !under_way.empty(); pause = std::min<sys::Duration>(2 * pause, 200ms)) {
-    sys::wait_for({}, sys::Clock::now() + pause);
+    sys::sleep_for(pause);
     std::erase_if(under_way, is_settled);
   }
   if (failure) std::rethrow_exception(failure);

@@ -13,11 +13,11 @@ namespace gpuden::launch {
 
 namespace {
 
-std::vector<std::string> list_places(const std::string& program, const sys::Environment& environment) {
+Strings list_places(const std::string& program, const sys::Environment& environment) {
   if (program.empty()) return {};
   if (sys::contains(program, '/')) return {program};
   const std::string search = sys::lookup(environment, "PATH").value_or("/bin:/usr/bin");
-  std::vector<std::string> places;
+  Strings places;
   for (const auto folder : sys::split(search.empty() ? "." : std::string_view(search), ':'))
     places.push_back(format("{}/{}", folder.empty() ? "." : folder, program));
   return places;
@@ -45,8 +45,7 @@ void check_command_exists(const std::string& program, const sys::Environment& en
   throw sys::Error(format("'{}': command not found", program), help, sys::Error::Kind::not_found);
 }
 
-Program::Program(std::string file, std::vector<std::string> argv, const sys::Environment& variables,
-                 const std::vector<std::string>& unset)
+Program::Program(std::string file, Strings argv, const sys::Environment& variables, const Strings& unset)
     : file_(std::move(file)), words_(std::move(argv)), argv_(sys::as_argv(words_)) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view setting = *entry;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::launch {
 
@@ -21,8 +22,7 @@ constexpr const char* kRunScriptVariable = R"(eval "unset GPUDEN_SCRIPT; $GPUDEN
 class Program {
  public:
   // The environment is this process's, without `unset` and with `variables` set.
-  Program(std::string file, std::vector<std::string> argv, const sys::Environment& variables,
-          const std::vector<std::string>& unset);
+  Program(std::string file, Strings argv, const sys::Environment& variables, const Strings& unset);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
@@ -30,8 +30,8 @@ class Program {
 
  private:
   std::string file_;
-  std::vector<std::string> words_;
-  std::vector<std::string> settings_;
+  Strings words_;
+  Strings settings_;
   std::vector<char*> argv_;
   std::vector<char*> envp_;
 };

@@ -6,14 +6,12 @@
 namespace gpuden::launch {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Giving back hundreds of gigabytes takes a killed process some seconds.
 constexpr sys::Duration kLongestDeath = 5s;
 
 bool is_among(const std::vector<sys::Process>& processes, const sys::Process& wanted) {
-  return std::any_of(processes.begin(), processes.end(),
-                     [&](const sys::Process& each) { return sys::is_same_process(each, wanted); });
+  return std::ranges::any_of(processes,
+                             [&](const sys::Process& each) { return sys::is_same_process(each, wanted); });
 }
 
 }  // namespace
@@ -30,7 +28,7 @@ std::vector<sys::Process> Ending::advance(const std::vector<sys::Process>& proce
     if (is_first_round) sys::send_signal(process, SIGCONT);
     if ((!is_allowed || is_overdue) && !is_among(survivors_, process)) found.push_back(process);
   }
-  survivors_.insert(survivors_.end(), found.begin(), found.end());
+  sys::append(survivors_, found);
 
   killing_starts_ = killing_starts;
   if (is_first_round) {
@@ -56,7 +54,7 @@ std::vector<sys::Process> Ending::victims() const {
 
 std::string describe_leftovers(const std::vector<sys::Process>& processes) {
   constexpr std::size_t kMostNamed = 3;
-  std::vector<std::string> names;
+  Strings names;
   for (const auto& process : processes) {
     if (names.size() == kMostNamed) break;
     names.push_back(format("{} {}", process.name, process.pid));

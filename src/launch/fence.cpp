@@ -8,6 +8,7 @@
 
 #include "launch/private_dev.hpp"
 #include "sys/child.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -16,8 +17,6 @@
 
 namespace gpuden::launch {
 namespace {
-
-using namespace std::chrono_literals;
 
 void confirm(const plan::Fence& fence, bool (*is_closed)(const std::string&)) {
   for (const auto& node : fence.hidden) {
@@ -44,7 +43,7 @@ void raise_fence(plan::Mechanism mechanism, const plan::Fence& fence, const sys:
 }
 
 FenceTrial try_fence(const plan::Fence& fence, const sys::Environment& caller) {
-  std::vector<std::string> refusals;
+  Strings refusals;
   for (const plan::Mechanism mechanism : fence.mechanisms) {
     auto refusal = try_in_child([&] { raise_fence(mechanism, fence, caller); });
     if (!refusal) return {.mechanism = mechanism};

@@ -14,7 +14,6 @@
 namespace gpuden::launch {
 namespace {
 
-using namespace std::chrono_literals;
 using plan::Freedom;
 using plan::Mechanism;
 

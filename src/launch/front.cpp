@@ -43,13 +43,13 @@ class StandIn {
   std::optional<Message> run(bool has_announced) {
     sys::SignalReader signals;
     has_announced_ = has_announced;
-    sys::Time next_hurry = sys::Clock::now() + sys::Waker::kPeriod;
+    sys::Time next_hurry = sys::from_now(sys::Waker::kPeriod);
     while (keeper_.fd() >= 0 && !last_) {
       std::array fds{sys::readable(keeper_.fd()), sys::readable(signals.fd())};
       sys::wait_for(fds, until_start_ ? sys::Deadline(next_hurry) : std::nullopt);
       if (until_start_ && sys::passed(next_hurry)) {
         hurry_start();
-        next_hurry = sys::Clock::now() + sys::Waker::kPeriod;
+        next_hurry = sys::from_now(sys::Waker::kPeriod);
       }
       pass_on(signals);
       const auto message = fds[0].revents != 0 ? keeper_.receive() : std::nullopt;

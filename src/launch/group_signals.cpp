@@ -9,8 +9,6 @@
 namespace gpuden::launch {
 namespace {
 
-using namespace std::chrono_literals;
-
 // A witness that takes longer is frozen.
 constexpr sys::Duration kLongestAnswer = 500ms;
 
@@ -58,16 +56,16 @@ std::optional<sys::Process> GroupSignals::leave_group(const std::string& witness
 
 void GroupSignals::note(sys::Signal signal) {
   std::erase_if(seen_, [](const auto& entry) { return sys::passed(entry.second); });
-  seen_.emplace_back(signal, sys::Clock::now() + 1s);
+  seen_.emplace_back(signal, sys::from_now(1s));
 }
 
 std::vector<sys::Signal> GroupSignals::ask_witness() {
   std::vector<sys::Signal> told;
   if (!witness_ || witness_->fd() < 0) return told;
   witness_->send({.kind = Message::Kind::roll_call, .value = ++questions_});
-  const sys::Time give_up = sys::Clock::now() + kLongestAnswer;
+  const sys::Time give_up = sys::from_now(kLongestAnswer);
   while (witness_->fd() >= 0 && !sys::passed(give_up)) {
-    if (!sys::await_readable(witness_->fd(), sys::Clock::now() + 5ms)) {
+    if (!sys::await_readable(witness_->fd(), sys::from_now(5ms))) {
       kill(witness_pid_, SIGCONT);
       continue;
     }
@@ -81,7 +79,7 @@ std::vector<sys::Signal> GroupSignals::ask_witness() {
 }
 
 bool GroupSignals::take(sys::Signal signal) {
-  const auto found = std::find_if(seen_.begin(), seen_.end(), [&](const auto& entry) {
+  const auto found = std::ranges::find_if(seen_, [&](const auto& entry) {
     return entry.first.number == signal.number && entry.first.sender == signal.sender &&
            !sys::passed(entry.second);
   });

@@ -7,6 +7,7 @@
 #include "launch/caller_state.hpp"
 #include "launch/channel.hpp"
 #include "plan/plan.hpp"
+#include "sys/text.hpp"
 #include "workspace/workspace.hpp"
 
 namespace gpuden::launch {
@@ -14,7 +15,7 @@ namespace gpuden::launch {
 // All that is needed to run one job.
 struct Job {
   std::string id;
-  std::vector<std::string> command;
+  Strings command;
   plan::Plan plan;
   workspace::Workspace workspace;
   sys::Time start;

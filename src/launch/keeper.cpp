@@ -3,8 +3,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "launch/cancel.hpp"
 #include "launch/fence_watch.hpp"
 #include "launch/group_signals.hpp"
@@ -13,12 +11,12 @@
 #include "launch/supervisor.hpp"
 #include "ledger/find.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 #include "workspace/temp_folder.hpp"
 
 namespace gpuden::launch {
 namespace {
 
-using namespace std::chrono_literals;
 using hold::Holding;
 
 // Leaving the caller's process group takes a fork, which a job that ends at once is spared.
@@ -58,7 +56,7 @@ class Keeper {
     release();
     if (const auto problem = job_.record_end ? job_.record_end(outcome) : std::nullopt) notify(*problem);
     if (!early_outcome_ && job_.tell_end) job_.tell_end(outcome);
-    if (has_many_watchers_) sys::wait_for({}, sys::Clock::now() + kHeadStart);
+    if (has_many_watchers_) sys::sleep_for(kHeadStart);
     if (const auto notice = temp_ ? temp_->remove() : std::nullopt) notify(*notice);
   }
 
@@ -96,7 +94,7 @@ class Keeper {
     tether_.write.reset();
     own.insert(own.end(), {front_.channel.fd(), front_.backup.fd(), front_.lifeline});
     for (const int fd : fence_watch_.descriptors()) own.push_back(fd);
-    own.insert(own.end(), job_.kept_open.begin(), job_.kept_open.end());
+    sys::append(own, job_.kept_open);
     sys::close_all_except(own);
     return command;
   }
@@ -107,7 +105,7 @@ class Keeper {
     // These may have come before the job existed, so the front's copies are to be passed on.
     while (const auto signal = signals.next()) supervisor.note_signal(signal->number);
 
-    time_to_leave_ = sys::Clock::now() + kStayInGroup;
+    time_to_leave_ = sys::from_now(kStayInGroup);
     const hold::Duties duties{
         .watches = {[&](sys::Poll& poll) { return leave_group_in_time(poll, signals, supervisor); },
                     [&](sys::Poll& poll) { return supervisor.watch(poll); },

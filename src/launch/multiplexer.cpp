@@ -14,20 +14,18 @@
 namespace gpuden::launch {
 namespace {
 
-using Words = std::vector<std::string>;
-
 // tmux's own options come before its command, whose options may have the same letters.
-std::optional<std::string> value_of_tmux_option(const Words& command, std::string_view option) {
+std::optional<std::string> value_of_tmux_option(const Strings& command, std::string_view option) {
   for (std::size_t at = 1; at + 1 < command.size() && command[at].starts_with('-'); ++at) {
     const std::string& word = command[at];
     if (word == option) return command[at + 1];
     if (word.starts_with(option)) return word.substr(option.size());
-    if (sys::contains(sys::words("-c -f -L -S -T"), word)) ++at;
+    if (sys::is_one_of(word, "-c -f -L -S -T")) ++at;
   }
   return std::nullopt;
 }
 
-std::string find_tmux_socket(const Words& command, const sys::Environment& caller) {
+std::string find_tmux_socket(const Strings& command, const sys::Environment& caller) {
   if (const auto path = value_of_tmux_option(command, "-S")) return *path;
   const auto name = value_of_tmux_option(command, "-L");
   const auto enclosing = sys::lookup_filled(caller, "TMUX");  // SOCKET,PID,SESSION
@@ -44,17 +42,16 @@ bool has_listener(const std::string& path) {
 }
 
 // A later `wait` or `attach` keeps the client there.
-bool returns_at_once(const Words& command) {
+bool returns_at_once(const Strings& command) {
   const auto detaches = [](const std::string& word) { return word.starts_with("-d"); };
   return std::ranges::any_of(command, detaches) && !sys::contains(command, ";");
 }
 
 }  // namespace
 
-std::optional<std::string> find_multiplexer(const std::vector<std::string>& words) {
+std::optional<std::string> find_multiplexer(const Strings& words) {
   const auto starts_work = [](const std::string& word) {
-    return sys::contains(sys::words("new new-session new-window neww split-window splitw send send-keys"),
-                         word);
+    return sys::is_one_of(word, "new new-session new-window neww split-window splitw send send-keys");
   };
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string_view program = sys::base_name(*word);
@@ -69,7 +66,7 @@ std::optional<std::string> find_multiplexer(const std::vector<std::string>& word
   return std::nullopt;
 }
 
-void check_work_stays(const Words& command, const sys::Environment& caller, bool waits_for_all) {
+void check_work_stays(const Strings& command, const sys::Environment& caller, bool waits_for_all) {
   const std::string_view program = sys::base_name(command.front());
   if (find_multiplexer(command) != program) return;
   const std::string remedy = format("use `gpuden submit`, or put `gpuden run` inside {}", program);

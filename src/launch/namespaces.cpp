@@ -6,6 +6,7 @@
 
 #include "ledger/find.hpp"
 #include "sys/child.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -90,8 +91,7 @@ std::optional<std::string> try_in_child(const std::function<void()>& step) {
       return error.what();
     }
   };
-  const std::string failure =
-      sys::ask_child(attempt, std::chrono::seconds(5)).value_or("the attempt crashed or hung");
+  const std::string failure = sys::ask_child(attempt, 5s).value_or("the attempt crashed or hung");
   return failure.empty() ? std::nullopt : std::optional(failure);
 }
 

@@ -111,7 +111,7 @@ void add_needs_of_words(const Sources& sources, Needs& needs) {
       needs.emplace(Freedom::to_code_video, sign.substr(sign.starts_with('_') ? 1 : 0));
   }
   for (const std::string_view option : {" --private-tmp ", " --fence namespaces "}) {
-    if (words.find(option) != std::string::npos) needs.emplace(Freedom::to_mount, sys::trim(option));
+    if (sys::has_part(words, option)) needs.emplace(Freedom::to_mount, sys::trim(option));
   }
 }
 

@@ -26,12 +26,11 @@ constexpr const char* kCover = "/dev/.gpuden/cover";
 
 // Programs that pass these on to a container, or check their type, expect the device itself and not a link.
 bool must_be_real(std::string_view name) {
-  return name.starts_with("nvidia") ||
-         sys::contains(sys::words("null zero full random urandom tty fuse kfd"), name);
+  return name.starts_with("nvidia") || sys::is_one_of(name, "null zero full random urandom tty fuse kfd");
 }
 
 // `folder` is below /dev, such as "" or "/dri".
-void carry_over(const std::string& folder, const std::vector<std::string>& hidden) {
+void carry_over(const std::string& folder, const Strings& hidden) {
   for (const auto& entry : sys::read_directory(AT_FDCWD, kOldDev + folder)) {
     const std::string path = format("{}/{}", folder, entry.name);
     const std::string source = kOldDev + path;
@@ -44,7 +43,7 @@ void carry_over(const std::string& folder, const std::vector<std::string>& hidde
       continue;
     } else if (entry.type == DT_DIR) {
       checked(mkdir(target.c_str(), 0755), action);
-      if (std::any_of(hidden.begin(), hidden.end(), is_inside)) {
+      if (std::ranges::any_of(hidden, is_inside)) {
         carry_over(path, hidden);
       } else {
         bind_mount(source, target);
@@ -59,7 +58,7 @@ void carry_over(const std::string& folder, const std::vector<std::string>& hidde
   }
 }
 
-void replace_dev(const std::vector<std::string>& hidden) {
+void replace_dev(const Strings& hidden) {
   const sys::Fd old(checked(open("/dev", O_PATH | O_DIRECTORY | O_CLOEXEC), "open /dev"));
   checked(mount("gpuden", "/dev", "tmpfs", MS_NOSUID, "mode=755"), "mount a new /dev");
   checked(mkdir(kWorkshop, 0111), "make a folder in /dev");
@@ -79,7 +78,7 @@ void replace_dev(const std::vector<std::string>& hidden) {
 
 }  // namespace
 
-void hide_devices(Namespaces& namespaces, const std::vector<std::string>& hidden) {
+void hide_devices(Namespaces& namespaces, const Strings& hidden) {
   const mode_t callers_umask = umask(022);
   replace_dev(hidden);
   namespaces.adopt_ssh_files(kWorkshop);

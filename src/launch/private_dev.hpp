@@ -1,10 +1,11 @@
 #pragma once
 
 #include "launch/namespaces.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::launch {
 
 // Gives this process a read-only /dev without these device files.
-void hide_devices(Namespaces& namespaces, const std::vector<std::string>& hidden);
+void hide_devices(Namespaces& namespaces, const Strings& hidden);
 
 }  // namespace gpuden::launch

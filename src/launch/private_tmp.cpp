@@ -20,7 +20,7 @@ namespace {
 // Those that programs find without a variable.
 bool is_well_known(std::string_view name) {
   const std::string ticket = format("krb5cc_{}", geteuid());
-  return sys::contains(sys::words(".X11-unix .ICE-unix nvidia-mps"), name) || name == ticket ||
+  return sys::is_one_of(name, ".X11-unix .ICE-unix nvidia-mps") || name == ticket ||
          name.starts_with(ticket + "_") || name == format("tmux-{}", geteuid());
 }
 
@@ -74,10 +74,10 @@ void prepare_for_old_profilers() {
 
 }  // namespace
 
-std::vector<std::string> mentioned_in_tmp(const std::vector<std::string_view>& texts) {
+Strings mentioned_in_tmp(const std::vector<std::string_view>& texts) {
   constexpr std::string_view kTmp = "/tmp/";
   constexpr std::string_view kSeparators = "=:;, '\"<>";
-  std::vector<std::string> names;
+  Strings names;
   for (const auto text : texts) {
     for (auto at = text.find(kTmp); at != std::string_view::npos; at = text.find(kTmp, at + 1)) {
       const bool is_url = text.substr(0, at).ends_with("://");
@@ -92,7 +92,7 @@ std::vector<std::string> mentioned_in_tmp(const std::vector<std::string_view>& t
   return names;
 }
 
-void replace_tmp(Namespaces& namespaces, const std::string& folder, const std::vector<std::string>& wanted) {
+void replace_tmp(Namespaces& namespaces, const std::string& folder, const Strings& wanted) {
   const sys::Fd old(sys::checked(open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC), "open /tmp"));
   bind_mount(folder, "/tmp");
   for (const auto& entry : sys::read_directory(old.get())) {

@@ -15,9 +15,9 @@ std::string folder_of(const std::string& path) {
 }
 
 // "from a import b, c" may mean a, a.b and a.c.
-std::vector<std::string> list_imports(std::string_view text) {
-  std::vector<std::string> modules;
-  for (const auto raw : sys::split(text, '\n')) {
+Strings list_imports(std::string_view text) {
+  Strings modules;
+  for (const auto raw : sys::lines_in(text)) {
     if (!mentions(raw, "import")) continue;
     std::string line(raw);
     std::ranges::replace_if(
@@ -35,7 +35,7 @@ std::vector<std::string> list_imports(std::string_view text) {
 }
 
 // Importing a.b also runs a's __init__.py.
-void add_files_of(std::string_view module, std::string place, std::vector<std::string>& files) {
+void add_files_of(std::string_view module, std::string place, Strings& files) {
   for (const auto part : sys::split(module, '.')) {
     place += format("/{}", part);
     if (sys::exists(place + ".py")) files.push_back(place + ".py");
@@ -45,7 +45,7 @@ void add_files_of(std::string_view module, std::string place, std::vector<std::s
 }
 
 // Where Python looks before its installed packages, and src/, where a project keeps what it installs.
-std::set<std::string> list_roots(const std::vector<std::string>& scripts, const sys::Environment& caller) {
+std::set<std::string> list_roots(const Strings& scripts, const sys::Environment& caller) {
   std::set<std::string> roots{".", "./src"};
   for (const auto& script : scripts) roots.insert(folder_of(script));
   const std::string search = sys::lookup(caller, "PYTHONPATH").value_or("");
@@ -55,14 +55,14 @@ std::set<std::string> list_roots(const std::vector<std::string>& scripts, const 
 
 }  // namespace
 
-bool may_mention_with_imports(const std::vector<std::string>& scripts, std::string_view signs,
+bool may_mention_with_imports(const Strings& scripts, std::string_view signs,
                               const sys::Environment& caller) {
   constexpr std::size_t kMostFiles = 500;
   const std::set<std::string> roots = list_roots(scripts, caller);
 
   std::set<std::string> read;
   std::set<std::string> searched;
-  for (std::vector<std::string> pending = scripts; !pending.empty();) {
+  for (Strings pending = scripts; !pending.empty();) {
     const std::string file = std::move(pending.back());
     pending.pop_back();
     if (!read.insert(file).second) continue;

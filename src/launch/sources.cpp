@@ -13,8 +13,6 @@
 namespace gpuden::launch {
 namespace {
 
-using Words = std::vector<std::string>;
-
 constexpr std::size_t kMostScripts = 16;
 constexpr off_t kLargestScript = 256 << 10;
 constexpr int kDeepestQuoting = 6;
@@ -30,9 +28,9 @@ bool is_among(std::string_view programs, std::string_view word) {
 }
 
 // Quotes, brackets and operators part words as spaces do. Lines that are comments are left out.
-std::vector<std::string> words_of(std::string_view text) {
-  std::vector<std::string> words;
-  for (const auto line : sys::split(text, '\n')) {
+Strings words_of(std::string_view text) {
+  Strings words;
+  for (const auto line : sys::lines_in(text)) {
     if (sys::trim(line).starts_with('#')) continue;
     std::string plain(line);
     std::replace_if(
@@ -44,7 +42,7 @@ std::vector<std::string> words_of(std::string_view text) {
 }
 
 // `python -m tools.fit` runs tools/fit.py.
-std::string as_file_name(const std::vector<std::string>& words, std::size_t at) {
+std::string as_file_name(const Strings& words, std::size_t at) {
   const bool is_module = at > 0 && words[at - 1] == "-m";
   return is_module ? sys::replace_all(words[at], ".", "/") + ".py" : words[at];
 }
@@ -54,9 +52,9 @@ std::string unquoted(std::string_view word) {
   return std::string(is_quoted ? word.substr(1, word.size() - 2) : word);
 }
 
-Words first_options(std::span<const std::string> arguments) {
+Strings first_options(std::span<const std::string> arguments) {
   constexpr std::size_t kMostRead = 16;
-  Words options;
+  Strings options;
   for (const std::string& argument : arguments.first(std::min(arguments.size(), kMostRead))) {
     if (argument.starts_with('-')) options.push_back(argument);
   }
@@ -67,7 +65,7 @@ class Gatherer {
  public:
   explicit Gatherer(const sys::Environment& caller) : caller_(caller) {}
 
-  Sources gather(const Words& command) && {
+  Sources gather(const Strings& command) && {
     sources_.shell_words = words_of(sys::join(command, "\n"));
     note_command(command, 0);
     for (std::size_t i = 0; i < sources_.shell_words.size(); ++i) {
@@ -95,7 +93,7 @@ class Gatherer {
       return;
     }
     std::erase(text, '\r');
-    for (auto& word : words_of(text)) sources_.shell_words.push_back(std::move(word));
+    sys::append(sources_.shell_words, words_of(text));
     note_shell_text(text, 0);
   }
 
@@ -113,7 +111,7 @@ class Gatherer {
     try {
       config::for_each_statement(script, [&](const config::Statement& statement) {
         for (const config::SimpleCommand& part : statement.parts) {
-          Words words;
+          Strings words;
           for (const auto word : part.words) words.push_back(unquoted(word));
           note_command(words, depth);
         }
@@ -126,7 +124,7 @@ class Gatherer {
 
   void note_shell_text(std::string_view text, int depth) {
     if (depth > kDeepestQuoting || note_statements(text, depth + 1)) return;
-    for (const auto line : sys::split(text, '\n')) note_statements(line, depth + 1);
+    for (const auto line : sys::lines_in(text)) note_statements(line, depth + 1);
   }
 
   void note_substitution(std::string_view word, int depth) {
@@ -151,13 +149,13 @@ class Gatherer {
     }
   }
 
-  void note_command(const Words& words, int depth) {
+  void note_command(const Strings& words, int depth) {
     for (const std::string& word : words) note_substitution(word, depth);
     bool is_wrapped = false;
     for (auto word = words.begin(); word != words.end(); ++word) {
       // As in RUN="apptainer exec image.sif".
       if (const auto name = config::assigned_name(*word); !name.empty()) {
-        const Words value = words_of(std::string_view(*word).substr(name.size()));
+        const Strings value = words_of(std::string_view(*word).substr(name.size()));
         if (!value.empty()) sources_.named_in_variables.push_back(value[0]);
         continue;
       }
@@ -173,15 +171,14 @@ class Gatherer {
 
   const sys::Environment& caller_;
   Sources sources_;
-  Words seen_;
+  Strings seen_;
 };
 
 }  // namespace
 
 bool mentions(std::string_view text, std::string_view signs) {
   const auto all = sys::words(signs);
-  return std::any_of(all.begin(), all.end(),
-                     [&](auto sign) { return text.find(sign) != std::string_view::npos; });
+  return std::ranges::any_of(all, [&](auto sign) { return sys::has_part(text, sign); });
 }
 
 std::string read_script(const std::string& path) {
@@ -191,7 +188,7 @@ std::string read_script(const std::string& path) {
   return sys::read_file(path).value_or("");
 }
 
-Sources gather_sources(const std::vector<std::string>& command, const sys::Environment& caller) {
+Sources gather_sources(const Strings& command, const sys::Environment& caller) {
   return Gatherer(caller).gather(command);
 }
 

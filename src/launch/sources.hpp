@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 // What can be read of a command without running anything.
 namespace gpuden::launch {
@@ -11,19 +12,19 @@ namespace gpuden::launch {
 // A word that stands where a program does.
 struct Call {
   std::string program;
-  std::vector<std::string> options;  // the first of the later words that start with a dash
+  Strings options;  // the first of the later words that start with a dash
 };
 
 struct Sources {
-  std::vector<std::string> shell_words;  // the command's, and its shell scripts'
+  Strings shell_words;  // the command's, and its shell scripts'
   std::vector<Call> calls;
-  std::vector<std::string> named_in_variables;  // the first word of each value that is assigned
-  std::vector<std::string> python_files;
+  Strings named_in_variables;  // the first word of each value that is assigned
+  Strings python_files;
   std::string python;  // their text
   bool is_script = false;
 };
 
-Sources gather_sources(const std::vector<std::string>& command, const sys::Environment& caller);
+Sources gather_sources(const Strings& command, const sys::Environment& caller);
 
 // Whether one of the words in `signs` is part of the text.
 bool mentions(std::string_view text, std::string_view signs);

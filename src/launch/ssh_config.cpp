@@ -11,32 +11,31 @@
 namespace gpuden::launch {
 namespace {
 
-std::vector<std::string> expand(const std::string& pattern) {
+Strings expand(const std::string& pattern) {
   glob_t found{};
-  std::vector<std::string> paths;
+  Strings paths;
   if (glob(pattern.c_str(), GLOB_TILDE, nullptr, &found) == 0)
     paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   return paths;
 }
 
-std::vector<std::string> included_files(std::string_view text, const std::string& folder) {
-  std::vector<std::string> paths;
-  for (const auto raw : sys::split(text, '\n')) {
+Strings included_files(std::string_view text, const std::string& folder) {
+  Strings paths;
+  for (const auto raw : sys::lines_in(text)) {
     if (sys::lower(sys::trim(raw).substr(0, 7)) != "include") continue;
     std::string line(sys::trim(raw).substr(7));
     std::erase_if(line, [](char letter) { return letter == '"' || letter == '='; });
     for (const auto pattern : sys::words(line)) {
       const bool anchored = pattern.starts_with('/') || pattern.starts_with('~');
-      for (auto& path : expand((anchored ? "" : folder) + std::string(pattern)))
-        paths.push_back(std::move(path));
+      sys::append(paths, expand((anchored ? "" : folder) + std::string(pattern)));
     }
   }
   return paths;
 }
 
 // Follows Include lines from `pending`, whose relative paths start in `folder`.
-void collect(std::vector<std::string> pending, const std::string& folder, std::vector<FileCopy>& copies) {
+void collect(Strings pending, const std::string& folder, std::vector<FileCopy>& copies) {
   constexpr std::size_t kMostFiles = 256;
   std::set<std::string> seen;
   while (!pending.empty() && seen.size() < kMostFiles) {
@@ -46,7 +45,7 @@ void collect(std::vector<std::string> pending, const std::string& folder, std::v
     if (!seen.insert(path).second || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     const auto text = sys::read_file(path);
     if (!text) continue;
-    for (auto& included : included_files(*text, folder)) pending.push_back(std::move(included));
+    sys::append(pending, included_files(*text, folder));
     if (status.st_uid == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) copies.push_back({path, *text});
   }
 }

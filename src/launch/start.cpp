@@ -32,7 +32,7 @@ void sign_lease(const Start& start) {
 }
 
 // The outer job's own temp folder is left behind with the rest.
-std::vector<std::string> wanted_from_tmp(const Job& job) {
+Strings wanted_from_tmp(const Job& job) {
   const std::string working_folder = sys::read_link("/proc/self/cwd").value_or("");
   std::vector<std::string_view> texts(job.command.begin(), job.command.end());
   texts.emplace_back(working_folder);
@@ -114,7 +114,7 @@ std::variant<pid_t, std::string> attempt(const Start& start) {
       spawn(start, Program(start.job.command[0], start.job.command, variables, start.job.plan.unset), theirs);
   theirs.close();
   // The child may have been stopped before it could arm its own Waker.
-  while (!sys::await_readable(ours.fd(), sys::Clock::now() + sys::Waker::kPeriod)) kill(child, SIGCONT);
+  while (!sys::await_readable(ours.fd(), sys::from_now(sys::Waker::kPeriod))) kill(child, SIGCONT);
   const auto failure = ours.receive();
   if (!failure) return child;
   waitpid(child, nullptr, 0);
@@ -139,7 +139,7 @@ StartedJob start_job(const Job& job, const ledger::Lease& lease, const std::vect
   if (notice) notify(*notice);
   if (!fence) return {std::get<pid_t>(attempt(start))};
 
-  std::vector<std::string> refusals;
+  Strings refusals;
   for (const plan::Mechanism mechanism : fence->mechanisms) {
     start.fence = mechanism;
     const auto result = attempt(start);

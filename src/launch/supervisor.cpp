@@ -8,11 +8,10 @@
 #include "launch/cancel.hpp"
 #include "ledger/find.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::launch {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr sys::Duration kGraceForLeftovers = 3s;
 // Helpers such as Python's resource tracker end by themselves just after their parent.
@@ -73,7 +72,7 @@ ledger::Reply Supervisor::obey(const ledger::ControlMessage& message) {
 }
 
 void Supervisor::spare_bystanders(const std::vector<sys::Process>& bystanders) {
-  spared_.insert(spared_.end(), bystanders.begin(), bystanders.end());
+  sys::append(spared_, bystanders);
   has_bystanders_ = !bystanders.empty();
 }
 
@@ -83,7 +82,7 @@ std::vector<sys::Process> Supervisor::members() const {
   for (auto& process : sys::descendants()) {
     const auto is_it = [&](const sys::Process& each) { return sys::is_same_process(each, process); };
     if (left_out.contains(process.parent) || process.pid == idle_.sampler() ||
-        std::any_of(spared_.begin(), spared_.end(), is_it)) {
+        std::ranges::any_of(spared_, is_it)) {
       left_out.insert(process.pid);
     } else {
       members.push_back(std::move(process));
@@ -145,7 +144,7 @@ sys::Deadline Supervisor::enforce() {
   watch_load();
   // At the time limit they have had their SIGTERM, and keep the rest of its grace.
   const bool has_unwanted_leftovers = command_.wait_status && !job_.wait_all && !has_timed_out();
-  if (has_unwanted_leftovers && !leftovers_) await_leftovers(sys::Clock::now() + kSettling);
+  if (has_unwanted_leftovers && !leftovers_) await_leftovers(sys::from_now(kSettling));
   sys::Deadline next = idle_.next();
   if (limit_) {
     if (sys::passed(limit_->next())) advance(*limit_, members());
@@ -170,7 +169,7 @@ void Supervisor::note_signal(int signal) {
   if (signal == kCancelNotice) is_cancelled_ = true;
   if (signal == SIGTERM) is_terminated_ = true;
   if (signal == kCancelNotice && !end_of_cancellers_grace_) {
-    end_of_cancellers_grace_ = sys::Clock::now() + grace();
+    end_of_cancellers_grace_ = sys::from_now(grace());
     if (leftovers_ && !leftovers_->has_begun()) await_leftovers(sys::Clock::now());
   }
   if (job_.wait_all && has_outlived_command_ && !cut_short_by_)

@@ -1,11 +1,10 @@
 #include "launch/takeover.hpp"
 
-#include <array>
-
 #include "launch/cancel.hpp"
 #include "ledger/find.hpp"
 #include "ledger/socket.hpp"
 #include "ledger/visitors.hpp"
+#include "sys/text.hpp"
 #include "workspace/temp_folder.hpp"
 
 namespace gpuden::launch {
@@ -53,7 +52,7 @@ Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, hold::FdBack
   }
 
   // While the GPUs are held, nothing may wait for a terminal that is on hold.
-  std::vector<std::string> unsaid;
+  Strings unsaid;
   const auto notify = [&](const std::string& text) {
     if (sys::is_writable(STDERR_FILENO)) return job.notify(text);
     unsaid.push_back(text);

@@ -30,14 +30,14 @@ plan::Threading find_threading(const Sources& sources, const sys::Environment& c
     const auto name = sys::base_name(word);
     return sys::contains(sys::words(kInterpreters), name.substr(0, name.find_first_of("-0123456789")));
   };
-  if (std::any_of(words.begin(), words.end(), divides) ||
+  if (std::ranges::any_of(words, divides) ||
       may_mention_with_imports(sources.python_files, kPoolSigns, caller))
     return plan::Threading::divided;
-  const bool is_interpreted = sources.is_script || std::any_of(words.begin(), words.end(), interprets);
+  const bool is_interpreted = sources.is_script || std::ranges::any_of(words, interprets);
   return is_interpreted ? plan::Threading::perhaps_divided : plan::Threading::undivided;
 }
 
-bool meets_others(const std::vector<std::string>& words, const sys::Environment& caller) {
+bool meets_others(const Strings& words, const sys::Environment& caller) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string option = sys::replace_all(words[i], "-", "_");
     const bool is_one = i + 1 < words.size() && (words[i + 1] == "1" || words[i + 1] == "1:1");
@@ -52,7 +52,7 @@ bool meets_others(const std::vector<std::string>& words, const sys::Environment&
 
 }  // namespace
 
-plan::Workload read_workload(const std::vector<std::string>& command, const sys::Environment& caller) {
+plan::Workload read_workload(const Strings& command, const sys::Environment& caller) {
   const Sources sources = gather_sources(command, caller);
   const auto& words = sources.shell_words;
   const auto reads_count = [](const std::string& word) {
@@ -60,7 +60,7 @@ plan::Workload read_workload(const std::vector<std::string>& command, const sys:
   };
   return {.multiplexer = find_multiplexer(words),
           .threading = find_threading(sources, caller),
-          .reads_thread_count = std::any_of(words.begin(), words.end(), reads_count),
+          .reads_thread_count = std::ranges::any_of(words, reads_count),
           .meets_others = meets_others(words, caller),
           .needs = find_needs(sources, caller)};
 }

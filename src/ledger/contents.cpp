@@ -130,7 +130,7 @@ class Checker {
 
   // Each seat bears out one sharer.
   static bool claim_seat(std::vector<Seat>& seats, const Holder& sharer, const std::string& key) {
-    const auto seat = std::find_if(seats.begin(), seats.end(), [&](const Seat& each) {
+    const auto seat = std::ranges::find_if(seats, [&](const Seat& each) {
       return each.key == key && each.size == sharer.job.info.share &&
              may_be_same_user(each.sighting.owner, sharer.owner);
     });
@@ -195,8 +195,7 @@ class Checker {
     const auto has_it = [&](const Holder& holder) {
       return holder.job.info.cpu_pool == pool && sys::contains(holder.job.cpus, cpu);
     };
-    if (!are_on_one_host(pool, query_.pool) || std::any_of(holders().begin(), holders().end(), has_it))
-      return;
+    if (!are_on_one_host(pool, query_.pool) || std::ranges::any_of(holders(), has_it)) return;
     if (auto lease = look_at(cpu_name(pool, cpu)))
       add_holder({.info = {.gpu_pool = pool, .cpu_pool = pool}, .cpus = {cpu}}, std::move(*lease));
   }
@@ -216,7 +215,7 @@ Reading read_ledger(const Query& query) { return Checker(query, list_ledger(quer
 
 std::vector<RunningJob> own_reservations() {
   std::vector<RunningJob> found;
-  for (Holder& holder : read_ledger({.detail = Detail::for_queue}).contents.holders) {
+  for (Holder& holder : read_contents({.detail = Detail::for_queue}).holders) {
     if (holder.job.info.is_reservation && holder.owner.uid == geteuid())
       found.push_back(std::move(holder.job));
   }
@@ -224,7 +223,7 @@ std::vector<RunningJob> own_reservations() {
 }
 
 std::optional<RunningJob> find_lease_of_ancestor() {
-  const Contents contents = read_ledger({}).contents;
+  const Contents contents = read_contents();
   for (const sys::Process& process : sys::ancestors()) {
     for (const Holder& holder : contents.holders) {
       if (holder.job.info.follows == process.pid && holder.owner.uid == geteuid()) return holder.job;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ledger/listing.hpp"
+#include "sys/text.hpp"
 
 // Reading the ledger: who holds what, and who waits.
 namespace gpuden::ledger {
@@ -34,6 +35,13 @@ struct Contents {
   std::vector<Waiter> waiters;
   std::vector<Holder> bookings;
   std::vector<Runner> runners;  // only in full detail
+
+  // Those that hold, wait or have booked, each with its owner.
+  void for_each_job(const auto& visit) const {
+    for (const Holder& holder : holders) visit(holder.job.info, holder.owner);
+    for (const Waiter& waiter : waiters) visit(waiter.job.info, waiter.owner);
+    for (const Holder& booking : bookings) visit(booking.job.info, booking.owner);
+  }
 };
 
 // A name that lasts as long as a holder or a booking does.
@@ -59,7 +67,7 @@ enum class Detail {
 struct Query {
   grant::Pool pool;  // a pretend host's jobs and the real one's never see each other
   // These of its GPUs are looked at even if the listing skips them.
-  std::vector<std::string> gpus;
+  Strings gpus;
   Detail detail = Detail::full;
   std::string asker;  // a waiting job, which need not read its own names
 };
@@ -67,6 +75,7 @@ struct Query {
 // Records are checked against the leases themselves. One that claims what it does not hold is corrected, and
 // a lease that no record explains gets a holder without an id.
 Reading read_ledger(const Query& query);
+inline Contents read_contents(const Query& query = {}) { return read_ledger(query).contents; }
 
 // This user's that have begun.
 std::vector<RunningJob> own_reservations();

@@ -47,7 +47,7 @@ Reply send_control(const Contact& receiver, const ControlMessage& message, sys::
       format("{}{}{} {}", kStartsControl, static_cast<char>(message.kind), message.amount, message.text);
   if (fd < 0) return {silent};
   send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-  if (!sys::await_readable(fd, sys::Clock::now() + patience)) return {silent};
+  if (!sys::await_readable(fd, sys::from_now(patience))) return {silent};
 
   std::array<char, 1024> buffer{};
   const auto size = recv(fd, buffer.data(), buffer.size(), 0);

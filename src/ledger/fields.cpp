@@ -40,9 +40,7 @@ void FieldWriter::add(char key, std::string_view value) {
   text_ += ';';
 }
 
-void FieldWriter::add_list(char key, const std::vector<std::string>& values) {
-  add(key, sys::join(values, ","));
-}
+void FieldWriter::add_list(char key, const Strings& values) { add(key, sys::join(values, ",")); }
 
 void FieldWriter::add_count(char key, int count) {
   if (count > 0) add(key, std::to_string(count));
@@ -59,7 +57,7 @@ std::optional<std::string_view> FieldReader::find(char key) const {
 
 std::string FieldReader::text(char key) const { return sys::printable(unescape(find(key).value_or(""))); }
 
-std::vector<std::string> FieldReader::list(char key) const {
+Strings FieldReader::list(char key) const {
   const std::string whole = text(key);
   const auto parts = sys::split(whole, ',');
   return {parts.begin(), parts.end()};

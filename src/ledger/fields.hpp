@@ -14,7 +14,7 @@ namespace gpuden::ledger {
 class FieldWriter {
  public:
   void add(char key, std::string_view value);
-  void add_list(char key, const std::vector<std::string>& values);
+  void add_list(char key, const Strings& values);
   // Left out if it is 0.
   void add_count(char key, int count);
   void add_span(char key, sys::Duration span);
@@ -33,7 +33,7 @@ class FieldReader {
   [[nodiscard]] bool has(char key) const { return find(key).has_value(); }
   // Printable, and empty if there is no such field.
   [[nodiscard]] std::string text(char key) const;
-  [[nodiscard]] std::vector<std::string> list(char key) const;
+  [[nodiscard]] Strings list(char key) const;
   [[nodiscard]] int count(char key) const { return number<std::uint16_t>(key).value_or(0); }
   // Bounded, so that two can be added.
   [[nodiscard]] std::optional<sys::Duration> span(char key) const;

@@ -59,8 +59,7 @@ std::optional<RunningJob> find_running_job(std::string_view id) {
   return std::move(listed->job);
 }
 
-std::optional<RunningJob> find_job_in_other_container(const std::string& id,
-                                                      const std::vector<std::string>& gpus) {
+std::optional<RunningJob> find_job_in_other_container(const std::string& id, const Strings& gpus) {
   if (!grant::is_job_id(id)) return std::nullopt;
   const Locks locks(gpus);
   RunningJob job{.info = {.id = id}, .gpus = gpus};
@@ -85,8 +84,8 @@ Contact contact_running_job(std::string_view id) {
   return listed ? contact(listed->address) : Contact{};
 }
 
-std::vector<std::string> sockets_of_job(std::string_view id) {
-  std::vector<std::string> sockets;
+Strings sockets_of_job(std::string_view id) {
+  Strings sockets;
   // A listing can skip a name.
   for (int reading = 0; reading < 2 && sockets.empty(); ++reading)
     sockets = find_sockets(format("job/{}/", id));

@@ -3,6 +3,7 @@
 #include "ledger/record.hpp"
 #include "ledger/socket.hpp"
 #include "sys/process.hpp"
+#include "sys/text.hpp"
 
 // Finding one job, and the processes that keep it.
 namespace gpuden::ledger {
@@ -19,13 +20,12 @@ std::optional<pid_t> find_keeper(pid_t owner);
 
 std::optional<RunningJob> find_running_job(std::string_view id);
 // For a job in another network namespace. All that shows of it is which of these GPUs it has.
-std::optional<RunningJob> find_job_in_other_container(const std::string& id,
-                                                      const std::vector<std::string>& gpus);
+std::optional<RunningJob> find_job_in_other_container(const std::string& id, const Strings& gpus);
 // The innermost job whose record this process has inherited.
 std::optional<std::string> job_of_inherited_lease();
 // The connection becomes readable when that job has ended.
 Contact contact_running_job(std::string_view id);
 // The sockets of its record, as /proc/PID/fd shows them.
-std::vector<std::string> sockets_of_job(std::string_view id);
+Strings sockets_of_job(std::string_view id);
 
 }  // namespace gpuden::ledger

@@ -13,15 +13,14 @@ bool let_join(int visitor, const Door& door) {
   return sys::send_descriptors(visitor, {&door.name, 1});
 }
 
-sys::Fd join_lease(const std::string& name, const std::vector<std::string>& doors,
-                   const sys::Chore& meanwhile) {
+sys::Fd join_lease(const std::string& name, const Strings& doors, const sys::Chore& meanwhile) {
   std::vector<sys::Fd> holders;
   for (const auto& door : doors) {
     sys::Fd connection = contact(door).connection;
     if (connection && send(connection.get(), &kAsksToJoin, 1, MSG_NOSIGNAL) == 1)
       holders.push_back(std::move(connection));
   }
-  const sys::Time deadline = sys::Clock::now() + kPatience;
+  const sys::Time deadline = sys::from_now(kPatience);
   while (!holders.empty() && !sys::passed(deadline)) {
     std::vector fds{sys::readable(meanwhile.fd)};
     for (const auto& holder : holders) fds.push_back(sys::readable(holder.get()));

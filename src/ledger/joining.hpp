@@ -1,10 +1,10 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "sys/child.hpp"
 #include "sys/fd.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::ledger {
 
@@ -12,7 +12,7 @@ namespace gpuden::ledger {
 
 constexpr char kAsksToJoin = 'L';
 // A gpuden that takes longer than this to answer is stopped or frozen.
-constexpr sys::Duration kPatience = std::chrono::milliseconds(300);
+constexpr sys::Duration kPatience = 300ms;
 
 struct Door {
   int listener;  // at which the name can be asked for
@@ -23,7 +23,6 @@ struct Door {
 bool let_join(int visitor, const Door& door);
 
 // Asks at every door at once. No descriptor if all have gone or stay silent.
-sys::Fd join_lease(const std::string& name, const std::vector<std::string>& doors,
-                   const sys::Chore& meanwhile);
+sys::Fd join_lease(const std::string& name, const Strings& doors, const sys::Chore& meanwhile);
 
 }  // namespace gpuden::ledger

@@ -5,6 +5,7 @@
 #include "ledger/names.hpp"
 #include "ledger/seats.hpp"
 #include "ledger/socket.hpp"
+#include "sys/text.hpp"
 
 // The kernel lets only one socket bind a name, so that alone keeps two jobs off one GPU, whatever the queue
 // has decided. Everyone binds GPUs and then CPUs, each in ascending order, and lets all go if one is taken:
@@ -38,7 +39,7 @@ Lease::Step Lease::take_share(const RunningJob& job, const std::string& key, con
   const auto seats = taken_seats(pool, key);
   const auto declared = declared_on(pool, key, seats);
   if (!declared || *declared > capacity) return Miss::Kind::lost;
-  std::vector<std::string> others;
+  Strings others;
   for (const auto& seat : seats) {
     if (seat.number != own->number) others.push_back(seat_name(pool, key, seat.number));
   }
@@ -131,9 +132,7 @@ std::vector<Door> Lease::doors() const {
   return doors;
 }
 
-void Lease::attach(std::vector<sys::Fd> descriptors) {
-  std::move(descriptors.begin(), descriptors.end(), std::back_inserter(names_));
-}
+void Lease::attach(std::vector<sys::Fd> descriptors) { sys::append(names_, std::move(descriptors)); }
 
 std::vector<sys::Fd> Lease::surrender() { return std::exchange(names_, {}); }
 

@@ -58,7 +58,7 @@ struct JobNames {
   bool has_runner = false;
   std::optional<SweepCounts> counts;
   std::optional<policy::RecentUse> use;
-  std::vector<std::string> barred;
+  Strings barred;
 
   [[nodiscard]] const Parts* find_whole(char state) const {
     const auto found = records.find(state);
@@ -220,7 +220,7 @@ sys::Fd post_extension(std::string_view job_id, sys::Duration time_limit) {
 }
 
 sys::Fd post_use(std::string_view job_id, const policy::RecentUse& use) {
-  const auto time = use.as_of.time_since_epoch() / std::chrono::milliseconds(1);
+  const auto time = use.as_of.time_since_epoch() / 1ms;
   return bind_name(
       format("use/{}/{}/{}/{}", job_id, to_whole(use.gpu_seconds), to_whole(use.gpus_held * 1000), time));
 }

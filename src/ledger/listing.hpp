@@ -8,6 +8,7 @@
 #include "ledger/socket.hpp"
 #include "policy/recent_use.hpp"
 #include "sys/fd.hpp"
+#include "sys/text.hpp"
 
 // Whatever a job publishes is spelt out in socket names, so that it can be read while the job is stopped or
 // frozen, and goes when the job goes. This file writes those names and reads them back.
@@ -37,7 +38,7 @@ struct ListedWaitingJob {
   WaitingJob job;
   std::string address;
   std::optional<policy::RecentUse> use;  // its user's
-  std::vector<std::string> barred;  // GPUs that it has found it cannot have, although the ledger has room
+  Strings barred;  // GPUs that it has found it cannot have, although the ledger has room
 };
 
 struct ListedRunner {

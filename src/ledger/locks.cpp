@@ -66,7 +66,7 @@ bool is_local(const sys::Fd& file) {
 
 // A sandbox mostly has the host's /dev or /sys, and a container has the driver's libraries mounted in. Where
 // a vendor has none of those, gpuden's own file can be mounted in.
-std::set<std::string> list_common_files(const std::vector<std::string>& gpus) {
+std::set<std::string> list_common_files(const Strings& gpus) {
   std::set<std::string> paths{"/proc/self/exe"};
   for (const std::string& key : gpus)
     paths.insert(format("/sys/bus/pci/devices/{}/vendor", key.substr(0, key.find('+'))));
@@ -80,9 +80,9 @@ std::set<std::string> list_common_files(const std::vector<std::string>& gpus) {
 
 }  // namespace
 
-Locks::Locks(const std::vector<std::string>& gpus) : own_namespace_(sys::network_namespace()) {
+Locks::Locks(const Strings& gpus) : own_namespace_(sys::network_namespace()) {
   for (const std::string& path : list_common_files(gpus)) {
-    sys::Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    sys::Fd file = sys::open_file(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (!file && (errno == EMFILE || errno == ENFILE)) sys::throw_errno("open " + path);
     if (file && is_local(file)) files_.push_back(std::move(file));
   }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "sys/fd.hpp"
+#include "sys/text.hpp"
 
 // The ledger's names stop at a network namespace. These locks carry a lease beyond it.
 //
@@ -19,7 +19,7 @@ namespace gpuden::ledger {
 class Locks {
  public:
   // Opens the files that containers with these GPUs may have in common.
-  explicit Locks(const std::vector<std::string>& gpus);
+  explicit Locks(const Strings& gpus);
 
   void post(std::string_view name) const;
   [[nodiscard]] bool is_posted_elsewhere(std::string_view name) const;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "grant/pool.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::ledger {
 
@@ -40,7 +40,7 @@ inline std::string port_name(int port) { return format("port/{}", port); }
 inline std::string reserved_key(std::string_view reservation, std::string_view gpu) {
   return format("{}={}", reservation, gpu);
 }
-inline bool is_reserved_key(std::string_view key) { return key.find('=') != std::string_view::npos; }
+inline bool is_reserved_key(std::string_view key) { return sys::has_part(key, '='); }
 // The GPU's own key, from either kind.
 inline std::string gpu_of(std::string_view key) { return std::string(key.substr(key.find('=') + 1)); }
 

@@ -75,9 +75,9 @@ std::vector<int> read_cpus(const FieldReader& fields) {
 }
 
 void add_wanted_gpus(FieldWriter& fields, const WaitingJob& job) {
-  std::vector<std::string> keys;
-  std::vector<std::string> models;
-  std::vector<std::string> capacities;
+  Strings keys;
+  Strings models;
+  Strings capacities;
   bool has_several_models = false;
   for (const WantedGpu& gpu : job.gpus) {
     keys.push_back(gpu.key);

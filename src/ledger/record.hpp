@@ -12,6 +12,7 @@
 #include "config/units.hpp"
 #include "grant/pool.hpp"
 #include "sys/clock.hpp"
+#include "sys/text.hpp"
 
 // What a job tells everyone about itself. Another user's record is a claim, never a proof.
 namespace gpuden::ledger {
@@ -84,11 +85,11 @@ struct WaitingJob {
 struct RunningJob {
   JobInfo info;
   sys::Time start;
-  std::vector<std::string> gpus;
-  std::vector<std::string> reserved_keys;  // by which it has those of its GPUs that are in a reservation
+  Strings gpus;
+  Strings reserved_keys;  // by which it has those of its GPUs that are in a reservation
   std::vector<int> cpus;
   int threads = 0;
-  sys::Deadline promise;  // by which it must end, since it has borrowed
+  sys::Deadline promise;  // by which it must end, since it backfills
 
   // The key by which it has one of its GPUs.
   [[nodiscard]] std::string key_of(const std::string& gpu) const;

@@ -33,7 +33,7 @@ std::optional<config::Bytes> declared_on(const Pool& pool, std::string_view key,
     const sys::Fd& connection = seat.holder.connection;
     return !sizes.contains(seat.number) && !(connection && sys::is_readable(connection.get()));
   };
-  for (int reading = 0; std::any_of(seats.begin(), seats.end(), is_unknown); ++reading) {
+  for (int reading = 0; std::ranges::any_of(seats, is_unknown); ++reading) {
     if (reading == 3) return std::nullopt;
     for_each_name(note);
   }

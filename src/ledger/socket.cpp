@@ -118,8 +118,8 @@ void for_each_name(const std::function<void(std::string_view)>& visit) {
   for_each_socket([&](std::string_view name, std::string_view /*columns*/) { visit(name); });
 }
 
-std::vector<std::string> find_sockets(std::string_view prefix) {
-  std::vector<std::string> sockets;
+Strings find_sockets(std::string_view prefix) {
+  Strings sockets;
   for_each_socket([&](std::string_view name, std::string_view columns) {
     if (name.starts_with(prefix)) sockets.push_back(format("socket:[{}]", sys::words(columns).back()));
   });

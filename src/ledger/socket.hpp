@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "sys/fd.hpp"
+#include "sys/text.hpp"
 
 // The ledger's medium: names in the kernel's abstract socket namespace, below "gpuden/1/".
 namespace gpuden::ledger {
@@ -52,6 +52,6 @@ Contact contact(std::string_view name, sys::Fd& unconnected);
 void for_each_name(const std::function<void(std::string_view)>& visit);
 
 // The sockets whose names start like this, as /proc/PID/fd shows them.
-std::vector<std::string> find_sockets(std::string_view prefix);
+Strings find_sockets(std::string_view prefix);
 
 }  // namespace gpuden::ledger

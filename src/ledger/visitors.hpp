@@ -32,7 +32,7 @@ class Visitors {
   [[nodiscard]] int fd() const { return events_.get(); }
   // Returns what was asked. Whoever asks us to look again is told that we are deciding.
   std::string serve(Answer answer = Answer::waiting);
-  // Without this, orders are refused.
+  // Without this, control messages are refused.
   void on_control(ControlHandler handler) { control_handler_ = std::move(handler); }
   // How many have ever come.
   [[nodiscard]] std::size_t visits() const { return visits_; }

@@ -32,8 +32,7 @@ struct Choice {
 
 bool joins_nvswitch(const Host& host, const Gpu& gpu) {
   const auto& links = gpu.placement.nvlinks;
-  return std::any_of(links.begin(), links.end(),
-                     [&](const auto& link) { return host.find(link.first) == nullptr; });
+  return std::ranges::any_of(links, [&](const auto& link) { return host.find(link.first) == nullptr; });
 }
 
 Choice with_gpu(Choice choice, const Need& need, const Host& host, const Gpu& gpu) {
@@ -41,8 +40,7 @@ Choice with_gpu(Choice choice, const Need& need, const Host& host, const Gpu& gp
   const auto shared = need.declared.find(gpu.index);
   choice.room_left = shared == need.declared.end() ? ~0ULL : gpu.memory.value_or(0) - shared->second;
   choice.busy += gpu.in_use() ? 1 : 0;
-  choice.lateness +=
-      std::find(need.preferred.begin(), need.preferred.end(), gpu.index) - need.preferred.begin();
+  choice.lateness += std::ranges::find(need.preferred, gpu.index) - need.preferred.begin();
   choice.displays += gpu.drives_display() ? 1 : 0;
   for (const auto index : choice.gpus) {
     const Link link = link_between(host, gpu, host.at(index));
@@ -51,7 +49,7 @@ Choice with_gpu(Choice choice, const Need& need, const Host& host, const Gpu& gp
     const auto direct = gpu.placement.nvlinks.find(host.at(index).pci);
     if (direct != gpu.placement.nvlinks.end()) choice.missing_nvlinks -= direct->second;
   }
-  choice.gpus.insert(std::upper_bound(choice.gpus.begin(), choice.gpus.end(), gpu.index), gpu.index);
+  choice.gpus.insert(std::ranges::upper_bound(choice.gpus, gpu.index), gpu.index);
   return choice;
 }
 
@@ -122,7 +120,7 @@ std::vector<int> choose_cpus(int count, const Host& host, const std::vector<GpuI
   std::map<int, int> free_on_core;
   for (const int cpu : free) ++free_on_core[core_of(cpu)];
   const auto order = [&](int cpu) { return std::tuple(-free_on_core[core_of(cpu)], core_of(cpu), cpu); };
-  std::sort(free.begin(), free.end(), [&](int left, int right) { return order(left) < order(right); });
+  std::ranges::sort(free, [&](int left, int right) { return order(left) < order(right); });
 
   std::vector<int> chosen;
   for (int taken = 0; taken < count && !free.empty(); ++taken) {
@@ -135,7 +133,7 @@ std::vector<int> choose_cpus(int count, const Host& host, const std::vector<GpuI
     chosen.push_back(*next);
     free.erase(next);
   }
-  std::sort(chosen.begin(), chosen.end());
+  std::ranges::sort(chosen);
   return chosen;
 }
 

@@ -46,7 +46,7 @@ std::variant<Mechanisms, NoFence> choose_mechanisms(const Request& request, cons
   if (request.has_private_tmp) std::erase(possible, Mechanism::landlock);
 
   Mechanisms harmless;
-  std::vector<std::string> conflicts;
+  Strings conflicts;
   for (const Mechanism mechanism : possible) {
     const auto conflict = find_conflict(mechanism, request, support_of(host).is_root);
     if (!conflict) harmless.push_back(mechanism);
@@ -141,8 +141,8 @@ std::variant<Fence, NoFence> plan_fence(const Request& request, const std::vecto
   return planned;
 }
 
-std::vector<std::string> nodes_beside(const std::vector<GpuIndex>& gpus, const host::Host& host) {
-  std::vector<std::string> nodes = host.open_nodes;
+Strings nodes_beside(const std::vector<GpuIndex>& gpus, const host::Host& host) {
+  Strings nodes = host.open_nodes;
   for (const auto index : gpus) {
     const host::Gpu& gpu = host.at(index);
     std::erase_if(nodes, [&](const std::string& node) {

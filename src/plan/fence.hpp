@@ -5,6 +5,7 @@
 #include "host/host.hpp"
 #include "plan/masks.hpp"
 #include "plan/request.hpp"
+#include "sys/text.hpp"
 
 // Whether a job is fenced, and by which mechanism. docs/fence.md has the table.
 namespace gpuden::plan {
@@ -17,8 +18,8 @@ std::string_view name_of(Mechanism mechanism);
 
 struct Fence {
   std::vector<Mechanism> mechanisms;  // to try in this order
-  std::vector<std::string> hidden;    // device files
-  std::vector<std::string> kept;
+  Strings hidden;                     // device files
+  Strings kept;
   Masks masks;  // valid only once the fence is confirmed
   bool required = false;
 };
@@ -39,6 +40,6 @@ bool takes_away(Mechanism mechanism, Freedom freedom, bool is_root);
 std::string describe_need(Freedom freedom, std::string_view sign);
 
 // The device files of all other GPUs.
-std::vector<std::string> nodes_beside(const std::vector<host::GpuIndex>& gpus, const host::Host& host);
+Strings nodes_beside(const std::vector<host::GpuIndex>& gpus, const host::Host& host);
 
 }  // namespace gpuden::plan

@@ -10,9 +10,8 @@ void hide(const host::Vendor& vendor, sys::Environment& variables) {
 }
 
 // Integrated graphics beside a card is nobody's, so hiding it is not worth a program's refusal.
-bool can_reach_leasable(const host::Host& host, const host::Vendor& vendor,
-                        const std::vector<std::string>& hidden) {
-  return std::any_of(host.gpus.begin(), host.gpus.end(), [&](const host::Gpu& gpu) {
+bool can_reach_leasable(const host::Host& host, const host::Vendor& vendor, const Strings& hidden) {
+  return std::ranges::any_of(host.gpus, [&](const host::Gpu& gpu) {
     return gpu.vendor == vendor.name && gpu.reachable && !gpu.integrated && !sys::contains(hidden, gpu.node);
   });
 }
@@ -25,8 +24,8 @@ sys::Environment hide_every_gpu() {
   return variables;
 }
 
-std::vector<std::string> upsetting_masks(const host::Host& host, const std::vector<host::GpuIndex>& gpus) {
-  std::vector<std::string> names;
+Strings upsetting_masks(const host::Host& host, const std::vector<host::GpuIndex>& gpus) {
+  Strings names;
   for (const host::Vendor* vendor : host::vendors()) {
     if (!gpus.empty() && host.at(gpus[0]).vendor == vendor->name) continue;
     for (const auto name : sys::words(vendor->upsetting)) names.emplace_back(name);
@@ -36,7 +35,7 @@ std::vector<std::string> upsetting_masks(const host::Host& host, const std::vect
 
 // Only vendors that are here get a mask: some programs refuse to start when another vendor's is set.
 Masks make_masks(const host::Host& host, const std::vector<host::GpuIndex>& gpus, bool uuids,
-                 const std::vector<std::string>& hidden) {
+                 const Strings& hidden) {
   Masks masks;
   if (gpus.empty()) {
     for (const host::Vendor* vendor : host::vendors()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/vendor.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::plan {
 
@@ -9,10 +10,10 @@ using host::Masks;
 sys::Environment hide_every_gpu();
 
 // Other vendors' masks, which a job on `gpus` must not inherit.
-std::vector<std::string> upsetting_masks(const host::Host& host, const std::vector<host::GpuIndex>& gpus);
+Strings upsetting_masks(const host::Host& host, const std::vector<host::GpuIndex>& gpus);
 // Shows the job `gpus`, and hides the host's others, whatever their vendor. `hidden` has the device files
 // that a fence takes away.
 Masks make_masks(const host::Host& host, const std::vector<host::GpuIndex>& gpus, bool uuids,
-                 const std::vector<std::string>& hidden = {});
+                 const Strings& hidden = {});
 
 }  // namespace gpuden::plan

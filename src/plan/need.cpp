@@ -94,7 +94,7 @@ const Gpu& find_leader(const Request& request, const std::vector<GpuIndex>& name
       return limit.vendor.empty() && limit.forbids(gpu);
     };
     if ((!named.empty() && !sys::contains(named, gpu.index)) || !has_model(gpu, request) ||
-        std::any_of(grant.limits.begin(), grant.limits.end(), forbids))
+        std::ranges::any_of(grant.limits, forbids))
       continue;
     if (find_exclusion(gpu, settings) == nullptr && (leader == nullptr || !gpu.integrated)) return gpu;
     if (leader == nullptr) leader = &gpu;
@@ -116,9 +116,9 @@ std::optional<std::string> is_of_another_kind(const Gpu& gpu, const Gpu& leader,
 void keep_sufficient_models(Need& need, const Host& host) {
   const auto sufficient = [&, all = need.candidates](GpuIndex index) {
     const auto alike = [&](GpuIndex other) { return same_model(host.at(index), host.at(other)); };
-    return std::count_if(all.begin(), all.end(), alike) >= need.gpu_count;
+    return std::ranges::count_if(all, alike) >= need.gpu_count;
   };
-  need.one_model = std::any_of(need.candidates.begin(), need.candidates.end(), sufficient);
+  need.one_model = std::ranges::any_of(need.candidates, sufficient);
   if (!need.one_model) return;
   std::erase_if(need.candidates, [&](GpuIndex index) {
     if (sufficient(index)) return false;
@@ -175,7 +175,7 @@ bool is_taken_outside(const Need& need, const Gpu& gpu) {
 }
 
 std::string name_counts(int gpus, int cpus) {
-  std::vector<std::string> parts;
+  Strings parts;
   if (gpus > 0) parts.push_back(sys::counted(gpus, "GPU"));
   if (cpus > 0) parts.push_back(sys::counted(cpus, "CPU"));
   return sys::join(parts, " and ");
@@ -198,7 +198,7 @@ const config::Exclusion* find_exclusion(const Gpu& gpu, const config::Settings& 
 
 bool is_drained_by(const Gpu& gpu, const config::Drain& drain) {
   const auto names_it = [&](const config::Selector& selector) { return gpu.falls_under(selector); };
-  return !drain.gpus || std::any_of(drain.gpus->begin(), drain.gpus->end(), names_it);
+  return !drain.gpus || std::ranges::any_of(*drain.gpus, names_it);
 }
 
 const config::Drain* find_drain(const Gpu& gpu, const config::Settings& settings) {
@@ -217,7 +217,7 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
   if (host.gpus.empty()) check_gpuless_host(request, host, grant);
   if (!host.has_discrete_gpu() && !asks_for_gpus(request) && !grant.gpu_count) {
     const auto is_allowed = [&](const Gpu& gpu) { return find_exclusion(gpu, settings) == nullptr; };
-    need.leaves_masks = std::all_of(host.gpus.begin(), host.gpus.end(), is_allowed);
+    need.leaves_masks = std::ranges::all_of(host.gpus, is_allowed);
     return need;
   }
 

@@ -1,6 +1,5 @@
 #include "plan/plan.hpp"
 
-#include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -42,7 +41,7 @@ void plan_threads(Plan& plan, const Request& request, const host::Host& host,
   ThreadVariables threads = thread_variables(
       plan.budget, request, pinned > 0 ? pinned : static_cast<int>(host.cpus.allowed.size()), caller);
   plan.variables.merge(threads.set);
-  plan.unset.insert(plan.unset.end(), threads.unset.begin(), threads.unset.end());
+  sys::append(plan.unset, threads.unset);
   if (threads.notice) plan.notices.push_back(*threads.notice);
 }
 
@@ -63,7 +62,7 @@ void note_gpu_shortfalls(Plan& plan, const host::Host& host, const grant::Grant&
   const bool is_nvidia = vendor.name == host::kNvidiaName;
   if (host.driver_problem) plan.notices.push_back(host.driver_problem->text);
   const auto note_first = [&](auto condition, const std::string& notice) {
-    if (std::any_of(gpus.begin(), gpus.end(), [&](GpuIndex index) { return condition(host.at(index)); })) {
+    if (std::ranges::any_of(gpus, [&](GpuIndex index) { return condition(host.at(index)); })) {
       plan.notices.push_back(notice);
     }
   };
@@ -90,16 +89,15 @@ void note_gpu_shortfalls(Plan& plan, const host::Host& host, const grant::Grant&
 
 }  // namespace
 
-std::vector<std::string> Plan::unset_beside(const sys::Environment& set) const {
-  std::vector<std::string> names = unset;
+Strings Plan::unset_beside(const sys::Environment& set) const {
+  Strings names = unset;
   std::erase_if(names, [&](const std::string& name) { return set.contains(name); });
   return names;
 }
 
 std::vector<GpuIndex> in_order(std::vector<GpuIndex> gpus, const std::vector<GpuIndex>& order) {
-  const auto place = [&](GpuIndex index) { return std::find(order.begin(), order.end(), index); };
-  std::stable_sort(gpus.begin(), gpus.end(),
-                   [&](GpuIndex left, GpuIndex right) { return place(left) < place(right); });
+  const auto place = [&](GpuIndex index) { return std::ranges::find(order, index); };
+  std::ranges::stable_sort(gpus, [&](GpuIndex left, GpuIndex right) { return place(left) < place(right); });
   return gpus;
 }
 
@@ -134,7 +132,7 @@ Plan make_plan(const Request& request, Allotment allotment, const host::Host& ho
   }
   add_fence(plan, request, host);
 
-  plan.notices.insert(plan.notices.end(), grant.notices.begin(), grant.notices.end());
+  sys::append(plan.notices, grant.notices);
   note_gpu_shortfalls(plan, host, grant);
   if (grant.doubt && request.gpu_count != 0) plan.notices.push_back(*grant.doubt);
   if (!host.has_discrete_gpu() && allotment.gpus.empty() && !request.gpu_count) note_lack_of_gpus(plan, host);

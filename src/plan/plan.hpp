@@ -4,6 +4,7 @@
 #include "plan/masks.hpp"
 #include "plan/need.hpp"
 #include "plan/threads.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::plan {
 
@@ -23,11 +24,11 @@ struct Plan {
   Masks masks;  // without a fence
   std::optional<Fence> fence;
   std::string unfenced_because;
-  std::vector<std::string> notices;
+  Strings notices;
   // The caller's variables that the job does not get, unless they are set anew.
-  std::vector<std::string> unset;
+  Strings unset;
 
-  [[nodiscard]] std::vector<std::string> unset_beside(const sys::Environment& set) const;
+  [[nodiscard]] Strings unset_beside(const sys::Environment& set) const;
 };
 
 // Those that `order` lists come first, in that order.

@@ -4,6 +4,7 @@
 #include "host/host.hpp"
 #include "plan/request.hpp"
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::plan {
 
@@ -18,7 +19,7 @@ ThreadBudget budget_threads(std::optional<int> cpu_count, int gpu_count, const h
 
 struct ThreadVariables {
   sys::Environment set;  // without those that the caller set and may keep
-  std::vector<std::string> unset;
+  Strings unset;
   std::optional<std::string> notice;
 };
 // `visible_cpus` is the size of the job's affinity mask, which runtimes go by where no variable is set.

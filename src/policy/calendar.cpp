@@ -30,7 +30,7 @@ std::optional<Reason> find_closure(const Gpu& gpu, const Waiter& waiter, sys::Ti
 
 bool may_be_booked_out(const Gpu& gpu, const Demand& demand, sys::Time now, sys::Time time) {
   if (demand.is_booked) return false;
-  return std::any_of(gpu.bookings.begin(), gpu.bookings.end(), [&](const Booking& booking) {
+  return std::ranges::any_of(gpu.bookings, [&](const Booking& booking) {
     return booking.end > now && booking.start - length_to_keep_clear(demand) < time;
   });
 }
@@ -49,20 +49,20 @@ std::optional<Booking> find_clash(const State& state, const Term& term) {
 bool breaks_promise(const State& state, const Term& term) {
   if (!term.promise || term.end <= *term.promise) return false;
   const auto is_backfill = [&](const Candidate& each) { return sys::contains(term.gpus, each.gpu); };
-  return std::any_of(state.waiters.begin(), state.waiters.end(), [&](const Waiter& waiter) {
+  return std::ranges::any_of(state.waiters, [&](const Waiter& waiter) {
     const Demand& demand = waiter.demand;
-    const bool needs_it = sys::overlap(demand.cpus, term.cpus) ||
-                          std::any_of(demand.candidates.begin(), demand.candidates.end(), is_backfill);
+    const bool needs_it =
+        sys::overlap(demand.cpus, term.cpus) || std::ranges::any_of(demand.candidates, is_backfill);
     return needs_it && waiter.ticket <= term.start;
   });
 }
 
 Vacancy find_vacancy(const Gpu& gpu, sys::Time start, sys::Time end) {
   const auto is_in_the_way = [&](const Booking& booking) { return overlaps(booking, start, end); };
-  if (std::any_of(gpu.bookings.begin(), gpu.bookings.end(), is_in_the_way)) return Vacancy::taken;
+  if (std::ranges::any_of(gpu.bookings, is_in_the_way)) return Vacancy::taken;
   if (gpu.reservation && gpu.reservation->end > start) return Vacancy::taken;
   const auto may_overrun = [&](const Tenant& tenant) { return !tenant.end || *tenant.end > start; };
-  const bool is_doubtful = gpu.is_drained || std::any_of(gpu.tenants.begin(), gpu.tenants.end(), may_overrun);
+  const bool is_doubtful = gpu.is_drained || std::ranges::any_of(gpu.tenants, may_overrun);
   return is_doubtful ? Vacancy::doubtful : Vacancy::certain;
 }
 
@@ -70,10 +70,10 @@ int count_booked(const State& state, User user, sys::Time start, sys::Time end) 
   const auto is_users = [&](const Booking& booking) {
     return is_same_user(booking.owner, user) && overlaps(booking, start, end);
   };
-  return static_cast<int>(std::count_if(state.gpus.begin(), state.gpus.end(), [&](const Gpu& gpu) {
+  return static_cast<int>(std::ranges::count_if(state.gpus, [&](const Gpu& gpu) {
     const bool is_reserved =
         gpu.reservation && is_users({gpu.reservation->owner, state.now, gpu.reservation->end});
-    return is_reserved || std::any_of(gpu.bookings.begin(), gpu.bookings.end(), is_users);
+    return is_reserved || std::ranges::any_of(gpu.bookings, is_users);
   }));
 }
 

@@ -6,7 +6,7 @@
 namespace gpuden::policy {
 
 // A job without a time limit keeps off a booked GPU for this long before the booking.
-constexpr sys::Duration kClearance = std::chrono::hours(24);
+constexpr sys::Duration kClearance = 24h;
 
 // Why the job may not start on this GPU now, even if it is free.
 std::optional<Reason> find_closure(const Gpu& gpu, const Waiter& waiter, sys::Time now);

@@ -10,8 +10,7 @@ namespace {
 
 bool could_use(const Waiter& waiter, GpuId gpu) {
   const auto& candidates = waiter.demand.candidates;
-  return std::any_of(candidates.begin(), candidates.end(),
-                     [&](const Candidate& each) { return each.gpu == gpu; });
+  return std::ranges::any_of(candidates, [&](const Candidate& each) { return each.gpu == gpu; });
 }
 
 }  // namespace
@@ -57,7 +56,7 @@ void Claims::keep_cpus(CpuClaim claim) {
         earlier.binds_other_pools || (other.pool == claimant.pool && !claim.binds_other_pools);
     return binds_as_many && earlier.count >= claim.count && other.demand.cpus == claimant.demand.cpus;
   };
-  if (std::none_of(cpus_.begin(), cpus_.end(), covers_it)) cpus_.push_back(claim);
+  if (std::ranges::none_of(cpus_, covers_it)) cpus_.push_back(claim);
 }
 
 void Claims::note_at_limit(WaiterId id) { at_limit_.emplace(state_.waiters[id].user, id); }

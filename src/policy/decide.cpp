@@ -111,7 +111,7 @@ class Round {
     const auto is_own_and_alike = [&](const Candidate& each) {
       return is_own(each) && each.model == wanted.model;
     };
-    if (std::none_of(usable.begin(), usable.end(), is_own_and_alike)) return false;
+    if (std::ranges::none_of(usable, is_own_and_alike)) return false;
     const Waiter& claimant = state_.waiters[claim.by];
     const Candidates without_reserved = those_that(claimant.demand.candidates, [&](const Candidate& each) {
       return !is_own(each) || is_reserved_for(gpus_[each.gpu], claimant);
@@ -252,14 +252,13 @@ class Round {
     };
     const int allowed = allowance(waiter);
     const bool may_add_a_claim =
-        demand.cpu_count > 0 || allowed != kNoLimit ||
-        std::any_of(demand.candidates.begin(), demand.candidates.end(), is_unclaimed);
+        demand.cpu_count > 0 || allowed != kNoLimit || std::ranges::any_of(demand.candidates, is_unclaimed);
     if (!may_add_a_claim) return std::nullopt;
 
     // It keeps only what it would be allowed to take.
     const Candidates within_reach = of_sufficient_models(demand.candidates, waiter, allowed);
     const bool has_reach = std::ssize(within_reach) >= demand.gpu_count;
-    const bool is_first_somewhere = std::any_of(within_reach.begin(), within_reach.end(), is_unclaimed);
+    const bool is_first_somewhere = std::ranges::any_of(within_reach, is_unclaimed);
     sys::Deadline promise;
     if (has_reach && (is_first_somewhere || demand.cpu_count > 0)) {
       const Claim claim{id, earliest_start(waiter, within_reach)};
@@ -283,8 +282,8 @@ class Round {
 };
 
 bool has_closures(const State& state) {
-  return std::any_of(state.gpus.begin(), state.gpus.end(),
-                     [](const Gpu& gpu) { return gpu.is_drained || !gpu.bookings.empty(); });
+  return std::ranges::any_of(state.gpus,
+                             [](const Gpu& gpu) { return gpu.is_drained || !gpu.bookings.empty(); });
 }
 
 // Takes the closed GPUs from the waiter's candidates. The reason, if that leaves it too few.

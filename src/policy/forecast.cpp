@@ -70,7 +70,7 @@ class Forecaster {
  private:
   // A job keeps no closed GPU, so any other may pass it there.
   [[nodiscard]] bool may_meet_closure(const Demand& demand, sys::Time time) const {
-    return std::any_of(demand.candidates.begin(), demand.candidates.end(), [&](const Candidate& each) {
+    return std::ranges::any_of(demand.candidates, [&](const Candidate& each) {
       const Gpu& gpu = state_.gpus[each.gpu];
       return gpu.is_drained || may_be_booked_out(gpu, demand, state_.now, time);
     });
@@ -95,7 +95,7 @@ class Forecaster {
 
   [[nodiscard]] bool is_like_its_rivals(const Waiter& waiter) const {
     const Demand& demand = waiter.demand;
-    return std::all_of(demand.candidates.begin(), demand.candidates.end(), [&](const Candidate& each) {
+    return std::ranges::all_of(demand.candidates, [&](const Candidate& each) {
       const Outlook& outlook = outlooks_[each.gpu];
       const bool is_plain =
           each.model == demand.candidates.front().model && !state_.gpus[each.gpu].reservation;
@@ -130,8 +130,7 @@ class Forecaster {
   void occupy(const Demand& demand, const std::vector<sys::Time>& times, sys::Time start, bool is_alike) {
     std::vector<std::size_t> by_time(times.size());
     std::iota(by_time.begin(), by_time.end(), 0);
-    std::stable_sort(by_time.begin(), by_time.end(),
-                     [&](auto left, auto right) { return times[left] < times[right]; });
+    std::ranges::stable_sort(by_time, [&](auto left, auto right) { return times[left] < times[right]; });
     const sys::Time end = end_of(start, demand);
     int taken = 0;
     for (const std::size_t position : by_time) {

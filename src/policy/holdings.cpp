@@ -18,14 +18,14 @@ bool fits_beside(const std::vector<Tenant>& tenants, const Candidate& candidate,
 
 bool is_held_by(const Gpu& gpu, User user) {
   if (gpu.reservation) return is_same_user(gpu.reservation->owner, user);
-  return std::any_of(gpu.tenants.begin(), gpu.tenants.end(),
-                     [&](const Tenant& tenant) { return is_same_user(tenant.user, user); });
+  return std::ranges::any_of(gpu.tenants,
+                             [&](const Tenant& tenant) { return is_same_user(tenant.user, user); });
 }
 
 sys::Time nth_earliest(std::vector<sys::Time> times, int count) {
   if (count == 0) return sys::Time::min();
   if (std::ssize(times) < count) return sys::Time::max();
-  std::sort(times.begin(), times.end());
+  std::ranges::sort(times);
   return times[count - 1];
 }
 
@@ -53,8 +53,8 @@ sys::Time time_of_room(const Gpu& gpu, const Candidate& candidate, const Waiter&
 
   const auto end_of = [&](const Tenant& tenant) { return tenant.end.value_or(unknown); };
   std::vector<Tenant> staying = gpu.tenants;
-  std::sort(staying.begin(), staying.end(),
-            [&](const Tenant& left, const Tenant& right) { return end_of(left) > end_of(right); });
+  std::ranges::sort(staying,
+                    [&](const Tenant& left, const Tenant& right) { return end_of(left) > end_of(right); });
   while (!fits_beside(staying, candidate, waiter.demand)) {
     time = std::max(time, end_of(staying.back()));
     staying.pop_back();
@@ -64,7 +64,7 @@ sys::Time time_of_room(const Gpu& gpu, const Candidate& candidate, const Waiter&
 
 int count_held(const std::vector<Gpu>& gpus, User user) {
   const auto counts = [&](const Gpu& gpu) { return gpu.counts_to_limit && is_held_by(gpu, user); };
-  return static_cast<int>(std::count_if(gpus.begin(), gpus.end(), counts));
+  return static_cast<int>(std::ranges::count_if(gpus, counts));
 }
 
 bool adds_to_holdings(const Gpu& gpu, const Waiter& waiter) {

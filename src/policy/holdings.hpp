@@ -7,7 +7,7 @@ namespace gpuden::policy {
 
 // A running job without a time limit, and use outside gpuden, are taken to end this much later, whenever one
 // asks.
-constexpr sys::Duration kAssumedRest = std::chrono::minutes(30);
+constexpr sys::Duration kAssumedRest = 30min;
 
 bool is_reserved_for(const Gpu& gpu, const Waiter& waiter);
 // Whether the waiter could have it now, were it not barred.

@@ -8,8 +8,6 @@
 namespace gpuden::policy {
 namespace {
 
-using namespace std::chrono_literals;
-
 // After a longer gap, nothing is known of the time in between.
 constexpr sys::Duration kLongestGap = 5min;
 
@@ -22,7 +20,7 @@ bool keeps_others_waiting(const State& state, User user, const std::vector<GpuId
     const Waiter& waiter = state.waiters[id];
     const Wait* wait = verdicts[id].wait();
     if (wait == nullptr || wait->reason != Reason::gpus_held || is_same_user(waiter.user, user)) continue;
-    if (std::any_of(waiter.demand.candidates.begin(), waiter.demand.candidates.end(), is_held)) return true;
+    if (std::ranges::any_of(waiter.demand.candidates, is_held)) return true;
   }
   return false;
 }

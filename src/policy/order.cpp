@@ -20,7 +20,7 @@ double use_that_counts(const State& state, User user) {
 
 QueueOrder common_order(const State& state) {
   const auto is_fair = [](const Waiter& waiter) { return waiter.order == QueueOrder::fair; };
-  const bool all_are_fair = std::all_of(state.waiters.begin(), state.waiters.end(), is_fair);
+  const bool all_are_fair = std::ranges::all_of(state.waiters, is_fair);
   return all_are_fair ? QueueOrder::fair : QueueOrder::arrival;
 }
 
@@ -38,7 +38,7 @@ std::vector<WaiterId> put_in_order(const State& state) {
   }
   std::vector<WaiterId> order(state.waiters.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](WaiterId left, WaiterId right) {
+  std::ranges::sort(order, [&](WaiterId left, WaiterId right) {
     if (use[left] != use[right]) return use[left] < use[right];
     return arrived_before(state.waiters[left], state.waiters[right]);
   });
@@ -53,7 +53,7 @@ std::vector<NewTicket> promote(const State& state, WaiterId promoted) {
     const Waiter& each = state.waiters[id];
     if (each.pool == favourite.pool && !arrived_before(favourite, each)) line.push_back(id);
   }
-  std::sort(line.begin(), line.end(), [&](WaiterId left, WaiterId right) {
+  std::ranges::sort(line, [&](WaiterId left, WaiterId right) {
     return arrived_before(state.waiters[left], state.waiters[right]);
   });
 

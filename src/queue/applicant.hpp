@@ -2,17 +2,18 @@
 
 #include "queue/policy_input.hpp"
 #include "sys/child.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::queue {
 
 struct Limit {
   int gpus_per_user = 0;
-  std::vector<std::string> gpus;  // all that the host has
+  Strings gpus;  // all that the host has
 };
 
 struct Choice {
   std::optional<ledger::RunningJob> job;  // with what it takes
-  std::vector<std::string> in_use;        // otherwise, the offered GPUs that are used outside gpuden
+  Strings in_use;                         // otherwise, the offered GPUs that are used outside gpuden
 };
 
 // The job that queues, as far as the queue must know it. Whatever asks the driver can be slow, and keeps up
@@ -33,8 +34,7 @@ class Applicant {
   // True if they have changed. Throws if the job can never start under the new ones.
   virtual bool follow_settings() = 0;
   virtual Choice choose(const Offer& offer, const sys::Chore& meanwhile) = 0;
-  virtual std::vector<std::string> still_in_use(const std::vector<std::string>& gpus,
-                                                const sys::Chore& meanwhile) = 0;
+  virtual Strings still_in_use(const Strings& gpus, const sys::Chore& meanwhile) = 0;
   // Its user's, from the history and from those of the holders that are theirs.
   virtual policy::RecentUse measure_use(const std::vector<ledger::Holder>& holders,
                                         const sys::Chore& meanwhile) = 0;

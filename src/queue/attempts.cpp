@@ -18,7 +18,7 @@ int count_held(const ledger::Contents& contents, std::optional<uid_t> user) {
 // lets go.
 bool has_exceeded(const Limit& limit, const ledger::RunningJob& job) {
   ledger::Contents contents =
-      ledger::read_ledger({.gpus = limit.gpus, .detail = ledger::Detail::for_queue}).contents;
+      ledger::read_contents({.gpus = limit.gpus, .detail = ledger::Detail::for_queue});
   contents.waiters.clear();
   const int with_it = count_held(contents, job.info.user);
   std::erase_if(contents.holders,
@@ -49,7 +49,7 @@ std::variant<ledger::Lease, ledger::Miss> take_within_limit(const ledger::Runnin
 std::optional<ledger::RunningJob> Attempts::choose(const Offer& offer, const sys::Chore& meanwhile) {
   Choice choice = applicant_.choose(offer, meanwhile);
   if (!choice.job && choice.in_use.empty()) ++misses_;
-  in_use_.insert(in_use_.end(), choice.in_use.begin(), choice.in_use.end());
+  sys::append(in_use_, choice.in_use);
   return std::move(choice.job);
 }
 
@@ -67,7 +67,7 @@ std::optional<ledger::Lease> Attempts::take(const ledger::RunningJob& job, const
 
 bool Attempts::keeps_missing() const { return misses_ >= kBriefMisses; }
 
-std::vector<std::string> Attempts::barred() const {
+Strings Attempts::barred() const {
   std::set<std::string> all = refused_;
   all.insert(in_use_.begin(), in_use_.end());
   return {all.begin(), all.end()};
@@ -81,7 +81,7 @@ bool Attempts::review_bars(const sys::Chore& meanwhile) {
 }
 
 void Attempts::drop_needless_bars(const ledger::Contents& contents, const ledger::WaitingJob& own) {
-  const auto drop = [&](const std::vector<std::string>& gpus) {
+  const auto drop = [&](const Strings& gpus) {
     std::erase_if(in_use_, [&](const std::string& gpu) { return sys::contains(gpus, gpu); });
   };
   for (const auto& holder : contents.holders) {

@@ -4,6 +4,7 @@
 
 #include "ledger/lease.hpp"
 #include "queue/applicant.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::queue {
 
@@ -20,7 +21,7 @@ class Attempts {
   std::optional<ledger::Lease> take(const ledger::RunningJob& job, const ledger::WaitingJob& wish,
                                     const sys::Chore& meanwhile);
 
-  [[nodiscard]] std::vector<std::string> barred() const;
+  [[nodiscard]] Strings barred() const;
   // Lifts the bars that no longer hold. True if there was one.
   bool review_bars(const sys::Chore& meanwhile);
   // What works on a leased GPU is no outside use, and of two jobs that have found the same, one check is
@@ -34,7 +35,7 @@ class Attempts {
 
  private:
   Applicant& applicant_;
-  std::vector<std::string> in_use_;
+  Strings in_use_;
   std::set<std::string> refused_;
   int misses_ = 0;
 };

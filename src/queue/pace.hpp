@@ -8,8 +8,6 @@
 // of a whole queue grows only with the logarithm of its length.
 namespace gpuden::queue::pace {
 
-using namespace std::chrono_literals;
-
 // A leader rereads the settings and the history, and a job that has barred GPUs asks the driver again.
 constexpr sys::Duration kReview = 2s;
 

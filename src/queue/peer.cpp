@@ -12,14 +12,12 @@
 namespace gpuden::queue {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr sys::Duration kBetweenChecks = 50ms;
 // A gpuden hangs up when it posts its record anew. Whatever does so again and again is no gpuden.
 constexpr int kMostHangUps = 3;
 
 bool are_answers(std::string_view bytes) {
-  return std::all_of(bytes.begin(), bytes.end(), [](char byte) {
+  return std::ranges::all_of(bytes, [](char byte) {
     return byte == static_cast<char>(ledger::Answer::deciding) ||
            byte == static_cast<char>(ledger::Answer::waiting);
   });

@@ -9,7 +9,7 @@ using ledger::Question;
 using State = Peer::State;
 
 // Two jobs that see the ledger differently must not keep each other looking.
-constexpr sys::Duration kBetweenTellings = std::chrono::seconds(1);
+constexpr sys::Duration kBetweenTellings = 1s;
 
 }  // namespace
 
@@ -110,7 +110,7 @@ void tell(const ledger::Waiter& waiter, Question question) {
 }
 
 void tell_all_of_change() {
-  for (const auto& waiter : ledger::read_ledger({.detail = ledger::Detail::for_queue}).contents.waiters)
+  for (const auto& waiter : ledger::read_contents({.detail = ledger::Detail::for_queue}).waiters)
     tell(waiter, Question::note_change);
 }
 

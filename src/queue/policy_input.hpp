@@ -3,6 +3,7 @@
 #include "ledger/contents.hpp"
 #include "policy/calendar.hpp"
 #include "policy/decide.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::queue {
 
@@ -16,13 +17,13 @@ struct OfferedGpu {
 struct Offer {
   std::vector<OfferedGpu> gpus;
   std::vector<int> cpus;
-  sys::Deadline promise;  // by which the job must end, if it borrows
+  sys::Deadline promise;  // by which the job must end, if it backfills
 };
 
 // What the settings add to the ledger.
 struct SiteRules {
   std::optional<int> gpus_per_user;
-  std::vector<std::string> drained;
+  Strings drained;
 };
 
 // The ledger's contents in the policy's terms. A waiter has the same position in both.

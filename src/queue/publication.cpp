@@ -43,7 +43,7 @@ void Publication::set_use(policy::RecentUse use) {
   if (audience_ == Audience::everyone) use_ = ledger::post_use(own_.job.info.id, use);
 }
 
-void Publication::set_barred(std::vector<std::string> gpus) {
+void Publication::set_barred(Strings gpus) {
   own_.barred = std::move(gpus);
   if (audience_ == Audience::nobody) return;
   std::erase_if(barred_, [&](const auto& entry) { return !sys::contains(own_.barred, entry.first); });

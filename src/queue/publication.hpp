@@ -3,6 +3,7 @@
 #include "ledger/visitors.hpp"
 #include "queue/sleep.hpp"
 #include "sys/child.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::queue {
 
@@ -23,7 +24,7 @@ class Publication {
   // The handler is called only while the job waits, and what it accepts makes the job look again.
   void on_control(ledger::ControlHandler handler) { control_handler_ = std::move(handler); }
   void set_use(policy::RecentUse use);
-  void set_barred(std::vector<std::string> gpus);
+  void set_barred(Strings gpus);
 
   void set_answer(ledger::Answer answer) { answer_ = answer; }
   [[nodiscard]] int fd() const { return visitors_ ? visitors_->fd() : -1; }

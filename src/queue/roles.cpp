@@ -32,7 +32,7 @@ bool takes_from(const policy::Waiter& starter, const policy::Start& start, const
   const policy::Demand& demand = waiter.demand;
   const bool share_a_limit = demand.is_under_limit && policy::is_same_user(starter.user, waiter.user);
   return share_a_limit || sys::overlap(start.assumed_cpus, demand.cpus) ||
-         std::any_of(demand.candidates.begin(), demand.candidates.end(), is_taken);
+         std::ranges::any_of(demand.candidates, is_taken);
 }
 
 }  // namespace

@@ -9,8 +9,6 @@
 namespace gpuden::queue {
 namespace {
 
-using namespace std::chrono_literals;
-
 // The first of those that stand before this job, by the queue's order or by arrival.
 std::vector<WaiterId> jobs_before(const Look& look) {
   constexpr std::size_t kMost = 256;
@@ -42,7 +40,7 @@ std::vector<WaiterId> watched_by_leader(const Look& look, const Role& role, bool
   std::vector<WaiterId> watched = find_obstacles(look, look.own);
   const std::vector<WaiterId> everyones = find_all_obstacles(look);
   if (role.rank == 0) {
-    watched.insert(watched.end(), everyones.begin(), everyones.end());
+    sys::append(watched, everyones);
     return watched;
   }
   if (everyones.empty() && watched.empty()) return {};

@@ -16,7 +16,6 @@
 namespace gpuden::queue {
 namespace {
 
-using namespace std::chrono_literals;
 using ledger::Answer;
 using Audience = Publication::Audience;
 
@@ -212,7 +211,7 @@ class Turn {
     if (lease) return Success{std::move(lease)};
     publication_.set_barred(attempts_.barred());
     post_changes();
-    next_review_ = sys::Clock::now() + pace::kReview;
+    next_review_ = sys::from_now(pace::kReview);
     return std::nullopt;
   }
 
@@ -235,7 +234,7 @@ class Turn {
 
   // True if the job should look again.
   bool review() {
-    next_review_ = sys::Clock::now() + pace::kReview;
+    next_review_ = sys::from_now(pace::kReview);
     if (attempts_.review_bars(publication_.chore())) return true;
     return has_led_ && (follow_settings() || update_use(remembered_.holders));
   }
@@ -289,7 +288,7 @@ class Turn {
   ledger::Contents remembered_;
   std::size_t queue_length_ = 0;
   std::optional<std::size_t> reported_place_;
-  sys::Time next_review_ = sys::Clock::now() + pace::kReview;
+  sys::Time next_review_ = sys::from_now(pace::kReview);
   sys::Deadline pending_ticket_;  // while a control message waits to be carried out
   int deferrals_ = 0;
   bool has_looked_ = false;

@@ -43,7 +43,7 @@ std::optional<Wake> WaitLoop::wait_once(sys::Deadline until) {
 }
 
 bool WaitLoop::hear_out(const Look& look) {
-  constexpr sys::Duration kBetweenQuestions = std::chrono::milliseconds(20);
+  constexpr sys::Duration kBetweenQuestions = 20ms;
   const auto obstacles = find_obstacles(look, look.own);
   const auto has_spoken = [&](WaiterId id) { return has_said_that_it_waits(look.contents.waiters[id]); };
   const sys::Time start = sys::Clock::now();
@@ -74,7 +74,7 @@ Wake WaitLoop::sleep(sys::Deadline alarm) {
 }
 
 void WaitLoop::pause(sys::Duration length) {
-  const sys::Time end = sys::Clock::now() + length;
+  const sys::Time end = sys::from_now(length);
   while (!sys::passed(end) && sys::await_readable(publication_.fd(), end)) publication_.serve();
 }
 

@@ -63,7 +63,7 @@ std::string dry_run_text(const run::DryRun& run) {
 
 std::string dry_run_json(const run::DryRun& run) {
   const plan::Plan& plan = run.plan;
-  std::vector<std::string> verdicts;
+  Strings verdicts;
   for (const auto& gpu : run.host.gpus) verdicts.push_back(verdict_on(gpu, run));
   Json document{
       {"schema", kSchema},

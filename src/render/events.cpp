@@ -9,11 +9,9 @@
 namespace gpuden::render {
 namespace {
 
-using Lines = std::vector<std::string>;
+Strings lines_of(const run::Notice& notice) { return {notice.text}; }
 
-Lines lines_of(const run::Notice& notice) { return {notice.text}; }
-
-Lines lines_of(const run::Moved& moved) {
+Strings lines_of(const run::Moved& moved) {
   return {format("waiting for {}, place {} in the queue", plan::name_counts(moved.gpu_count, moved.cpu_count),
                  moved.place)};
 }
@@ -23,9 +21,9 @@ bool may_wait_for_own_lease(const run::Standing& standing) {
   return host.is_seen_from_container && std::ranges::any_of(host.jobs, &JobStatus::in_other_container);
 }
 
-Lines lines_of(const run::Queued& queued) {
+Strings lines_of(const run::Queued& queued) {
   const JobStatus& job = queued.standing.job;
-  Lines lines = lines_of(run::Moved{job.wanted().gpus, job.wanted().cpus, job.place.value_or(0)});
+  Strings lines = lines_of(run::Moved{job.wanted().gpus, job.wanted().cpus, job.place.value_or(0)});
   if (const auto within = job.starts_within_seconds; within && *within > sys::Duration{})
     lines[0] += "; it starts within " + config::format_duration(*within);
   lines.push_back(describe_obstacles(queued.standing));
@@ -35,7 +33,7 @@ Lines lines_of(const run::Queued& queued) {
   return lines;
 }
 
-Lines lines_of(const run::Started& started) {
+Strings lines_of(const run::Started& started) {
   std::string line = format("job {}: {}", started.id, name_gpus(started.gpus));
   if (started.model) line += format(" ({})", *started.model);
   line += ", " + (started.cpus.empty() ? sys::counted(started.threads, "thread")
@@ -44,14 +42,14 @@ Lines lines_of(const run::Started& started) {
   return {line};
 }
 
-Lines lines_of(const run::DiesAtLogout& /*event*/) {
+Strings lines_of(const run::DiesAtLogout& /*event*/) {
   return {"systemd will end it when you log out",
           "to prevent that, run `loginctl enable-linger`, make sure that `systemd-run --user --scope true` "
           "works, and start it anew"};
 }
 
 // Neighbours with the same holder are named together.
-Lines describe_candidates(const run::Standing& standing) {
+Strings describe_candidates(const run::Standing& standing) {
   std::vector<std::pair<std::string, std::vector<host::GpuIndex>>> groups;
   const state::Wants wants = standing.job.wanted();
   for (const auto index : wants.among) {
@@ -59,21 +57,21 @@ Lines describe_candidates(const run::Standing& standing) {
     if (groups.empty() || groups.back().first != holder) groups.emplace_back(holder, 0);
     groups.back().second.push_back(index);
   }
-  Lines parts;
+  Strings parts;
   for (const auto& [holder, gpus] : groups) parts.push_back(format("{}: {}", name_gpus(gpus), holder));
   return parts;
 }
 
 }  // namespace
 
-std::vector<std::string> describe(const run::Event& event) {
+Strings describe(const run::Event& event) {
   return std::visit([](const auto& each) { return lines_of(each); }, event);
 }
 
 std::string describe_obstacles(const run::Standing& standing) {
   const auto reason = standing.job.waits_for;
   if (reason == policy::Reason::users_limit) return describe_limit(standing.host);
-  Lines parts = describe_candidates(standing);
+  Strings parts = describe_candidates(standing);
   if (reason == policy::Reason::booked)
     parts.emplace_back("a job starts on a booked GPU only if its -t ends first");
   if (standing.job.wanted().cpus == 0) return sys::join(parts, "; ");
@@ -91,7 +89,7 @@ std::string describe_failure(const std::exception& error) {
   if (const auto* busy = dynamic_cast<const run::Busy*>(&error)) help = describe_obstacles(busy->standing());
   const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   std::string text = format("gpuden: {}\n", lacks_memory ? "out of memory" : sys::printable(error.what()));
-  for (const auto line : sys::split(help, '\n'))
+  for (const auto line : sys::lines_in(help))
     text += line.empty() ? "\n" : format("  {}\n", sys::printable(line));
   return text;
 }

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "run/events.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::render {
 
 // One message for each line.
-std::vector<std::string> describe(const run::Event& event);
+Strings describe(const run::Event& event);
 // Who has what the job needs, on one line.
 std::string describe_obstacles(const run::Standing& standing);
 // Whole, for stderr.

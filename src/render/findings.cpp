@@ -39,7 +39,7 @@ std::string wrap(std::string_view label, std::string_view text) {
   std::string wrapped;
   std::string line(label);
   const auto end_line = [&] { wrapped += sys::printable(std::exchange(line, indent)) + "\n"; };
-  for (const auto paragraph : sys::split(text, '\n')) {
+  for (const auto paragraph : sys::lines_in(text)) {
     if (paragraph.starts_with(' ')) {
       line += paragraph;
       end_line();
@@ -118,7 +118,7 @@ std::string fault_page(const diagnose::Fault& fault) {
   page += wrap("- You: ", fault.user);
   page += wrap("- Admin: ", fault.admin);
   constexpr std::size_t kMostExamples = 3;
-  std::vector<std::string> phrases;
+  Strings phrases;
   for (const auto& rule : diagnose::rules().rules) {
     const bool is_shown = rule.meaning.fault == fault.id && !rule.example.empty() &&
                           rule.meaning.weight != diagnose::Weight::hint;

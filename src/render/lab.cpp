@@ -4,6 +4,7 @@
 #include "render/status.hpp"
 #include "render/table.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::render {
 namespace {
@@ -18,14 +19,14 @@ std::string list_users(const HostStatus& host) {
     for (const state::JobPosition holder : gpu.holders) users.insert(owner_name(host.jobs[holder]));
     for (const std::string& user : users) ++gpus_by_user[user];
   }
-  std::vector<std::string> parts;
+  Strings parts;
   for (const auto& [user, count] : gpus_by_user) parts.push_back(format("{} {}", user, count));
   return sys::join(parts, ", ");
 }
 
 // The free ones' come first, since the column may be cut.
 std::string list_models(const HostStatus& host) {
-  std::vector<std::string> models;
+  Strings models;
   for (const bool wants_free : {true, false}) {
     for (const GpuStatus& gpu : host.gpus) {
       const bool is_free = gpu.state == GpuState::free;
@@ -37,7 +38,7 @@ std::string list_models(const HostStatus& host) {
 
 Row describe(const HostReport& report) {
   const HostStatus& host = report.status;
-  const std::vector<std::string> free = list_free_gpus(host);
+  const Strings free = list_free_gpus(host);
   return {{report.host, format("{} of {}", free.size(), host.gpus.size()),
            free.empty() ? "-" : sys::join(free, ","), std::to_string(count_waiting(host)), list_models(host),
            list_users(host)},
@@ -46,8 +47,8 @@ Row describe(const HostReport& report) {
 
 }  // namespace
 
-std::vector<std::string> list_free_gpus(const HostStatus& host) {
-  std::vector<std::string> indices;
+Strings list_free_gpus(const HostStatus& host) {
+  Strings indices;
   for (const GpuStatus& gpu : host.gpus) {
     if (gpu.state == GpuState::free) indices.push_back(index_of(gpu));
   }
@@ -67,7 +68,7 @@ std::set<std::string> list_outside_users(const GpuStatus& gpu) {
 }
 
 std::string say_where_free(const std::vector<HostReport>& reports) {
-  std::vector<std::string> places;
+  Strings places;
   for (const auto& [name, error, host] : reports) {
     const std::size_t count = list_free_gpus(host).size();
     const char* caveat = count_waiting(host) > 0 ? " (but jobs wait there)" : "";

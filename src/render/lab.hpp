@@ -4,6 +4,7 @@
 
 #include "render/phrases.hpp"
 #include "state/host_report.hpp"
+#include "sys/text.hpp"
 
 // The status of several hosts.
 namespace gpuden::render {
@@ -12,7 +13,7 @@ std::string lab_text(const std::vector<state::HostReport>& reports, std::size_t 
 std::string lab_json(const std::vector<state::HostReport>& reports);
 
 // What the page has in common with these.
-std::vector<std::string> list_free_gpus(const HostStatus& host);
+Strings list_free_gpus(const HostStatus& host);
 std::size_t count_waiting(const HostStatus& host);
 std::set<std::string> list_outside_users(const GpuStatus& gpu);
 // "Free: 2 GPUs on gpu1, 1 GPU on gpu3."

@@ -24,7 +24,7 @@ std::string describe_outside_use(const GpuStatus& gpu) {
 std::string describe_holder(const HostStatus& host, const GpuStatus& gpu) {
   const JobStatus& job = host.jobs[gpu.holders.front()];
   if (job.in_other_container) return "leased in another container";
-  std::vector<std::string> parts{owner_name(job)};
+  Strings parts{owner_name(job)};
   if (!job.reservation) {
     if (job.age_seconds) parts.push_back(format_duration(*job.age_seconds));
     if (!job.program.empty()) parts.push_back(job.program);
@@ -35,7 +35,7 @@ std::string describe_holder(const HostStatus& host, const GpuStatus& gpu) {
 }
 
 std::string describe_sharers(const HostStatus& host, const GpuStatus& gpu) {
-  std::vector<std::string> users;
+  Strings users;
   config::Bytes declared = 0;
   for (const state::JobPosition holder : gpu.holders) {
     const JobStatus& job = host.jobs[holder];
@@ -47,7 +47,7 @@ std::string describe_sharers(const HostStatus& host, const GpuStatus& gpu) {
 }
 
 std::string find_drain_note(const HostStatus& host) {
-  std::vector<std::string> notes;
+  Strings notes;
   for (const GpuStatus& gpu : host.gpus) {
     const std::string note = gpu.drain.value_or("");
     if (!note.empty() && !sys::contains(notes, note)) notes.push_back(note);
@@ -161,8 +161,7 @@ std::string describe_prospect(const JobStatus& waiter, const HostStatus& host) {
   if (!waiter.waits_for) return "is about to start";
   std::string text = describe_reason(*waiter.waits_for, host);
   if (const auto within = waiter.starts_within_seconds)
-    text +=
-        ", and starts within " + format_duration(std::max<sys::Duration>(*within, std::chrono::seconds(1)));
+    text += ", and starts within " + format_duration(std::max<sys::Duration>(*within, 1s));
   return text;
 }
 

@@ -24,8 +24,7 @@ std::string timeline(const Totals& totals) {
   const auto& sums = totals.timeline;
   std::vector<std::optional<double>> values;
   values.reserve(sums.size());
-  for (const double sum : sums)
-    values.emplace_back(sum > 0 ? sum / *std::max_element(sums.begin(), sums.end()) : 0);
+  for (const double sum : sums) values.emplace_back(sum > 0 ? sum / *std::ranges::max_element(sums) : 0);
   return draw_timeline(values);
 }
 

@@ -76,7 +76,7 @@ std::vector<Run> list_runs(const Summary& summary) {
 std::vector<Account> list_users(const Summary& summary) {
   std::vector<Account> users;
   for (const auto& [uid, totals] : summary.users) users.push_back({sys::user_name(uid), &totals});
-  std::stable_sort(users.begin(), users.end(), [](const Account& left, const Account& right) {
+  std::ranges::stable_sort(users, [](const Account& left, const Account& right) {
     return left.totals->gpu_seconds > right.totals->gpu_seconds;
   });
   for (std::size_t rank = 0; rank < users.size(); ++rank) users[rank].colour = std::min(rank, kColours - 1);

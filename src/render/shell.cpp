@@ -31,7 +31,7 @@ std::string render_unset(const std::string& name, Shell shell) {
 
 Shell parse_shell(const std::string& name) {
   const auto program = sys::base_name(name);
-  if (sys::contains(sys::words("sh bash dash zsh ksh"), program)) return Shell::sh;
+  if (sys::is_one_of(program, "sh bash dash zsh ksh")) return Shell::sh;
   if (program == "csh" || program == "tcsh") return Shell::csh;
   if (program == "fish") return Shell::fish;
   if (program == "slurm") return Shell::slurm;

@@ -6,6 +6,7 @@
 #include "render/table.hpp"
 #include "sys/format.hpp"
 #include "sys/ranges.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::render {
 namespace {
@@ -100,9 +101,8 @@ std::vector<state::ProcessStatus> find_intruders(const HostStatus& host, const G
   return intruders;
 }
 
-std::vector<std::string> list_remarks(const HostStatus& host,
-                                      const std::vector<host::GpuIndex>& recently_busy) {
-  std::vector<std::string> lines;
+Strings list_remarks(const HostStatus& host, const std::vector<host::GpuIndex>& recently_busy) {
+  Strings lines;
   std::map<std::string, std::vector<host::GpuIndex>> drained;  // by note
   for (const GpuStatus& gpu : host.gpus) {
     if (gpu.drain && gpu.index) drained[*gpu.drain].push_back(*gpu.index);
@@ -173,8 +173,8 @@ Colour colour_of(GpuState state) {
   return Colour::dim;
 }
 
-std::vector<std::string> sweep_and_booking_tables(const HostStatus& host, std::size_t width) {
-  std::vector<std::string> tables;
+Strings sweep_and_booking_tables(const HostStatus& host, std::size_t width) {
+  Strings tables;
   if (!host.sweeps.empty()) tables.push_back(sweep_table(host, width));
   if (!host.bookings.empty()) tables.push_back(booking_table(host, width));
   return tables;
@@ -184,15 +184,14 @@ std::string job_table(const HostStatus& host, std::size_t width) {
   std::vector<Row> rows;
   for (const JobStatus& job : host.jobs) {
     const auto stands_for_it = [&](const state::SweepStatus& sweep) { return is_part_of(job, sweep); };
-    if (std::none_of(host.sweeps.begin(), host.sweeps.end(), stands_for_it))
-      rows.push_back(describe_job(job));
+    if (std::ranges::none_of(host.sweeps, stands_for_it)) rows.push_back(describe_job(job));
   }
   const std::vector<Column> columns{{"JOB", 8},       {"USER", 10}, {"PID", 7, true}, {"STATE", 12},
                                     {"AGE", 7, true}, {"GPUS", 12}, {"WHAT"}};
-  std::vector<std::string> tables;
+  Strings tables;
   if (rows.empty() && host.sweeps.empty()) tables.emplace_back("No jobs.\n");
   if (!rows.empty()) tables.push_back(render_table(columns, std::move(rows), width));
-  for (std::string& table : sweep_and_booking_tables(host, width)) tables.push_back(std::move(table));
+  sys::append(tables, sweep_and_booking_tables(host, width));
   return sys::join(tables, "\n") + describe_prospects(host, width);
 }
 

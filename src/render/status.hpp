@@ -2,6 +2,7 @@
 
 #include "render/colour.hpp"
 #include "render/phrases.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::render {
 
@@ -9,7 +10,7 @@ std::string status_text(const HostStatus& host, std::size_t width);
 std::string status_json(const HostStatus& host);
 
 // What the other views in a terminal show too.
-std::vector<std::string> sweep_and_booking_tables(const HostStatus& host, std::size_t width);
+Strings sweep_and_booking_tables(const HostStatus& host, std::size_t width);
 Colour colour_of(state::GpuState state);
 std::string job_table(const HostStatus& host, std::size_t width);
 // What someone may want to act on. The `recently_busy` are known not to be idle, whatever their load is just

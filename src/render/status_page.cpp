@@ -35,7 +35,7 @@ std::string describe_work(const JobStatus& job) {
 }
 
 std::string describe_times(const JobStatus& job) {
-  std::vector<std::string> times;
+  Strings times;
   if (job.age_seconds) times.push_back(config::format_duration(*job.age_seconds));
   if (job.seconds_left) times.push_back(config::format_duration(*job.seconds_left) + " left");
   if (job.starts_within_seconds)
@@ -72,10 +72,8 @@ Html draw_gpu(const HostStatus& host, const GpuStatus& gpu) {
       name_of(gpu.state), index_of(gpu), model_of(gpu), users, meters);
 }
 
-using Cells = std::vector<std::string>;
-
 // The first row is the heading. Nothing if there is no other.
-Html draw_table(const std::vector<Cells>& rows) {
+Html draw_table(const std::vector<Strings>& rows) {
   constexpr std::size_t kMostShown = 10;
   const std::size_t entries = rows.size() - 1;
   if (entries == 0) return {};
@@ -92,17 +90,17 @@ Html draw_table(const std::vector<Cells>& rows) {
 }
 
 Html draw_lists(const HostStatus& host) {
-  std::vector<Cells> queue{{"Waiting", "GPUs", "What", "For"}};
+  std::vector<Strings> queue{{"Waiting", "GPUs", "What", "For"}};
   for (const JobStatus& job : host.jobs) {
     if (job.is_running() || job.inside) continue;
     queue.push_back(
         {owner_name(job), std::to_string(job.wanted().gpus), describe_work(job), describe_times(job)});
   }
-  std::vector<Cells> sweeps{{"Sweep of", "Name", "Commands"}};
+  std::vector<Strings> sweeps{{"Sweep of", "Name", "Commands"}};
   for (const state::SweepStatus& sweep : host.sweeps)
     sweeps.push_back({owner_name(sweep), sweep.name.empty() ? sweep.id : sweep.name,
                       describe_counts(sweep.counts, false)});
-  std::vector<Cells> bookings{{"Booked by", "What", "From", "For"}};
+  std::vector<Strings> bookings{{"Booked by", "What", "From", "For"}};
   for (const state::BookingStatus& booking : host.bookings) {
     const std::string what = name_gpus(booking.gpus) + (booking.note.empty() ? "" : ": " + booking.note);
     bookings.push_back(

@@ -55,8 +55,8 @@ std::string fit(std::string_view text, std::size_t widest) {
   }
 }
 
-std::vector<std::string> wrap(std::string_view text, std::size_t widest) {
-  std::vector<std::string> lines;
+Strings wrap(std::string_view text, std::size_t widest) {
+  Strings lines;
   const std::string safe = sys::printable(text);
   for (const auto word : sys::words(safe)) {
     if (lines.empty() || width_of(lines.back()) + 1 + width_of(word) > widest) {
@@ -72,7 +72,7 @@ std::string render_table(const std::vector<Column>& columns, std::vector<Row> ro
   Row& heading = *rows.insert(rows.begin(), Row{.colour = Colour::bold});
   for (const auto& column : columns) heading.cells.push_back(column.title);
 
-  std::vector<std::string> lines(rows.size());
+  Strings lines(rows.size());
   for (std::size_t column = 0; column < columns.size() && room > 0; ++column) {
     std::size_t width = 0;
     for (auto& row : rows) {

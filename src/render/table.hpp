@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "render/colour.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::render {
 
@@ -14,7 +15,7 @@ struct Column {
 };
 
 struct Row {
-  std::vector<std::string> cells;
+  Strings cells;
   Colour colour = Colour::none;
 };
 
@@ -22,7 +23,7 @@ struct Row {
 std::string fit(std::string_view text, std::size_t widest);
 
 // Made printable, and broken between words into lines of this many columns.
-std::vector<std::string> wrap(std::string_view text, std::size_t widest);
+Strings wrap(std::string_view text, std::size_t widest);
 
 // Cells are cut to their column's limit, and the last column gets what is left.
 std::string render_table(const std::vector<Column>& columns, std::vector<Row> rows, std::size_t room = 80);

@@ -52,8 +52,7 @@ std::string WatchScreen::gpu_table(const HostStatus& host, std::size_t width) co
                       rows, width);
 }
 
-std::string WatchScreen::draw(const HostStatus& host, const std::vector<std::string>& unknowns,
-                              sys::TerminalSize size) const {
+std::string WatchScreen::draw(const HostStatus& host, const Strings& unknowns, sys::TerminalSize size) const {
   std::vector<host::GpuIndex> recently_busy;
   for (const auto& gpu : host.gpus) {
     const auto& loads = loads_.at(gpu.index);
@@ -69,7 +68,7 @@ std::string WatchScreen::draw(const HostStatus& host, const std::vector<std::str
 }
 
 std::string fill_screen(std::string_view text, sys::TerminalSize size) {
-  const auto lines = sys::split(sys::trim(text), '\n');
+  const auto lines = sys::lines_in(sys::trim(text));
   std::string frame = "\x1b[H";
   for (std::size_t row = 0; row < size.rows; ++row) {
     frame += row > 0 ? "\n\x1b[K" : "\x1b[K";

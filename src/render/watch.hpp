@@ -4,17 +4,18 @@
 
 #include "render/phrases.hpp"
 #include "sys/terminal.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::render {
 
 // The screen of `status --watch`, which remembers each GPU's recent load.
 class WatchScreen {
  public:
-  static constexpr sys::Duration kPeriod = std::chrono::seconds(2);
+  static constexpr sys::Duration kPeriod = 2s;
 
   void add_sample(const HostStatus& host);
   // The host must have the last sample's GPUs.
-  [[nodiscard]] std::string draw(const HostStatus& host, const std::vector<std::string>& unknowns,
+  [[nodiscard]] std::string draw(const HostStatus& host, const Strings& unknowns,
                                  sys::TerminalSize size) const;
 
  private:

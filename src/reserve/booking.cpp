@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
-
 #include "config/calendar.hpp"
 #include "hold/loop.hpp"
 #include "hold/time_limit.hpp"
@@ -32,7 +30,7 @@ struct PostedBooking {
 };
 
 ledger::Contents read_others(const std::string& own_id) {
-  ledger::Contents contents = ledger::read_ledger({}).contents;
+  ledger::Contents contents = ledger::read_contents();
   std::erase_if(contents.bookings, [&](const ledger::Holder& each) { return each.job.info.id == own_id; });
   return contents;
 }
@@ -105,7 +103,7 @@ PostedBooking post_booking(const run::Allotter& allotter, sys::Time start) {
     if (auto record = ledger::post_booking(job); !has_rival(job)) return {job, std::move(record)};
     // Two rivals must not try again at the same time.
     const auto chance = std::hash<std::string>{}(ledger::new_job_id()) % 10;
-    sys::wait_for({}, sys::Clock::now() + std::chrono::milliseconds(chance * tries));
+    sys::sleep_for(std::chrono::milliseconds(chance * tries));
   }
   throw sys::Error("busy: others keep booking the same GPUs", "", sys::Error::Kind::busy);
 }
@@ -188,7 +186,7 @@ bool may_overrun(const state::JobStatus& job, const std::vector<GpuIndex>& booke
   if (!job.seconds_left) return true;
 
   const sys::Time end = sys::Clock::now() + *job.seconds_left;
-  return end > start + std::chrono::seconds(1);
+  return end > start + 1s;
 }
 
 std::vector<state::JobStatus> find_overruns(const state::Observation& seen,
@@ -201,8 +199,7 @@ std::vector<state::JobStatus> find_overruns(const state::Observation& seen,
 }  // namespace
 
 void book(state::Observation host, run::JobSpec spec, time_t start, const ReserveHooks& hooks) {
-  if (spec.longest_wait)
-    throw sys::Error("a booking never waits", "leave out -w and --no-wait", sys::Error::Kind::usage);
+  if (spec.longest_wait) throw sys::usage_error("a booking never waits", "leave out -w and --no-wait");
   const run::PreparedJob job = prepare_reservation(std::move(host), std::move(spec));
   const run::Allotter allotter(job.seen, job.spec.request, identify_reservation(job.spec));
   if (allotter.need().gpu_count == 0) throw sys::Error("there is no GPU to book");

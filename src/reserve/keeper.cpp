@@ -28,8 +28,7 @@ Holding watch_idleness(sys::Poll& poll, hold::IdleWatch& idle, const std::string
 
 Holding watch_followed(sys::Poll& poll, const std::optional<sys::ExitWatch>& followed) {
   if (!followed) return Holding::goes_on;
-  poll.on(followed->fd());
-  poll.until(followed->next());
+  followed->add_to(poll);
   return followed->has_ended() ? Holding::is_over : Holding::goes_on;
 }
 

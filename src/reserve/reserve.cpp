@@ -23,14 +23,13 @@ namespace gpuden::reserve {
 namespace {
 
 bool is_any_closed(const run::Allotter& allotter) {
-  ledger::Contents contents = ledger::read_ledger({.detail = ledger::Detail::for_queue}).contents;
+  ledger::Contents contents = ledger::read_contents({.detail = ledger::Detail::for_queue});
   contents.waiters = {{{allotter.describe()}}};
   const policy::State state = queue::PolicyInput(contents, allotter.rules()).state();
   const policy::Waiter& own = state.waiters[0];
-  return std::any_of(own.demand.candidates.begin(), own.demand.candidates.end(),
-                     [&](const policy::Candidate& each) {
-                       return policy::find_closure(state.gpus[each.gpu], own, state.now).has_value();
-                     });
+  return std::ranges::any_of(own.demand.candidates, [&](const policy::Candidate& each) {
+    return policy::find_closure(state.gpus[each.gpu], own, state.now).has_value();
+  });
 }
 
 // Whoever is in the queue for these GPUs waits for the user's own work to end, so passing them costs nobody.
@@ -49,7 +48,7 @@ std::optional<ledger::Lease> take_gpus_in_own_use(run::Allotter& allotter) {
 }
 
 run::PreparedJob prepare_lease(state::Observation host, run::JobSpec spec) {
-  if (spec.request.gpu_count == 0) throw sys::Error("-g 0 reserves nothing", "", sys::Error::Kind::usage);
+  if (spec.request.gpu_count == 0) throw sys::usage_error("-g 0 reserves nothing");
   if (spec.request.gpu_ids.empty()) spec.request.gpu_count = spec.request.gpu_count.value_or(1);
   spec.fence = config::FenceMode::off;
   launch::CallerState::take_over();
@@ -106,9 +105,8 @@ ledger::Lease wait_while(const sys::Process& followed, run::Allotter& allotter, 
 
 run::PreparedJob prepare_reservation(state::Observation host, run::JobSpec spec) {
   if (!spec.terms.limit)
-    throw sys::Error("a reservation needs an end", "give one with -t, such as -t 2h",
-                     sys::Error::Kind::usage);
-  if (spec.request.share) throw sys::Error("--share needs --while", "", sys::Error::Kind::usage);
+    throw sys::usage_error("a reservation needs an end", "give one with -t, such as -t 2h");
+  if (spec.request.share) throw sys::usage_error("--share needs --while");
   run::PreparedJob job = prepare_lease(std::move(host), std::move(spec));
   if (const std::string& source = job.seen.grant.source; !source.empty())
     throw sys::Error(format("cannot reserve inside {}, which has its own GPUs", source),

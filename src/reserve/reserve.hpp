@@ -6,6 +6,7 @@
 #include "run/preparation.hpp"
 #include "run/spec.hpp"
 #include "state/observation.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::reserve {
 
@@ -14,7 +15,7 @@ struct Reservation {
   std::vector<host::GpuIndex> gpus;
   std::optional<sys::Duration> length;
   std::optional<time_t> start;  // of a booking
-  std::vector<std::string> uuids;
+  Strings uuids;
   run::Exports exports;  // with which a process keeps to its GPUs
   // For a followed process. While it has this open, the lease survives the killing of gpuden.
   int safeguard = -1;

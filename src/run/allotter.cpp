@@ -9,6 +9,7 @@
 #include "state/status_reading.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::run {
 
@@ -63,7 +64,7 @@ int Allotter::model_of(const host::Gpu& gpu) const {
   if (!need_.one_model || need_.mixes_rather_than_waits) return 0;
   const auto is_alike = [&](GpuIndex other) { return plan::same_model(gpu, seen_.host.at(other)); };
   const auto& candidates = need_.candidates;
-  return static_cast<int>(std::find_if(candidates.begin(), candidates.end(), is_alike) - candidates.begin());
+  return static_cast<int>(std::ranges::find_if(candidates, is_alike) - candidates.begin());
 }
 
 ledger::WaitingJob Allotter::describe() const {
@@ -130,7 +131,7 @@ std::vector<GpuIndex> Allotter::in_own_use(std::vector<GpuIndex> gpus) const {
   };
   std::erase_if(gpus, [&](GpuIndex index) {
     const auto& processes = seen_.host.at(index).usage.computing;
-    return !processes || processes->empty() || !std::all_of(processes->begin(), processes->end(), is_own);
+    return !processes || processes->empty() || !std::ranges::all_of(*processes, is_own);
   });
   return gpus;
 }
@@ -159,7 +160,7 @@ void Allotter::allot(const std::vector<GpuIndex>& gpus, const queue::Offer& offe
                                   .expects_company = !need_.declared.empty() || !need_.reserved.empty()};
   plan::Plan plan = plan::make_plan(request_, allotment, host, seen_.grant, seen_.environment);
   const auto& warnings = seen_.settings.warnings;
-  plan.notices.insert(plan.notices.end(), warnings.begin(), warnings.end());
+  sys::append(plan.notices, warnings);
   if (settings_problem_)
     plan.notices.push_back("the job goes by earlier settings, since " + *settings_problem_);
 
@@ -179,7 +180,7 @@ void Allotter::allot(const std::vector<GpuIndex>& gpus, const queue::Offer& offe
 }
 
 queue::Choice Allotter::choose(const queue::Offer& offer, const sys::Chore& meanwhile) {
-  std::vector<std::string> keys;
+  Strings keys;
   for (const auto& offered : offer.gpus) keys.push_back(offered.key);
   const auto offered = from_ledger_keys(seen_.host, keys);
   catch_up();
@@ -209,8 +210,7 @@ queue::Choice Allotter::choose(const queue::Offer& offer, const sys::Chore& mean
   return refusal;
 }
 
-std::vector<std::string> Allotter::still_in_use(const std::vector<std::string>& gpus,
-                                                const sys::Chore& meanwhile) {
+Strings Allotter::still_in_use(const Strings& gpus, const sys::Chore& meanwhile) {
   catch_up();
   auto indices = from_ledger_keys(seen_.host, gpus);
   ask_driver(indices, meanwhile);
@@ -237,8 +237,7 @@ Standing Allotter::find_standing(const ledger::Contents& contents, const sys::Ch
   // Only the driver can tell whether a GPU without a lease is free.
   std::vector<GpuIndex> unsure = need_.candidates;
   std::erase_if(unsure, [&](GpuIndex index) {
-    const bool is_fresh =
-        asked_at_.contains(index) && !sys::passed(asked_at_[index] + std::chrono::seconds(1));
+    const bool is_fresh = asked_at_.contains(index) && !sys::passed(asked_at_[index] + 1s);
     return is_fresh || !state.at(index).holders.empty();
   });
   if (!unsure.empty()) {

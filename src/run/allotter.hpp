@@ -6,6 +6,7 @@
 #include "run/events.hpp"
 #include "state/own_use.hpp"
 #include "state/status_reading.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::run {
 
@@ -35,8 +36,7 @@ class Allotter final : public queue::Applicant {
   void extend(sys::Duration more) override;
   bool follow_settings() override;
   queue::Choice choose(const queue::Offer& offer, const sys::Chore& meanwhile) override;
-  std::vector<std::string> still_in_use(const std::vector<std::string>& gpus,
-                                        const sys::Chore& meanwhile) override;
+  Strings still_in_use(const Strings& gpus, const sys::Chore& meanwhile) override;
   policy::RecentUse measure_use(const std::vector<ledger::Holder>& holders,
                                 const sys::Chore& meanwhile) override;
 

@@ -3,6 +3,7 @@
 #include "ledger/contents.hpp"
 #include "plan/plan.hpp"
 #include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::run {
 namespace {
@@ -10,9 +11,9 @@ namespace {
 state::Observation within_reservations(state::Observation seen) {
   grant::Grant& grant = seen.grant;
   if (!grant.source.empty()) return seen;
-  std::vector<std::string> keys;
+  Strings keys;
   for (const auto& reservation : ledger::own_reservations()) {
-    keys.insert(keys.end(), reservation.gpus.begin(), reservation.gpus.end());
+    sys::append(keys, reservation.gpus);
     grant.gpu_pool = grant::Pool::of_lease(reservation.info.id);
   }
   if (keys.empty()) return seen;
@@ -45,7 +46,7 @@ Exports export_grant(const state::Observation& seen, const plan::Workload& workl
   plan::Plan plan = plan::make_plan(request, {.gpus = need.candidates, .leaves_masks = need.leaves_masks},
                                     seen.host, grant, seen.environment);
 
-  std::vector<std::string> notices = grant.notices;
+  Strings notices = grant.notices;
   if (grant.doubt) notices.push_back(*grant.doubt);
   if (plan.masks.notice) notices.push_back(*plan.masks.notice);
   plan.variables.merge(plan.masks.variables);

@@ -2,14 +2,15 @@
 
 #include "plan/request.hpp"
 #include "state/observation.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::run {
 
 // What a shell or a hook is to do to its environment.
 struct Exports {
   sys::Environment variables;
-  std::vector<std::string> unset;
-  std::vector<std::string> notices;
+  Strings unset;
+  Strings notices;
 };
 
 // For a job that takes its whole grant. Throws if the grant names no GPUs, and so needs a lease.

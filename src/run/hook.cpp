@@ -88,7 +88,7 @@ HookedJob lease_for_job(Observation seen, const grant::SchedulerJob& job, const 
 }
 
 // A job can choose the mechanism, but has no way to do without the fence that the site has asked for.
-plan::Request request_fence(const Observation& seen, const std::vector<std::string>& command) {
+plan::Request request_fence(const Observation& seen, const Strings& command) {
   plan::Request request;
   const auto needs = launch::read_workload(command, seen.environment).needs;
   const bool mounts =
@@ -98,7 +98,7 @@ plan::Request request_fence(const Observation& seen, const std::vector<std::stri
 }
 
 // The site asked for it, so a refusal is said, and the job goes on with masks.
-void fence_in(const HookedJob& job, const std::vector<std::string>& command, sys::Environment& variables,
+void fence_in(const HookedJob& job, const Strings& command, sys::Environment& variables,
               const Listener& listener) {
   const Observation& seen = job.seen;
   host::Host host = seen.host;
@@ -122,7 +122,7 @@ bool input_is_pipe_or_terminal() {
 
 }  // namespace
 
-void become_hooked_job(const grant::Scheduler& scheduler, const std::vector<std::string>& arguments,
+void become_hooked_job(const grant::Scheduler& scheduler, const Strings& arguments,
                        const Listener& listener) {
   const auto caller = launch::CallerState::take_over();
   host::LiveMachine machine;

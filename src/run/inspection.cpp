@@ -1,6 +1,5 @@
 #include "run/inspection.hpp"
 
-#include "host/nvidia.hpp"
 #include "host/usage.hpp"
 #include "launch/fence.hpp"
 #include "plan/choose.hpp"
@@ -39,7 +38,7 @@ std::optional<Gpus> inspect_likely_choice(state::Observation& seen, const plan::
   ask_about_only(seen, *guess);
   const auto is_usable = [&](host::GpuIndex index) { return !host.at(index).unusable_because; };
   const bool holds =
-      plan::choose_gpus(need, host, offered) == guess && std::all_of(guess->begin(), guess->end(), is_usable);
+      plan::choose_gpus(need, host, offered) == guess && std::ranges::all_of(*guess, is_usable);
   return holds ? guess : std::nullopt;
 }
 
@@ -53,7 +52,7 @@ Gpus inspect_offer(state::Observation& seen, const plan::Request& request, const
     return gpu.vendor == host::kNvidiaName && gpu.node && !gpu.parent;
   };
   const bool may_cut_short = !offered.empty() && !needs_nvlinks && seen.is_this_host() &&
-                             std::all_of(offered.begin(), offered.end(), is_whole_nvidia_card);
+                             std::ranges::all_of(offered, is_whole_nvidia_card);
   if (auto known = may_cut_short ? inspect_likely_choice(seen, request, need, offered) : std::nullopt)
     return *known;
   host::read_usage(seen.machine, seen.host, offered);

@@ -36,8 +36,7 @@ policy::LoadSample take_sample(state::Observation seen, const ledger::RunningJob
   }
   if (is_under_idle_limit(seen)) sample.limit = seen.settings.idle_limit;
   if (!sample.limit || sample.idle_part != 1) return sample;
-  queue::PolicyInput input(ledger::read_ledger({.detail = ledger::Detail::full}).contents,
-                           state::site_rules(seen));
+  queue::PolicyInput input(ledger::read_contents({.detail = ledger::Detail::full}), state::site_rules(seen));
   const policy::Term term = input.term_of(lease);
   sample.is_wanted = policy::keeps_others_waiting(input.state(), term.user, term.gpus);
   return sample;

@@ -15,11 +15,11 @@ namespace {
 void check_request(const plan::Request& request) {
   const bool chooses_gpus = !request.gpu_ids.empty() || request.model || request.min_memory;
   if (request.gpu_count == 0 && chooses_gpus) {
-    throw sys::Error("-g 0 asks for no GPU, but -G, --model or --min-mem chooses one",
-                     "leave one of them out", sys::Error::Kind::usage);
+    throw sys::usage_error("-g 0 asks for no GPU, but -G, --model or --min-mem chooses one",
+                           "leave one of them out");
   }
   if (request.share && request.gpu_count.value_or(1) != 1)
-    throw sys::Error("--share takes part of one GPU", "leave -g out", sys::Error::Kind::usage);
+    throw sys::usage_error("--share takes part of one GPU", "leave -g out");
 }
 
 // A runtime that ignores every thread variable is kept to the grant by pinning.
@@ -80,7 +80,7 @@ PreparedJob prepare_job(state::Observation host, JobSpec spec) {
   if (job.spec.command.empty())
     job.spec.command = {sys::lookup_filled(environment, "SHELL").value_or("/bin/sh")};
   const auto& script = job.spec.script;
-  const auto command = script ? std::vector<std::string>{"bash", "-c", *script} : job.spec.command;
+  const auto command = script ? Strings{"bash", "-c", *script} : job.spec.command;
   launch::check_work_stays(command, environment, job.spec.wait_all);
   job.spec.request.workload = launch::read_workload(command, environment);
   // Inside another job, or a scheduler's, it stays in that one's cgroup.

@@ -37,8 +37,7 @@ workspace::Workspace get_ready(const PreparedJob& job, const std::string& id, bo
       companions.push_back(std::move(lock));
   }
   if (workspace.own_folder) {
-    for (auto& notice : workspace::remove_stale_temp_folders(*workspace.own_folder))
-      workspace.notices.push_back(std::move(notice));
+    sys::append(workspace.notices, workspace::remove_stale_temp_folders(*workspace.own_folder));
   }
   // An earlier run under this id has left its folder, which is kept or is still being removed.
   if (job.spec.id && workspace.own_folder && sys::exists(*workspace.own_folder))

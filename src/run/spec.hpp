@@ -2,12 +2,13 @@
 
 #include "ledger/record.hpp"
 #include "plan/options.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::run {
 
 // One job to run.
 struct JobSpec : plan::Options {
-  std::vector<std::string> command;   // empty for the user's shell
+  Strings command;                    // empty for the user's shell
   std::optional<std::string> script;  // for a command that runs launch::kScriptVariable
   std::optional<std::string> id;      // otherwise it gets a new one
   std::optional<ledger::SweepPart> sweep;

@@ -17,13 +17,11 @@
 namespace gpuden::site {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::string_view kUnitFolder = "/etc/systemd/system/";
 
 uid_t read_first_user() {
   const std::string settings = sys::read_file("/etc/login.defs").value_or("");
-  for (const auto line : sys::split(settings, '\n')) {
+  for (const auto line : sys::lines_in(settings)) {
     const auto words = sys::words(line);
     if (words.size() >= 2 && words[0] == "UID_MIN")
       return std::max(sys::to_number<uid_t>(words[1]).value_or(1000), 1U);
@@ -31,7 +29,7 @@ uid_t read_first_user() {
   return 1000;
 }
 
-std::vector<uid_t> list_uids(const std::vector<std::string>& names) {
+std::vector<uid_t> list_uids(const Strings& names) {
   std::vector<uid_t> uids;
   for (const std::string& name : names) {
     if (const passwd* account = getpwnam(name.c_str())) uids.push_back(account->pw_uid);
@@ -63,7 +61,7 @@ bool is_desktops(host::Machine& machine, const host::Gpu& gpu) {
 }
 
 std::vector<guard::Device> list_devices(const host::Gpu& gpu) {
-  std::vector<std::string> nodes = gpu.parent ? gpu.parent->access_nodes : std::vector<std::string>();
+  Strings nodes = gpu.parent ? gpu.parent->access_nodes : Strings();
   if (gpu.node) nodes.push_back(*gpu.node);
   std::vector<guard::Device> devices;
   for (const std::string& node : nodes) {
@@ -74,14 +72,14 @@ std::vector<guard::Device> list_devices(const host::Gpu& gpu) {
   return devices;
 }
 
-void run(const std::vector<std::string>& command) {
-  const auto result = sys::Errand(command, sys::Clock::now() + 5min, 1 << 20).finish();
+void run(const Strings& command) {
+  const auto result = sys::Errand(command, sys::from_now(5min), 1 << 20).finish();
   if (result.end != sys::Errand::End::exited || result.exit_code != 0)
     throw sys::Error(format("`{}` has failed", sys::join(command, " ")),
                      result.errors + "`journalctl -u gpuden-guard -u gpuden-lookout` says more");
 }
 
-void run_on_units(std::vector<std::string> command) {
+void run_on_units(Strings command) {
   for (const auto& [name, text] : make_guard_units("", "")) {
     if (name != kSessionUnit && sys::exists(format("{}{}", kUnitFolder, name))) command.push_back(name);
   }
@@ -110,11 +108,11 @@ void check_slurm_is_not_confining() {
   for (const char* path : {"/etc/slurm/cgroup.conf", "/etc/slurm-llnl/cgroup.conf",
                            "/usr/local/etc/cgroup.conf", "/run/slurm/conf/cgroup.conf"}) {
     const std::string settings = sys::lower(sys::read_file(path).value_or(""));
-    for (const auto line : sys::split(settings, '\n')) {
+    for (const auto line : sys::lines_in(settings)) {
       const std::string setting =
           sys::replace_all(sys::replace_all(line.substr(0, line.find('#')), " ", ""), "\"", "");
       const auto is_on = [&](std::string_view value) {
-        return setting.find(format("constraindevices={}", value)) != std::string::npos;
+        return sys::has_part(setting, format("constraindevices={}", value));
       };
       if (is_on("y") || is_on("t") || is_on("up") || is_on("1"))
         throw sys::Error(format("Slurm confines devices here already, by {}", path),

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "config/settings.hpp"
 #include "guard/rules.hpp"
 #include "host/machine.hpp"

@@ -7,16 +7,14 @@
 namespace gpuden::site {
 namespace {
 
-using Words = std::vector<std::string>;
-
 // A leading dash in its name makes a shell read the profile.
-Handover through_shell(const std::string& shell, bool login, Words arguments) {
+Handover through_shell(const std::string& shell, bool login, Strings arguments) {
   arguments.insert(arguments.begin(), format("{}{}", login ? "-" : "", sys::base_name(shell)));
   return {shell, std::move(arguments)};
 }
 
 // A script job is the bare shell with the script's path on a pipe, or, in some builds, as its argument.
-Handover for_pbs(Words arguments, bool input_is_pipe_or_terminal) {
+Handover for_pbs(Strings arguments, bool input_is_pipe_or_terminal) {
   const bool names_script = arguments.size() > 1 && arguments[1].ends_with(".SC");
   const bool is_shell =
       arguments[0].ends_with("sh") && (names_script || (arguments.size() == 1 && input_is_pipe_or_terminal));
@@ -25,10 +23,10 @@ Handover for_pbs(Words arguments, bool input_is_pipe_or_terminal) {
 }
 
 // The starter replaces the shell, so it must choose one by the queue's and the job's settings.
-Handover for_grid_engine(Words arguments, const grant::Context& context) {
+Handover for_grid_engine(Strings arguments, const grant::Context& context) {
   const std::string spool = context.variable("SGE_JOB_SPOOL_DIR").value_or("");
   const std::string config = context.machine.read(spool + "/config").value_or("");
-  const auto settings = sys::split(config, '\n');
+  const auto settings = sys::lines_in(config);
   const auto shell = context.variable("SGE_STARTER_SHELL_PATH");
   const auto mode = context.variable("SGE_STARTER_SHELL_START_MODE");
   const bool login = context.variable("SGE_STARTER_USE_LOGIN_SHELL") == "true";
@@ -45,7 +43,7 @@ Handover for_grid_engine(Words arguments, const grant::Context& context) {
 
 }  // namespace
 
-Handover plan_handover(const grant::Scheduler& scheduler, Words arguments, const grant::Context& context,
+Handover plan_handover(const grant::Scheduler& scheduler, Strings arguments, const grant::Context& context,
                        bool input_is_pipe_or_terminal) {
   if (arguments.empty()) throw sys::Error(format("{} gave its hook no command", scheduler.title));
   if (&scheduler == &grant::kGridEngine) return for_grid_engine(std::move(arguments), context);

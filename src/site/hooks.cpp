@@ -72,8 +72,8 @@ Hook make_hook(std::string_view scheduler, const std::string& gpuden) {
     throw sys::Error(format("a hook cannot name the program '{}'", gpuden),
                      "install gpuden in /usr/local/bin");
   }
-  const auto* recipe = std::find_if(kRecipes.begin(), kRecipes.end(),
-                                    [&](const Recipe& each) { return each.scheduler == scheduler; });
+  const auto* recipe =
+      std::ranges::find_if(kRecipes, [&](const Recipe& each) { return each.scheduler == scheduler; });
   if (recipe == kRecipes.end()) throw sys::Error(format("there is no hook for {}", scheduler));
   const std::string file = format("gpuden-{}-hook{}", scheduler, recipe->suffix);
   const auto fill = [&](std::string_view text) {

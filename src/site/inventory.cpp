@@ -33,7 +33,7 @@ std::string type_of(const host::Gpu& gpu) {
 std::string for_slurm(const Node& node) {
   std::string lines;
   std::map<std::string, int> counts;
-  std::vector<std::string> types;
+  Strings types;
   for (const host::Gpu* gpu : node.gpus) {
     if (!gpu->node)
       throw sys::Error(
@@ -64,7 +64,7 @@ std::string for_pbs(const Node& node) {
 }
 
 std::string for_condor(const Node& node) {
-  std::vector<std::string> uuids;
+  Strings uuids;
   for (const host::Gpu* gpu : node.gpus) {
     if (!gpu->uuid)
       throw sys::Error(format("the UUID of GPU {} is unknown", config::number(gpu->index)),
@@ -78,7 +78,7 @@ std::string for_condor(const Node& node) {
 }
 
 std::string for_grid_engine(const Node& node) {
-  std::vector<std::string> labels;
+  Strings labels;
   for (const host::Gpu* gpu : node.gpus) labels.push_back(format("gpu{}", config::number(gpu->index)));
   return format(
       "# The complex, for `qconf -mc`:\ngpu gpu INT <= YES JOB 0 0\n# Then:\n#   qconf -mattr exechost "

@@ -31,7 +31,7 @@ std::string to_folder_name(std::string_view name) {
     if (std::isalnum(static_cast<unsigned char>(letter)) == 0 && letter != '_') letter = '-';
   }
   if (folder.find_first_not_of('-') == std::string::npos)
-    throw sys::Error("the name needs a Latin letter or a digit", "", sys::Error::Kind::usage);
+    throw sys::usage_error("the name needs a Latin letter or a digit");
   return folder;
 }
 
@@ -39,7 +39,7 @@ std::string to_folder_name(std::string_view name) {
 std::string name_environment(std::string_view prefix) {
   const std::string_view name = sys::base_name(prefix);
   if (name == "usr" || name == "local") return "system";
-  const bool is_generic = sys::contains(sys::words(".venv venv .env env"), name);
+  const bool is_generic = sys::is_one_of(name, ".venv venv .env env");
   return std::string(is_generic ? sys::base_name(prefix.substr(0, prefix.rfind('/'))) : name);
 }
 
@@ -63,8 +63,8 @@ InstalledKernel install_kernel(const KernelRequest& request, const sys::Environm
                      "choose another --name");
 
   // Not in argv, where Jupyter would replace words in braces.
-  std::vector<std::string> prefix{sys::absolute_path("/proc/self/exe"), "run"};
-  prefix.insert(prefix.end(), request.run_options.begin(), request.run_options.end());
+  Strings prefix{sys::absolute_path("/proc/self/exe"), "run"};
+  sys::append(prefix, request.run_options);
   sys::make_folder(kernel.folder, 0755);
   sys::write_file(relay, kRelay);
   sys::write_file(spec,

@@ -2,16 +2,16 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::site {
 
 struct KernelRequest {
   std::string interpreter;  // as for host::read_installation
   std::optional<std::string> name;
-  std::vector<std::string> run_options;  // as words of `gpuden run`
+  Strings run_options;  // as words of `gpuden run`
 };
 
 struct InstalledKernel {

@@ -4,6 +4,7 @@
 #include "launch/caller_state.hpp"
 #include "launch/fence.hpp"
 #include "state/status_reading.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::state {
 namespace {
@@ -34,7 +35,7 @@ diagnose::Finding report_unreadable_settings(const sys::Error& problem) {
            .admin = "Correct that line."}};
 }
 
-diagnose::Finding report_ignored_settings(const std::vector<std::string>& warnings) {
+diagnose::Finding report_ignored_settings(const Strings& warnings) {
   return {"bad-settings",
           {.severity = diagnose::Severity::warning,
            .summary = "gpuden ignores some of the site's settings",
@@ -44,7 +45,7 @@ diagnose::Finding report_ignored_settings(const std::vector<std::string>& warnin
 }
 
 std::optional<diagnose::Finding> report_other_containers(const Observation& seen) {
-  std::vector<std::string> evidence;
+  Strings evidence;
   for (const ledger::Holder& holder : read_contents(seen).holders) {
     if (!holder.is_in_other_container) continue;
     for (const auto index : from_ledger_keys(seen.host, holder.job.gpus))

@@ -47,7 +47,7 @@ void add_commands(const WantedRows& wanted, const store::SweepSource& source, st
 
 void add_prospects(JobList& list) {
   const auto waits = [](const JobRow& row) { return row.status.state == store::State::waiting; };
-  if (std::none_of(list.rows.begin(), list.rows.end(), waits)) return;
+  if (std::ranges::none_of(list.rows, waits)) return;
   host::LiveMachine machine;
   const HostStatus& host = list.host.emplace(read_host_status(observe_host(machine)));
   std::map<std::string, const JobStatus*> live;

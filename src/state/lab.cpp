@@ -1,20 +1,19 @@
 #include "state/lab.hpp"
 
 #include "config/units.hpp"
-#include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::state {
 namespace {
 
-constexpr sys::Duration kPatience = std::chrono::seconds(10);
+constexpr sys::Duration kPatience = 10s;
 constexpr std::size_t kLongestAnswer = 8 << 20;
 
 // It reads the same in every login shell. Without a terminal, most leave ~/.local/bin out of PATH.
 constexpr const char* kQuestion = R"(sh -c 'PATH="$PATH:$HOME/.local/bin" exec gpuden status --json')";
 
-std::vector<std::string> command_for(const std::string& host) {
+Strings command_for(const std::string& host) {
   if (host == sys::host_name()) return {"/proc/self/exe", "status", "--json"};
   // No prompt, nothing of ours is forwarded to the host, and what the user has set up for logins is left out.
   // An ssh that is too old for one of the last three has no such setting either.
@@ -34,10 +33,9 @@ std::vector<std::string> command_for(const std::string& host) {
 
 // gpuden's own complaint, or else the last line, since banners come first.
 std::string find_complaint(const sys::Errand::Result& result) {
-  const auto lines = sys::split(sys::trim(result.errors), '\n');
+  const auto lines = sys::lines_in(sys::trim(result.errors));
   if (lines.empty()) return format("exit code {}", result.exit_code);
-  const auto own =
-      std::find_if(lines.begin(), lines.end(), [](auto line) { return line.starts_with("gpuden: "); });
+  const auto own = std::ranges::find_if(lines, [](auto line) { return line.starts_with("gpuden: "); });
   constexpr std::size_t kLongest = 200;
   return sys::printable(sys::trim(own != lines.end() ? *own : lines.back()).substr(0, kLongest));
 }
@@ -53,23 +51,21 @@ HostReport judge(const std::string& host, const sys::Errand::Result& result) {
 
 }  // namespace
 
-Lab::Lab(const std::vector<std::string>& hosts) : questions_(hosts.size()) {
+Lab::Lab(const Strings& hosts) : questions_(hosts.size()) {
   for (const std::string& host : hosts) reports_.push_back({host, "no answer yet"});
 }
 
 void Lab::ask() {
   for (std::size_t i = 0; i < reports_.size(); ++i) {
     if (!questions_[i])
-      questions_[i].emplace(command_for(reports_[i].host), sys::Clock::now() + kPatience, kLongestAnswer);
+      questions_[i].emplace(command_for(reports_[i].host), sys::from_now(kPatience), kLongestAnswer);
   }
 }
 
-sys::Deadline Lab::prepare_wait(std::vector<pollfd>& fds) const {
-  sys::Deadline until;
+void Lab::add_to(sys::Poll& poll) const {
   for (const auto& question : questions_) {
-    if (question) until = sys::earliest(until, question->prepare_wait(fds));
+    if (question) question->add_to(poll);
   }
-  return until;
 }
 
 bool Lab::advance() {
@@ -79,17 +75,16 @@ bool Lab::advance() {
     reports_[i] = judge(reports_[i].host, *result);
     questions_[i].reset();
   }
-  return std::none_of(questions_.begin(), questions_.end(),
-                      [](const auto& each) { return each.has_value(); });
+  return std::ranges::none_of(questions_, [](const auto& each) { return each.has_value(); });
 }
 
-std::vector<HostReport> ask_hosts(const std::vector<std::string>& hosts) {
+std::vector<HostReport> ask_hosts(const Strings& hosts) {
   Lab lab(hosts);
   lab.ask();
   while (!lab.advance()) {
-    std::vector<pollfd> fds;
-    const sys::Deadline until = lab.prepare_wait(fds);
-    sys::wait_for(fds, until);
+    sys::Poll poll;
+    lab.add_to(poll);
+    poll.sleep();
   }
   return lab.reports();
 }

@@ -111,7 +111,7 @@ Observation within_mask(Observation seen) {
           format("ignoring {}: it names no GPU here, and probably came with the submission", mask->quote));
     } else {
       grant.limits.push_back({mask->gpus, mask->quote, vendor->name});
-      grant.order.insert(grant.order.end(), mask->gpus.begin(), mask->gpus.end());
+      sys::append(grant.order, mask->gpus);
     }
   }
   return seen;
@@ -134,21 +134,21 @@ Observation with_watchdogs(Observation seen) {
   return seen;
 }
 
-std::vector<std::string> ledger_keys(const host::Host& host, const std::vector<host::GpuIndex>& gpus) {
-  std::vector<std::string> keys;
+Strings ledger_keys(const host::Host& host, const std::vector<host::GpuIndex>& gpus) {
+  Strings keys;
   keys.reserve(gpus.size());
   for (const auto index : gpus) keys.push_back(host.at(index).key());
   return keys;
 }
 
-std::vector<std::string> all_ledger_keys(const host::Host& host) {
-  std::vector<std::string> keys;
+Strings all_ledger_keys(const host::Host& host) {
+  Strings keys;
   keys.reserve(host.gpus.size());
   for (const auto& gpu : host.gpus) keys.push_back(gpu.key());
   return keys;
 }
 
-std::vector<host::GpuIndex> from_ledger_keys(const host::Host& host, const std::vector<std::string>& keys) {
+std::vector<host::GpuIndex> from_ledger_keys(const host::Host& host, const Strings& keys) {
   std::vector<host::GpuIndex> gpus;
   for (const auto& gpu : host.gpus) {
     if (sys::contains(keys, gpu.key())) gpus.push_back(gpu.index);

@@ -9,6 +9,7 @@
 #include "host/machine.hpp"
 #include "ledger/contents.hpp"
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::state {
 
@@ -62,8 +63,8 @@ grant::Grant grant_of_lease(const host::Host& host, const ledger::RunningJob& le
 [[nodiscard]] Observation with_watchdogs(Observation seen);
 
 // How the ledger names GPUs, and back. Names that this host does not know are dropped.
-std::vector<std::string> ledger_keys(const host::Host& host, const std::vector<host::GpuIndex>& gpus);
-std::vector<std::string> all_ledger_keys(const host::Host& host);
-std::vector<host::GpuIndex> from_ledger_keys(const host::Host& host, const std::vector<std::string>& keys);
+Strings ledger_keys(const host::Host& host, const std::vector<host::GpuIndex>& gpus);
+Strings all_ledger_keys(const host::Host& host);
+std::vector<host::GpuIndex> from_ledger_keys(const host::Host& host, const Strings& keys);
 
 }  // namespace gpuden::state

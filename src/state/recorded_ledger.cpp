@@ -1,6 +1,5 @@
 #include "state/recorded_ledger.hpp"
 
-#include "sys/format.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::state {

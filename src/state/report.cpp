@@ -5,13 +5,13 @@
 #include "history/reading.hpp"
 #include "history/store.hpp"
 #include "state/own_use.hpp"
-#include "sys/error.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::state {
 namespace {
 
 void add_running_jobs(history::Summariser& summariser) {
-  std::vector<ledger::Holder> holders = ledger::read_ledger({}).contents.holders;
+  std::vector<ledger::Holder> holders = ledger::read_contents().holders;
   std::erase_if(holders, [](const ledger::Holder& holder) {
     return holder.is_anonymous() || !holder.owner.uid || (geteuid() != 0 && holder.owner.uid != geteuid());
   });
@@ -19,7 +19,7 @@ void add_running_jobs(history::Summariser& summariser) {
   host::LiveMachine machine;
   Observation seen = observe_host(machine);
   const auto shares = [](const ledger::Holder& holder) { return holder.job.info.share.has_value(); };
-  if (std::any_of(holders.begin(), holders.end(), shares)) seen = with_usage(std::move(seen));
+  if (std::ranges::any_of(holders, shares)) seen = with_usage(std::move(seen));
   for (const ledger::Holder& holder : holders) {
     history::Entry entry = to_entry(holder.job, seen.host);
     entry.uid = holder.owner.uid.value_or(entry.uid);
@@ -29,7 +29,7 @@ void add_running_jobs(history::Summariser& summariser) {
 
 }  // namespace
 
-Report make_report(const std::vector<std::string>& files, int days) {
+Report make_report(const Strings& files, int days) {
   history::Summariser summariser(history::last_days(days, time(nullptr)));
   Report report{.covers_everyone = files.empty() && geteuid() == 0};
   for (const auto& path : files.empty() ? history::files_of(geteuid(), sys::current_environment()) : files)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "history/summary.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::state {
 
@@ -11,6 +12,6 @@ struct Report {
 };
 
 // Of these files. Without any, of the caller's history and running jobs, and for root of everyone's.
-Report make_report(const std::vector<std::string>& files, int days);
+Report make_report(const Strings& files, int days);
 
 }  // namespace gpuden::state

@@ -45,15 +45,15 @@ bool is_hosts_own(std::string_view path) {
       "/proc/self/cgroup /sys/ /etc/X11/ "
       "/etc/xorg.conf /etc/pbs.conf /usr/share/X11/");
   return path.ends_with(".icd") || path.ends_with("/comm") ||
-         std::any_of(folders.begin(), folders.end(), [&](auto folder) { return path.starts_with(folder); });
+         std::ranges::any_of(folders, [&](auto folder) { return path.starts_with(folder); });
 }
 
 std::string without_authors(const std::string& path, const std::string& text) {
   if (path.ends_with("nvidia/version")) return text.substr(0, text.find_first_of("(\n")) + "\n";
   if (!path.ends_with(".conf")) return text;
-  std::vector<std::string> lines;
-  for (const auto line : sys::split(text, '\n')) {
-    const bool may_name_hosts = path == "/etc/pbs.conf" && line.find("_HOME=") == std::string_view::npos;
+  Strings lines;
+  for (const auto line : sys::lines_in(text)) {
+    const bool may_name_hosts = path == "/etc/pbs.conf" && !sys::has_part(line, "_HOME=");
     if (!may_name_hosts) lines.emplace_back(line.substr(0, line.find('#')));
   }
   return sys::join(lines, "\n");
@@ -74,7 +74,7 @@ std::string anonymous(std::string_view text, const std::string& host_name) {
                          : std::find_if_not(at, plain.end(), in_word);
     const std::string word(at, end == at ? at + 1 : end);
     const bool in_path = !result.empty() && sys::contains(std::string_view("/._@"), result.back()) &&
-                         !sys::contains(sys::words("nvidia cuda dev cpu"), word);
+                         !sys::is_one_of(word, "nvidia cuda dev cpu");
     const bool is_user =
         (in_path && word == user) || (result.ends_with("/home/") && end != at && word[0] != '.');
     result += is_user ? "someone" : (in_path && word == host ? "somewhere" : word);
@@ -132,8 +132,8 @@ constexpr std::array<std::pair<const char*, Length>, 2> kLengths{
     {{"max_time", &config::Settings::max_time}, {"default_time", &config::Settings::default_time}}};
 
 config::Settings read_settings(const Json& saved) {
-  config::Settings settings{.ignore_programs = saved.value("ignore_programs", std::vector<std::string>{})};
-  for (const auto& text : saved.value("exclude", std::vector<std::string>{})) {
+  config::Settings settings{.ignore_programs = saved.value("ignore_programs", Strings{})};
+  for (const auto& text : saved.value("exclude", Strings{})) {
     for (auto& selector : config::parse_selector(text))
       settings.exclude.push_back({std::move(selector), "the recorded settings"});
   }
@@ -143,7 +143,7 @@ config::Settings read_settings(const Json& saved) {
   for (const auto& [key, length] : kLengths) {
     if (saved.contains(key)) settings.*length = config::parse_duration(saved.at(key).get<std::string>());
   }
-  for (const auto& index : saved.value("drained", std::vector<std::string>{}))
+  for (const auto& index : saved.value("drained", Strings{}))
     settings.drains.push_back({config::parse_gpu_ids(index)});
   return settings;
 }
@@ -177,8 +177,7 @@ Json describe_checkup(const Checkup& checkup, const host::RecordedMachine& recor
              {"order", seen.settings.order == config::QueueOrder::fair ? "fair" : "arrival"},
              {"ledger", record_ledger(contents, OwnUse().measure(seen, contents.holders, {}), seen.grant)}};
   for (const auto& [key, length] : kLengths) {
-    if (const auto value = seen.settings.*length)
-      saved[key] = format("{}ms", *value / std::chrono::milliseconds(1));
+    if (const auto value = seen.settings.*length) saved[key] = format("{}ms", *value / 1ms);
   }
   for (const auto index : from_ledger_keys(seen.host, site_rules(seen).drained))
     saved["drained"].push_back(std::to_string(config::number(index)));

@@ -2,12 +2,13 @@
 
 #include "host/recorded_machine.hpp"
 #include "state/observation.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::state {
 
 struct Snapshot {
-  std::string text;                   // versioned JSON, without the names of users and hosts
-  std::vector<std::string> left_out;  // why
+  std::string text;  // versioned JSON, without the names of users and hosts
+  Strings left_out;  // why
 };
 
 Snapshot take_snapshot();

@@ -125,7 +125,7 @@ GpuState find_state(const host::Gpu& gpu, const GpuStatus& status, const std::ve
 // Nothing for a GPU without a lease, or whose use is unknown.
 std::optional<bool> is_idle(const GpuStatus& gpu, const std::vector<JobStatus>& running) {
   // A job that loads its data, or a person who has just sat down, is not idle yet.
-  constexpr sys::Duration kWarmUp = std::chrono::minutes(5);
+  constexpr sys::Duration kWarmUp = 5min;
   const bool has_no_process = gpu.processes && gpu.processes->empty();
   const bool is_use_known = gpu.load_percent || has_no_process;
   if (gpu.holders.empty() || !is_use_known) return std::nullopt;
@@ -178,7 +178,7 @@ std::vector<JobStatus> list_waiting(const Observation& seen, const ledger::Conte
   std::vector<JobStatus> jobs;
   for (policy::WaiterId id = 0; id < verdicts.size(); ++id) {
     const ledger::WaitingJob& waiting = contents.waiters[id].job;
-    std::vector<std::string> keys;
+    Strings keys;
     for (const auto& gpu : waiting.gpus) keys.push_back(gpu.key);
 
     JobStatus& job = jobs.emplace_back(describe_job(seen, waiting.info, contents.waiters[id].owner));
@@ -221,7 +221,7 @@ queue::SiteRules site_rules(const Observation& seen) {
 
 ledger::Contents read_contents(const Observation& seen) {
   if (seen.recording) return seen.recording->ledger;
-  return ledger::read_ledger({.pool = seen.grant.gpu_pool, .gpus = all_ledger_keys(seen.host)}).contents;
+  return ledger::read_contents({.pool = seen.grant.gpu_pool, .gpus = all_ledger_keys(seen.host)});
 }
 
 HostStatus make_host_status(const Observation& seen, const ledger::Contents& contents) {
@@ -237,13 +237,12 @@ HostStatus make_host_status(const Observation& seen, const ledger::Contents& con
         {runner.id, name_user(runner.owner.uid, seen), runner.sweep->info.program, runner.counts});
   }
   for (const auto& gpu : seen.host.gpus) status.gpus.push_back(describe_gpu(seen, gpu, status.jobs));
-  for (JobStatus& job : list_waiting(seen, contents, describe_queue(seen, contents, status)))
-    status.jobs.push_back(std::move(job));
+  sys::append(status.jobs, list_waiting(seen, contents, describe_queue(seen, contents, status)));
   return status;
 }
 
-std::vector<std::string> what_is_unknown(const Observation& seen) {
-  std::vector<std::string> lines = seen.settings.warnings;
+Strings what_is_unknown(const Observation& seen) {
+  Strings lines = seen.settings.warnings;
   const host::Host& host = seen.host;
   if (host.unlisted_hardware) lines.push_back(*host.unlisted_hardware);
   if (host.driver_problem) lines.push_back(host.driver_problem->text);
@@ -251,7 +250,7 @@ std::vector<std::string> what_is_unknown(const Observation& seen) {
     lines.push_back("memory, load and outside use are unknown: " + host.usage_problem->text);
   for (const auto& rule : seen.settings.exclude) {
     const auto matches = [&](const host::Gpu& gpu) { return gpu.matches(rule.selector); };
-    if (std::none_of(host.gpus.begin(), host.gpus.end(), matches))
+    if (std::ranges::none_of(host.gpus, matches))
       lines.push_back(format("{} excludes '{}', which matches no GPU here", rule.file, rule.selector.text));
   }
   return lines;

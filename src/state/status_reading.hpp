@@ -3,6 +3,7 @@
 #include "queue/policy_input.hpp"
 #include "state/host_status.hpp"
 #include "state/observation.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::state {
 
@@ -17,6 +18,6 @@ inline HostStatus read_host_status(const Observation& seen) {
 }
 
 // What a view of this host cannot show, in words.
-std::vector<std::string> what_is_unknown(const Observation& seen);
+Strings what_is_unknown(const Observation& seen);
 
 }  // namespace gpuden::state

@@ -56,7 +56,7 @@ void check_commands(const SubmittedJob& sweep) {
   if (!has_all) throw sys::Error(config::kDamagedList);
 }
 
-std::vector<SubmittedJob> read_in_order(const store::Store& store, const std::vector<std::string>& ids) {
+std::vector<SubmittedJob> read_in_order(const store::Store& store, const Strings& ids) {
   std::vector<SubmittedJob> jobs;
   for (const auto& id : ids) {
     SubmittedJob job = read_submitted_job(store, id);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "store/store.hpp"
 
 // Submitted jobs as they stand: what is stored, checked against the ledger.

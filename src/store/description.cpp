@@ -12,8 +12,6 @@ constexpr std::string_view kHeading = "gpuden_job=";
 constexpr int kVersion = 2;
 constexpr std::string_view kEnd = "end=";
 
-using Texts = std::vector<std::string>;
-
 // What is not set has no field, and a list has one for each item.
 void for_each_field(auto& job, auto visit) {
   visit("id", job.id);
@@ -56,33 +54,33 @@ void for_each_field(auto& job, auto visit) {
 }
 
 // Sizes and durations are exact, and yet in the words that version 1 has them in.
-Texts spell(const std::string& text) { return {text}; }
-Texts spell(const Texts& texts) { return texts; }
-Texts spell(std::signed_integral auto number) { return {std::to_string(number)}; }
-Texts spell(mode_t mode) { return {format("{:03o}", mode)}; }
-Texts spell(bool is_set) { return is_set ? Texts{""} : Texts{}; }
-Texts spell(config::Bytes size) { return {format("{:.10f}K", static_cast<double>(size) / 1024)}; }
-Texts spell(sys::Duration span) { return {format("{:.9f}s", sys::seconds_in(span))}; }
-Texts spell(config::FenceMode mode) { return {std::string(name_of(mode))}; }
+Strings spell(const std::string& text) { return {text}; }
+Strings spell(const Strings& texts) { return texts; }
+Strings spell(std::signed_integral auto number) { return {std::to_string(number)}; }
+Strings spell(mode_t mode) { return {format("{:03o}", mode)}; }
+Strings spell(bool is_set) { return is_set ? Strings{""} : Strings{}; }
+Strings spell(config::Bytes size) { return {format("{:.10f}K", static_cast<double>(size) / 1024)}; }
+Strings spell(sys::Duration span) { return {format("{:.9f}s", sys::seconds_in(span))}; }
+Strings spell(config::FenceMode mode) { return {std::string(name_of(mode))}; }
 
-Texts spell(const plan::ThreadChoice& threads) {
+Strings spell(const plan::ThreadChoice& threads) {
   if (threads.off) return {"off"};
-  return threads.count ? spell(*threads.count) : Texts{};
+  return threads.count ? spell(*threads.count) : Strings{};
 }
 
-Texts spell(const std::vector<config::Selector>& gpus) {
-  Texts names;
+Strings spell(const std::vector<config::Selector>& gpus) {
+  Strings names;
   for (const config::Selector& gpu : gpus) names.push_back(gpu.text);
-  return names.empty() ? Texts{} : Texts{sys::join(names, ",")};
+  return names.empty() ? Strings{} : Strings{sys::join(names, ",")};
 }
 
 template <typename Value>
-Texts spell(const std::optional<Value>& value) {
-  return value ? spell(*value) : Texts{};
+Strings spell(const std::optional<Value>& value) {
+  return value ? spell(*value) : Strings{};
 }
 
 void read(std::string_view text, std::string& value) { value = text; }
-void read(std::string_view text, Texts& texts) { texts.emplace_back(text); }
+void read(std::string_view text, Strings& texts) { texts.emplace_back(text); }
 void read(std::string_view text, int& count) { count = config::parse_count(text, 0); }
 void read(std::string_view text, std::int64_t& time) {
   time = sys::to_number<std::int64_t>(text).value_or(0);

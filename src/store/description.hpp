@@ -4,6 +4,7 @@
 
 #include "plan/options.hpp"
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 // A submitted job as its user gave it. It is written once. docs/submitted.md has the format.
 namespace gpuden::store {
@@ -19,7 +20,7 @@ struct SweepSource {
 // What `submit` has beyond `run`.
 struct Extras {
   std::optional<std::string> name;
-  std::vector<std::string> after;
+  Strings after;
   int retries = 0;
   std::optional<std::string> on_end;
 };
@@ -30,7 +31,7 @@ struct Description {
   std::int64_t submitted = 0;  // microseconds since 1970
   Extras extras;
   plan::Options options;
-  std::vector<std::string> command;
+  Strings command;
   std::optional<SweepSource> sweep;
   std::string folder;
   mode_t umask = 0;

@@ -16,12 +16,12 @@ namespace gpuden::store {
 namespace {
 
 void flush_folder(const std::string& path) {
-  const sys::Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const sys::Fd folder = sys::open_file(path, O_RDONLY | O_DIRECTORY);
   fsync(folder.get());
 }
 
 void write_new_file(const std::string& path, std::string_view content) {
-  const sys::Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  const sys::Fd file = sys::open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
   const bool is_written =
       file && sys::write_all(file.get(), content) && (content.empty() || fdatasync(file.get()) == 0);
   if (!is_written) sys::throw_errno("write " + path);
@@ -29,7 +29,7 @@ void write_new_file(const std::string& path, std::string_view content) {
 
 std::string read_whole(const std::string& path, const char* if_missing) {
   constexpr std::size_t kLargest = 64 << 20;
-  const sys::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const sys::Fd file = sys::open_file(path, O_RDONLY | O_NONBLOCK);
   if (!file && errno == ENOENT) throw sys::Error(if_missing);
   auto text = file ? sys::read_all(file.get(), kLargest) : std::nullopt;
   if (!text) sys::throw_errno("read " + path);

@@ -71,7 +71,7 @@ void Journal::flush() const { sys::checked(fdatasync(file_.get()), "write " + pa
 
 Soundness read_journal(const std::string& path, off_t& offset,
                        const std::function<bool(std::string_view)>& take_line) {
-  const sys::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const sys::Fd file = sys::open_file(path, O_RDONLY | O_NONBLOCK);
   if (!file && errno == ENOENT) return Soundness::cut;
   if (!file) sys::throw_errno("read " + path);
 

@@ -13,13 +13,13 @@ std::string log_path(const std::string& folder, const config::ListedCommand& com
 }
 
 sys::Fd open_log(const std::string& path, mode_t mode) {
-  sys::Fd log(open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, mode));
+  sys::Fd log = sys::open_file(path, O_RDWR | O_APPEND | O_CREAT | O_NOCTTY, mode);
   if (!log) sys::throw_errno("write " + path);
   return log;
 }
 
 void append_to_log(const std::string& path, std::string_view line) {
-  const sys::Fd log(open(path.c_str(), O_RDWR | O_APPEND | O_CLOEXEC | O_NOCTTY));
+  const sys::Fd log = sys::open_file(path, O_RDWR | O_APPEND | O_NOCTTY);
   if (log) sys::append_line(log.get(), line);
 }
 

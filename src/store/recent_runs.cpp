@@ -15,13 +15,13 @@ namespace gpuden::store {
 namespace {
 
 bool touch(const std::string& path) {
-  return static_cast<bool>(sys::Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)));
+  return static_cast<bool>(sys::open_file(path, O_WRONLY | O_CREAT, 0600));
 }
 
 }  // namespace
 
-std::vector<std::string> list_job_ids(const std::string& jobs) {
-  std::vector<std::string> names = sys::list_directory(jobs);
+Strings list_job_ids(const std::string& jobs) {
+  Strings names = sys::list_directory(jobs);
   std::erase_if(names, [](const std::string& name) { return !grant::is_job_id(name); });
   return names;
 }
@@ -30,10 +30,10 @@ std::string RecentRuns::entry(std::string_view id, int run) const {
   return format("{}/{}.{}", path_, id, run);
 }
 
-std::vector<std::string> RecentRuns::ids() const {
+Strings RecentRuns::ids() const {
   const std::string seal = path_ + "/complete";
   if (!sys::exists(seal)) {
-    std::vector<std::string> all = list_job_ids(jobs_);
+    Strings all = list_job_ids(jobs_);
     mkdir(path_.c_str(), S_IRWXU);
     const auto enter = [&](const std::string& id) { return touch(entry(id, 0)); };
     if (!std::ranges::all_of(all, enter) || !touch(seal)) return all;

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
+
+#include "sys/text.hpp"
 
 namespace gpuden::store {
 
@@ -15,7 +16,7 @@ class RecentRuns {
   explicit RecentRuns(std::string jobs) : jobs_(std::move(jobs)), path_(jobs_ + "/recent") {}
 
   // Some may have no folder. If the index cannot be made, they are all of the jobs.
-  [[nodiscard]] std::vector<std::string> ids() const;
+  [[nodiscard]] Strings ids() const;
   // Throws if it cannot.
   void add(std::string_view id, int run) const;
   // That run, and those before it.
@@ -29,6 +30,6 @@ class RecentRuns {
 };
 
 // The ids among a folder's names.
-std::vector<std::string> list_job_ids(const std::string& jobs);
+Strings list_job_ids(const std::string& jobs);
 
 }  // namespace gpuden::store

@@ -31,7 +31,7 @@ std::string read_heading(int file, const std::string& path) {
 sys::Fd lock_results(const std::string& folder) {
   sys::make_folder(folder, 0755);
   const std::string path = folder + "/results";
-  sys::Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY, 0644));
+  sys::Fd file = sys::open_file(path, O_RDWR | O_CREAT | O_NOCTTY, 0644);
   if (!file) throw sys::Error(format("cannot write {}: {}", path, std::strerror(errno)), kOtherFolder);
 
   constexpr int kLockOpenFile = 37;  // F_OFD_SETLK

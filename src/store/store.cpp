@@ -10,6 +10,7 @@
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/remove_tree.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::store {
 namespace {
@@ -42,7 +43,7 @@ Store::Store(const sys::Environment& environment) {
     sys::throw_errno("keep others out of " + path_);
 }
 
-std::vector<std::string> Store::ids() const { return list_job_ids(path_); }
+Strings Store::ids() const { return list_job_ids(path_); }
 
 JobFolder Store::folder_of(std::string_view id) const { return JobFolder(format("{}/{}", path_, id)); }
 
@@ -55,8 +56,8 @@ JobFolder Store::write_draft(const Description& description, const config::Comma
   return JobFolder::write_draft(path_, description, commands);
 }
 
-std::vector<std::string> Store::find_untouched(sys::Duration length) const {
-  std::vector<std::string> old = ids();
+Strings Store::find_untouched(sys::Duration length) const {
+  Strings old = ids();
   std::erase_if(old, [&](const std::string& id) { return time_since_change(folder_of(id).path()) < length; });
   return old;
 }
@@ -88,7 +89,7 @@ void Store::clear_remains() const {
 bool Store::is_time_to_tidy() const {
   constexpr std::size_t kFewJobs = 200;
   const std::string stamp = path_ + "/tidied";
-  if (time_since_change(stamp) < std::chrono::hours(1)) return false;
+  if (time_since_change(stamp) < 1h) return false;
   rmdir(stamp.c_str());
   if (ids().size() > kFewJobs) mkdir(stamp.c_str(), S_IRWXU);
   return true;

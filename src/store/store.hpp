@@ -3,6 +3,7 @@
 #include "store/job_folder.hpp"
 #include "store/recent_runs.hpp"
 #include "sys/clock.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::store {
 
@@ -13,7 +14,7 @@ class Store {
   explicit Store(const sys::Environment& environment);
   static bool has_a_place(const sys::Environment& environment);
 
-  [[nodiscard]] std::vector<std::string> ids() const;
+  [[nodiscard]] Strings ids() const;
   [[nodiscard]] JobFolder folder_of(std::string_view id) const;
   [[nodiscard]] bool has(std::string_view id) const;
 
@@ -25,7 +26,7 @@ class Store {
   [[nodiscard]] RecentRuns recent_runs() const { return RecentRuns(path_); }
 
   // The jobs whose folders have not changed for that long.
-  [[nodiscard]] std::vector<std::string> find_untouched(sys::Duration length) const;
+  [[nodiscard]] Strings find_untouched(sys::Duration length) const;
   // For a job whose last run has that number and is over. False if it has been rerun since, and then stays.
   bool remove(std::string_view id, int last_run) const;
   // What crashes have left of drafts and of removals.

@@ -1,6 +1,5 @@
 #include "sys/child.hpp"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -36,12 +35,11 @@ constexpr char kComplete = '\0';
 pid_t fork_unseen() { return static_cast<pid_t>(syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L)); }
 
 void dispose_of(pid_t child) {
-  using namespace std::chrono_literals;
   kill(child, SIGKILL);
-  const Time give_up = Clock::now() + 200ms;
+  const Time give_up = from_now(200ms);
   while (waitpid(child, nullptr, WNOHANG | __WALL) == 0 && !passed(give_up)) {
     const Fd exit = open_process(child);
-    await_readable(exit.get(), exit ? give_up : Clock::now() + 100us);
+    await_readable(exit.get(), exit ? give_up : from_now(100us));
   }
 }
 
@@ -81,7 +79,7 @@ std::optional<std::string> AskedChild::answer() const {
 std::optional<std::string> ask_child(const std::function<std::string()>& work, Duration limit,
                                      const Chore& meanwhile) {
   AskedChild child(work);
-  child.await(Clock::now() + limit, meanwhile);
+  child.await(from_now(limit), meanwhile);
   return child.answer();
 }
 

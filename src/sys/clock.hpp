@@ -5,6 +5,10 @@
 #include <ctime>
 #include <optional>
 
+namespace gpuden {
+using namespace std::chrono_literals;
+}  // namespace gpuden
+
 namespace gpuden::sys {
 
 // Time since boot: the same for every process on the host, and unmoved when someone sets the date.
@@ -28,6 +32,7 @@ inline Deadline earliest(Deadline left, Deadline right) {
   return left && right ? std::min(left, right) : (left ? left : right);
 }
 
+inline Time from_now(Duration span) { return Clock::now() + span; }
 inline bool passed(Deadline deadline) { return deadline && Clock::now() >= *deadline; }
 
 inline double seconds_in(Duration span) { return std::chrono::duration<double>(span).count(); }

@@ -15,7 +15,7 @@
 namespace gpuden::sys {
 namespace {
 
-[[noreturn]] void become(std::vector<std::string>& command, const Pipe& output, const Pipe& errors) {
+[[noreturn]] void become(Strings& command, const Pipe& output, const Pipe& errors) {
   setsid();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const sigset_t none{};
@@ -30,7 +30,7 @@ namespace {
 
 }  // namespace
 
-Errand::Errand(std::vector<std::string> command, Time deadline, std::size_t most_bytes)
+Errand::Errand(Strings command, Time deadline, std::size_t most_bytes)
     : deadline_(deadline), most_bytes_(most_bytes) {
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
@@ -49,9 +49,11 @@ Errand::~Errand() {
   dispose_of(*pid_);
 }
 
-Deadline Errand::prepare_wait(std::vector<pollfd>& fds) const {
-  fds.insert(fds.end(), {readable(output_.get()), readable(errors_.get()), readable(exit_->fd())});
-  return earliest(deadline_, exit_->next());
+void Errand::add_to(Poll& poll) const {
+  poll.on(output_.get());
+  poll.on(errors_.get());
+  if (exit_) exit_->add_to(poll);
+  poll.until(deadline_);
 }
 
 void Errand::gather(Fd& pipe, std::string& text) const {
@@ -80,9 +82,9 @@ std::optional<Errand::Result> Errand::advance() {
 Errand::Result Errand::finish() {
   while (true) {
     if (auto result = advance()) return std::move(*result);
-    std::vector<pollfd> fds;
-    const Deadline until = prepare_wait(fds);
-    wait_for(fds, until);
+    Poll poll;
+    add_to(poll);
+    poll.sleep();
   }
 }
 

@@ -2,10 +2,11 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "sys/exit_watch.hpp"
 #include "sys/fd.hpp"
+#include "sys/poll.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::sys {
 
@@ -21,13 +22,12 @@ class Errand {
     std::string errors;
   };
 
-  Errand(std::vector<std::string> command, Time deadline, std::size_t most_bytes);
+  Errand(Strings command, Time deadline, std::size_t most_bytes);
   Errand(const Errand&) = delete;
   Errand& operator=(const Errand&) = delete;
   ~Errand();
 
-  // Adds what to wait for, and returns until when.
-  Deadline prepare_wait(std::vector<pollfd>& fds) const;
+  void add_to(Poll& poll) const;
   // Nothing while it is under way.
   std::optional<Result> advance();
   Result finish();

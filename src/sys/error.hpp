@@ -25,6 +25,10 @@ class Error : public std::runtime_error {
   Kind kind_;
 };
 
+inline Error usage_error(const std::string& message, std::string help = {}) {
+  return Error(message, std::move(help), Error::Kind::usage);
+}
+
 [[noreturn]] inline void throw_errno(std::string_view action, int code = errno) {
   const auto kind = code == EACCES ? Error::Kind::not_allowed : Error::Kind::failure;
   throw Error("cannot " + std::string(action) + ": " + std::strerror(code), {}, kind);

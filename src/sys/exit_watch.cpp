@@ -1,7 +1,5 @@
 #include "sys/exit_watch.hpp"
 
-#include <array>
-
 namespace gpuden::sys {
 
 ExitWatch::ExitWatch(Process process) : process_(std::move(process)), handle_(open_process(process_.pid)) {
@@ -10,16 +8,19 @@ ExitWatch::ExitWatch(Process process) : process_(std::move(process)), handle_(op
   if (!now || !is_same_process(*now, process_)) handle_.reset();
 }
 
-Deadline ExitWatch::next() const {
-  if (handle_) return std::nullopt;
-  return Clock::now() + std::chrono::milliseconds(200);
+void ExitWatch::add_to(Poll& poll) const {
+  poll.on(handle_.get());
+  if (!handle_) poll.until(from_now(200ms));
 }
 
-bool ExitWatch::has_ended() const { return handle_ ? is_readable(fd()) : !still_runs(process_); }
+bool ExitWatch::has_ended() const { return handle_ ? is_readable(handle_.get()) : !still_runs(process_); }
 
 void ExitWatch::await() const {
-  std::array watched{readable(fd())};
-  while (!has_ended()) wait_for(watched, next());
+  while (!has_ended()) {
+    Poll poll;
+    add_to(poll);
+    poll.sleep();
+  }
 }
 
 }  // namespace gpuden::sys

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sys/fd.hpp"
+#include "sys/poll.hpp"
 #include "sys/process.hpp"
 
 namespace gpuden::sys {
@@ -10,9 +10,7 @@ class ExitWatch {
  public:
   explicit ExitWatch(Process process);
 
-  [[nodiscard]] int fd() const { return handle_.get(); }
-  // When to look again, where the kernel gives no descriptor.
-  [[nodiscard]] Deadline next() const;
+  void add_to(Poll& poll) const;
   [[nodiscard]] bool has_ended() const;
   void await() const;
 

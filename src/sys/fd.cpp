@@ -17,6 +17,10 @@ void Fd::reset(int number) {
   number_ = number;
 }
 
+Fd open_file(const std::string& path, int flags, mode_t mode) {
+  return Fd(open(path.c_str(), flags | O_CLOEXEC, mode));
+}
+
 std::vector<int> numbers_of(const std::vector<Fd>& fds) {
   std::vector<int> numbers;
   for (const auto& fd : fds) numbers.push_back(fd.get());
@@ -70,7 +74,7 @@ bool is_writable(int fd) {
 
 void close_all_except(std::vector<int> kept) {
   constexpr long kCloseRange = 436;  // on every architecture, from Linux 5.9
-  std::sort(kept.begin(), kept.end());
+  std::ranges::sort(kept);
   unsigned first = 0;
   for (const unsigned fd : kept) {
     if (fd > first) syscall(kCloseRange, first, fd - 1, 0);

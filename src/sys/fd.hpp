@@ -1,8 +1,10 @@
 #pragma once
 
+#include <fcntl.h>
 #include <poll.h>
 
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -32,6 +34,9 @@ class Fd {
   int number_ = -1;
 };
 
+// No program that we start inherits it. None, with errno set, on failure.
+Fd open_file(const std::string& path, int flags, mode_t mode = 0);
+
 std::vector<int> numbers_of(const std::vector<Fd>& fds);
 
 struct Pipe {
@@ -46,6 +51,7 @@ bool write_all(int fd, std::string_view bytes);
 inline pollfd readable(int fd) { return {.fd = fd, .events = POLLIN, .revents = 0}; }
 // Sleeps until one of `fds` is ready, which it reports, or the deadline passes.
 bool wait_for(std::span<pollfd> fds, Deadline deadline);
+inline void sleep_for(Duration span) { wait_for({}, from_now(span)); }
 // False if the deadline passes first.
 bool await_readable(int fd, Deadline deadline);
 inline bool is_readable(int fd) { return await_readable(fd, Clock::now()); }

@@ -8,8 +8,10 @@
 
 #include <array>
 #include <climits>
+#include <filesystem>
 #include <memory>
 
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 #include "sys/text.hpp"
@@ -34,14 +36,14 @@ void throw_if_exhausted(const std::string& path) {
 
 // O_NONBLOCK keeps a FIFO from hanging the open.
 Fd open_to_read(const std::string& path) {
-  Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  Fd file = open_file(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   if (!file) throw_if_exhausted(path);
   return file;
 }
 
 // Its writer may have been started just after us.
 bool gets_a_writer(int fifo) {
-  if (await_readable(fifo, Clock::now() + std::chrono::seconds(2))) return true;
+  if (await_readable(fifo, from_now(2s))) return true;
   const Pipe copy = make_pipe();
   return tee(fifo, copy.write.get(), 1, SPLICE_F_NONBLOCK) != 0;
 }
@@ -152,16 +154,19 @@ bool append_line(int file, std::string_view line) {
 }
 
 void write_file(const std::string& path, std::string_view content) {
-  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+  const Fd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
   if (!file || !write_all(file.get(), content)) throw_errno("write " + path);
 }
 
-void replace_file(const std::string& path, std::string_view content) {
-  const std::string draft = path + ".new";
-  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+void replace_file(const std::string& path, std::string_view content, mode_t mode) {
+  std::string draft = path + ".XXXXXX";
+  const Fd file(checked(mkostemp(draft.data(), O_CLOEXEC), "write " + path));
   const bool is_written =
-      file && write_all(file.get(), content) && fchmod(file.get(), 0644) == 0 && fsync(file.get()) == 0;
-  if (!is_written || rename(draft.c_str(), path.c_str()) != 0) throw_errno("write " + path);
+      write_all(file.get(), content) && fchmod(file.get(), mode) == 0 && fsync(file.get()) == 0;
+  if (is_written && rename(draft.c_str(), path.c_str()) == 0) return;
+  const int reason = errno;
+  unlink(draft.c_str());
+  throw_errno("write " + path, reason);
 }
 
 std::optional<std::string> read_link(const std::string& path) {
@@ -191,25 +196,19 @@ std::vector<DirectoryEntry> read_directory(int base, const std::string& path) {
   return entries;
 }
 
-std::vector<std::string> list_directory(const std::string& path) {
-  std::vector<std::string> names;
+Strings list_directory(const std::string& path) {
+  Strings names;
   for (auto& entry : read_directory(AT_FDCWD, path)) names.push_back(std::move(entry.name));
   return names;
 }
 
 std::string absolute_path(const std::string& path) {
-  std::array<char, PATH_MAX> real{};
-  std::string known = path.starts_with('/') ? path : "./" + path;
-  while (realpath(known.empty() ? "/" : known.c_str(), real.data()) == nullptr) {
-    if (!contains(known, '/')) throw_errno("find the working folder");
-    known.erase(known.rfind('/'));
+  try {
+    const auto whole = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+    return whole.has_filename() ? whole : whole.parent_path();
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw_errno("find " + (path == "." ? "the working folder" : path), error.code().value());
   }
-  std::string result = real.data();
-  const std::size_t used = path.starts_with('/') ? known.size() : std::max<std::size_t>(known.size(), 2) - 2;
-  for (const auto part : split(std::string_view(path).substr(used), '/')) {
-    if (!part.empty()) result.append(result.ends_with('/') ? "" : "/").append(part);
-  }
-  return result;
 }
 
 void make_folder(const std::string& path, mode_t mode) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sys/fd.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::sys {
 
@@ -34,8 +35,8 @@ void for_each_line(int fd, const std::string& path, const std::function<void(std
 bool append_line(int file, std::string_view line);
 
 void write_file(const std::string& path, std::string_view content);
-// Readers see the old content or the new, after a power cut too. Everyone may read it.
-void replace_file(const std::string& path, std::string_view content);
+// Readers see the old content or the new, after a power cut too.
+void replace_file(const std::string& path, std::string_view content, mode_t mode = 0644);
 std::optional<std::string> read_link(const std::string& path);
 bool exists(const std::string& path);
 
@@ -45,7 +46,7 @@ struct DirectoryEntry {
 };
 std::vector<DirectoryEntry> read_directory(int base, const std::string& path = ".");
 // Empty if the folder cannot be read.
-std::vector<std::string> list_directory(const std::string& path);
+Strings list_directory(const std::string& path);
 
 // With links resolved, as far as it exists.
 std::string absolute_path(const std::string& path);

@@ -25,7 +25,7 @@ namespace gpuden::sys {
 using Untrusted = nlohmann::json;
 
 inline Json to_field(const std::string& text) { return text.empty() ? Json() : Json(text); }
-inline Json to_field(Duration span) { return span / std::chrono::seconds(1); }
+inline Json to_field(Duration span) { return span / 1s; }
 inline Json to_field(std::optional<Duration> span) { return span ? to_field(*span) : Json(); }
 template <typename Value>
 Json to_field(const std::optional<Value>& value) {

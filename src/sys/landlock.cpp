@@ -35,7 +35,7 @@ struct [[gnu::packed]] PathRule {
 
 // O_PATH asks no file server and starts no device. What cannot be reached needs no rule.
 void allow(const Fd& ruleset, const std::string& path, std::uint64_t access) {
-  const Fd file(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  const Fd file = open_file(path, O_PATH | O_NOFOLLOW);
   if (!file && (errno == EMFILE || errno == ENFILE)) throw_errno("open " + path);
   if (!file) return;
   const PathRule rule{access, file.get()};
@@ -43,7 +43,7 @@ void allow(const Fd& ruleset, const std::string& path, std::uint64_t access) {
 }
 
 // Landlock only allows, so a file is closed by allowing each neighbour of it and of the folders above it.
-void allow_all_but(const Fd& ruleset, const std::string& folder, const std::vector<std::string>& closed) {
+void allow_all_but(const Fd& ruleset, const std::string& folder, const Strings& closed) {
   const auto entries = read_directory(AT_FDCWD, folder);
   if (entries.empty()) throw Error("cannot list " + folder);
   for (const DirectoryEntry& entry : entries) {
@@ -64,7 +64,7 @@ int landlock_abi() {
   return std::max(static_cast<int>(syscall(kCreateRuleset, nullptr, 0, kAskForVersion)), 0);
 }
 
-void close_with_landlock(const std::vector<std::string>& paths) {
+void close_with_landlock(const Strings& paths) {
   const std::uint64_t handled = kOnFolders;
   const Fd ruleset(
       static_cast<int>(checked(syscall(kCreateRuleset, &handled, sizeof handled, 0), "use Landlock")));
@@ -77,7 +77,7 @@ bool may_be_under_landlock() { return prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 
 
 bool is_refused_by_landlock(const std::string& path) {
   const int mode = access(path.c_str(), W_OK) == 0 ? O_RDWR : O_RDONLY;
-  const Fd file(open(path.c_str(), mode | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  const Fd file = open_file(path, mode | O_NONBLOCK | O_NOCTTY);
   return !file && errno == EACCES;
 }
 

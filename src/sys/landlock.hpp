@@ -1,7 +1,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
+
+#include "sys/text.hpp"
 
 // Linux's Landlock, with which a process gives up access for itself and all that it starts.
 namespace gpuden::sys {
@@ -11,7 +12,7 @@ int landlock_abi();
 
 // Keeps these files from being opened, and leaves all others as they are. It needs ABI 2. Setuid programs
 // then have no power, and nothing can be mounted.
-void close_with_landlock(const std::vector<std::string>& paths);
+void close_with_landlock(const Strings& paths);
 
 // False is certain, but for root's own use of it.
 bool may_be_under_landlock();

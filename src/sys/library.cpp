@@ -10,14 +10,14 @@
 
 namespace gpuden::sys {
 
-std::vector<std::string> find_drivers_library(std::string_view name) {
+Strings find_drivers_library(std::string_view name) {
   constexpr std::string_view kUsualFolders =
       "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib:/usr/local/nvidia/lib64:"
       "/.singularity.d/libs:/run/opengl-driver/lib:/usr/lib/wsl/lib";
   const char* own = std::getenv("LD_LIBRARY_PATH");
   const std::string search = format("{}:{}", kUsualFolders, own != nullptr ? own : "");
 
-  std::vector<std::string> paths;
+  Strings paths;
   std::set<std::pair<dev_t, ino_t>> found;
   for (const auto folder : split(search, ':')) {
     std::string path = format("{}/{}", folder, name);

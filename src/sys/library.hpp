@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 
 #include <optional>
-#include <string>
-#include <vector>
+
+#include "sys/text.hpp"
 
 namespace gpuden::sys {
 
@@ -37,6 +37,6 @@ class Library {
 
 // Each copy in LD_LIBRARY_PATH and in the folders where installers and container runtimes put a GPU driver's
 // libraries. It loads nothing.
-std::vector<std::string> find_drivers_library(std::string_view name);
+Strings find_drivers_library(std::string_view name);
 
 }  // namespace gpuden::sys

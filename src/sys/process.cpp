@@ -29,7 +29,7 @@ char* arguments_end = nullptr;
 std::vector<pid_t> read_pids(const std::string& path, std::string_view label) {
   const std::string text = read_file(path).value_or("");
   std::vector<pid_t> pids;
-  for (const auto line : split(text, '\n')) {
+  for (const auto line : lines_in(text)) {
     if (!line.starts_with(label)) continue;
     for (const auto word : words(line.substr(label.size())))
       pids.push_back(to_number<pid_t>(word).value_or(0));

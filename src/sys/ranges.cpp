@@ -20,7 +20,7 @@ std::optional<std::vector<int>> parse_ranges(std::string_view text) {
 }
 
 std::string format_ranges(const std::vector<int>& ascending) {
-  std::vector<std::string> ranges;
+  Strings ranges;
   for (std::size_t first = 0, last = 0; first < ascending.size(); first = ++last) {
     while (last + 1 < ascending.size() && ascending[last + 1] - 1 == ascending[last]) ++last;
     ranges.push_back(std::to_string(ascending[first]));

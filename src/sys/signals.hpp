@@ -40,12 +40,12 @@ class SignalReader {
 // keep it from finishing something that others wait for. A forked child does not inherit it.
 class Waker {
  public:
-  explicit Waker(Time first = Clock::now() + kPeriod);
+  explicit Waker(Time first = from_now(kPeriod));
   Waker(const Waker&) = delete;
   Waker& operator=(const Waker&) = delete;
   ~Waker();
 
-  static constexpr Duration kPeriod = std::chrono::milliseconds(250);
+  static constexpr Duration kPeriod = 250ms;
 
  private:
   std::optional<timer_t> timer_;

@@ -56,15 +56,6 @@ std::vector<std::string_view> words(std::string_view text) {
   return found;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string joined;
-  for (const auto& part : parts) {
-    if (&part != parts.data()) joined += separator;
-    joined += part;
-  }
-  return joined;
-}
-
 std::string lower(std::string_view text) {
   std::string lowered(text);
   for (char& letter : lowered) {
@@ -124,7 +115,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 std::string_view nearest(std::string_view word, const std::vector<std::string_view>& candidates) {
-  return *std::min_element(candidates.begin(), candidates.end(), [&](auto left, auto right) {
+  return *std::ranges::min_element(candidates, [&](auto left, auto right) {
     return edit_distance(word, left) < edit_distance(word, right);
   });
 }

@@ -7,14 +7,22 @@
 #include <string_view>
 #include <vector>
 
+namespace gpuden {
+using Strings = std::vector<std::string>;
+}  // namespace gpuden
+
 namespace gpuden::sys {
 
 std::string_view trim(std::string_view text);
 // Keeps empty parts; the empty text has no parts.
 std::vector<std::string_view> split(std::string_view text, char separator);
+inline std::vector<std::string_view> lines_in(std::string_view text) { return split(text, '\n'); }
 std::vector<std::string_view> words(std::string_view text);
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string join(const Strings& parts, std::string_view separator);
 std::string lower(std::string_view text);
+inline bool has_part(std::string_view text, const auto& part) {
+  return text.find(part) != std::string_view::npos;
+}
 bool contains_ignoring_case(std::string_view text, std::string_view part);
 std::string_view base_name(std::string_view path);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
@@ -43,9 +51,18 @@ bool contains(const Range& range, const Value& value) {
   return std::find(range.begin(), range.end(), value) != range.end();
 }
 
+inline bool is_one_of(std::string_view word, std::string_view choices) {
+  return contains(words(choices), word);
+}
+
+template <typename Item>
+void append(std::vector<Item>& items, auto more) {
+  items.insert(items.end(), std::move_iterator(more.begin()), std::move_iterator(more.end()));
+}
+
 template <typename Range>
 bool overlap(const Range& left, const Range& right) {
-  return std::find_first_of(left.begin(), left.end(), right.begin(), right.end()) != left.end();
+  return std::ranges::find_first_of(left, right) != left.end();
 }
 
 }  // namespace gpuden::sys

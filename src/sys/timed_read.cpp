@@ -7,7 +7,6 @@
 
 #include <array>
 #include <csignal>
-#include <memory>
 
 #include "sys/child.hpp"
 #include "sys/error.hpp"
@@ -27,7 +26,7 @@ constexpr char kComplete = '\0';
 constexpr std::string_view kMarks("\x1e\x1f\0", 3);
 
 struct ReadOrder {
-  const std::vector<std::string>& paths;
+  const Strings& paths;
   int output;
   pid_t parent;
 };
@@ -67,8 +66,7 @@ int read_for_parent(void* argument) {
 
 }  // namespace
 
-std::optional<std::vector<std::optional<std::string>>> read_in_time(const std::vector<std::string>& paths,
-                                                                    Duration limit) {
+std::optional<std::vector<std::optional<std::string>>> read_in_time(const Strings& paths, Duration limit) {
   constexpr std::size_t kStackSize = 64 << 10;
   // An earlier reader that still hangs has been killed, and will never touch it again.
   alignas(16) static std::array<char, kStackSize> stack;
@@ -79,7 +77,7 @@ std::optional<std::vector<std::optional<std::string>>> read_in_time(const std::v
   pipe.write.reset();
   // Only for its end, which is always reported.
   pollfd hang_up{.fd = pipe.read.get(), .events = 0, .revents = 0};
-  const bool has_ended = wait_for({&hang_up, 1}, Clock::now() + limit);
+  const bool has_ended = wait_for({&hang_up, 1}, from_now(limit));
   dispose_of(reader);
   constexpr std::size_t kPipesSize = 64 << 10;
   const std::string answer = has_ended ? read_all(pipe.read.get(), kPipesSize).value_or("") : "";

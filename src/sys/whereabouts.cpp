@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "sys/files.hpp"
-#include "sys/format.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
 

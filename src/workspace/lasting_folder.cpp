@@ -31,13 +31,13 @@ void remove_mount_points(const std::string& folder) {
 sys::Fd enter_lasting_folder(const std::string& path, std::string_view outer_job) {
   keep_job_folder_above(path, outer_job);
   sys::make_folder(path, S_IRWXU);
-  sys::Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  sys::Fd folder = sys::open_file(path, O_RDONLY | O_DIRECTORY);
   if (!folder) return {};
   if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0) remove_mount_points(path);
   // Another job may be removing them just now. One that is stopped at it costs only the lock.
-  const sys::Time give_up = sys::Clock::now() + std::chrono::seconds(1);
+  const sys::Time give_up = sys::from_now(1s);
   while (flock(folder.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK && !sys::passed(give_up))
-    sys::wait_for({}, sys::Clock::now() + std::chrono::milliseconds(1));
+    sys::sleep_for(1ms);
   return folder;
 }
 

@@ -11,6 +11,7 @@
 #include <deque>
 
 #include "sys/child.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 #include "sys/files.hpp"
@@ -26,7 +27,7 @@ constexpr std::string_view kLoader = "libOpenCL.so.1";
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
 bool is_library_of_our_class(const std::string& path) {
-  const sys::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const sys::Fd file = sys::open_file(path, O_RDONLY | O_NONBLOCK);
   std::array<char, EI_NIDENT> start{};
   return file && read(file.get(), start.data(), start.size()) == EI_NIDENT &&
          std::string_view(start.data(), SELFMAG) == ELFMAG &&
@@ -44,13 +45,12 @@ class Tree {
     for (std::size_t visited = 0; !pending.empty() && visited < kMostFolders;
          ++visited, pending.pop_front()) {
       auto entries = sys::read_directory(AT_FDCWD, pending.front());
-      std::sort(entries.begin(), entries.end(),
-                [](const auto& left, const auto& right) { return left.name < right.name; });
+      std::ranges::sort(entries, [](const auto& left, const auto& right) { return left.name < right.name; });
       for (const auto& [name, type] : entries) {
         const std::string path = format("{}/{}", pending.front(), name);
         if (type == DT_DIR && !name.starts_with('.') && !sys::contains(barren, name)) pending.push_back(path);
         if (type != DT_DIR && name.ends_with(".icd")) icd_files.push_back(path);
-        if (type != DT_DIR && name.find(".so") != std::string::npos) libraries_.push_back(path);
+        if (type != DT_DIR && sys::has_part(name, ".so")) libraries_.push_back(path);
       }
     }
   }
@@ -64,10 +64,10 @@ class Tree {
     return std::nullopt;
   }
 
-  std::vector<std::string> icd_files;
+  Strings icd_files;
 
  private:
-  std::vector<std::string> libraries_;
+  Strings libraries_;
 };
 
 std::string read_icd(const std::string& path) {
@@ -108,8 +108,8 @@ std::optional<std::string> admit(const std::string& runtime, const Tree& tree, O
     }
   };
   const std::string report =
-      sys::ask_child(attempt, std::chrono::minutes(1)).value_or("loading " + runtime + " crashed or hung");
-  const auto lines = sys::split(sys::trim(report), '\n');
+      sys::ask_child(attempt, 1min).value_or("loading " + runtime + " crashed or hung");
+  const auto lines = sys::lines_in(sys::trim(report));
   if (lines.empty() || lines[0] != "loads") return report;
   for (const auto folder : std::span(lines).subspan(1)) {
     if (!sys::contains(setup.library_folders, folder)) setup.library_folders.emplace_back(folder);
@@ -118,10 +118,9 @@ std::optional<std::string> admit(const std::string& runtime, const Tree& tree, O
   return std::nullopt;
 }
 
-std::vector<std::string> list_runtimes(const std::string& place, bool is_folder, const std::string& root,
-                                       const Tree& tree) {
+Strings list_runtimes(const std::string& place, bool is_folder, const std::string& root, const Tree& tree) {
   if (!is_folder) return {place.ends_with(".icd") ? locate(read_icd(place), root, tree) : place};
-  std::vector<std::string> runtimes;
+  Strings runtimes;
   for (const auto& file : tree.icd_files) {
     if (file.starts_with(place + "/") && !file.ends_with("32.icd"))
       runtimes.push_back(locate(read_icd(file), root, tree));
@@ -138,8 +137,8 @@ std::vector<std::string> list_runtimes(const std::string& place, bool is_folder,
 }  // namespace
 
 bool OpenclSetup::needs_pinning() const {
-  return std::any_of(runtimes.begin(), runtimes.end(),
-                     [](const auto& path) { return sys::base_name(path).starts_with("libintelocl"); });
+  return std::ranges::any_of(
+      runtimes, [](const auto& path) { return sys::base_name(path).starts_with("libintelocl"); });
 }
 
 OpenclSetup find_opencl(const std::string& place) {
@@ -160,7 +159,7 @@ OpenclSetup find_opencl(const std::string& place) {
   const Tree tree(root);
 
   OpenclSetup setup;
-  std::vector<std::string> problems;
+  Strings problems;
   for (const auto& runtime : list_runtimes(path, is_folder, root, tree)) {
     if (auto problem = admit(runtime, tree, setup)) problems.push_back(std::move(*problem));
   }
@@ -190,8 +189,7 @@ void add_installed_runtimes(OpenclSetup& setup, const sys::Environment& caller) 
       return sys::base_name(path).substr(0, sys::base_name(path).find(".so"));
     };
     const auto is_alike = [&](const std::string& own) { return stem(own) == stem(runtime); };
-    if (!runtime.empty() && std::none_of(setup.runtimes.begin(), setup.runtimes.end(), is_alike))
-      setup.runtimes.push_back(runtime);
+    if (!runtime.empty() && std::ranges::none_of(setup.runtimes, is_alike)) setup.runtimes.push_back(runtime);
   }
 }
 
@@ -200,7 +198,7 @@ sys::Environment opencl_variables(const OpenclSetup& setup, const std::string& f
   // NVIDIA's loader needs the slash, and AMD's old one reads only the second variable.
   sys::Environment variables{{"OCL_ICD_VENDORS", folder + "/"}, {"OPENCL_VENDOR_PATH", folder + "/"}};
   if (caller.contains("OCL_ICD_FILENAMES")) variables["OCL_ICD_FILENAMES"].clear();
-  std::vector<std::string> search = setup.library_folders;
+  Strings search = setup.library_folders;
   if (setup.loader) search.insert(search.begin(), folder);
   if (search.empty()) return variables;
   if (const auto callers = sys::lookup_filled(caller, "LD_LIBRARY_PATH"))

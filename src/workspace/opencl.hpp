@@ -2,17 +2,17 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "sys/environment.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::workspace {
 
 struct OpenclSetup {
-  std::vector<std::string> runtimes;         // as a line of an .icd file names them
-  std::vector<std::string> library_folders;  // that hold what the runtimes need and would not find
-  std::optional<std::string> loader;         // a libOpenCL.so.1, for a host that has none
-  std::vector<std::string> notices;
+  Strings runtimes;                   // as a line of an .icd file names them
+  Strings library_folders;            // that hold what the runtimes need and would not find
+  std::optional<std::string> loader;  // a libOpenCL.so.1, for a host that has none
+  Strings notices;
 
   // Intel's CPU runtime heeds no variable, only the affinity mask.
   [[nodiscard]] bool needs_pinning() const;

@@ -33,7 +33,7 @@ sys::Fd plan_port(plan::Plan& plan, Peers peers, const sys::Environment& caller)
     const auto value = sys::lookup_filled(caller, name);
     return value && value != outer_jobs;
   };
-  const bool user_has_chosen = std::any_of(kVariables.begin(), kVariables.end(), is_users);
+  const bool user_has_chosen = std::ranges::any_of(kVariables, is_users);
   if (user_has_chosen || peers == Peers::on_other_hosts) {
     for (const char* name : kVariables) {
       if (outer_jobs && !is_users(name)) plan.unset.emplace_back(name);

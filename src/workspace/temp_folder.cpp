@@ -50,7 +50,7 @@ std::optional<std::string> find_flaw(const std::string& base) {
 }
 
 sys::Fd open_folder(const std::string& path) {
-  return sys::Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return sys::open_file(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
 }
 
 std::string mark_to_keep(const std::string& folder) { return folder + "/.gpuden-keep"; }
@@ -90,8 +90,8 @@ TempBase choose_temp_base(const sys::Environment& environment, const std::option
   if (is_job_folder(sys::base_name(wanted), host_tag())) wanted = wanted.substr(0, wanted.rfind('/'));
   if (in_batch_job && is_too_long(wanted)) wanted = shared_folder_above(wanted).value_or(wanted);
 
-  std::vector<std::string> flaws;
-  for (const std::string& base : std::vector<std::string>{wanted, "/tmp", "/var/tmp", "/dev/shm"}) {
+  Strings flaws;
+  for (const std::string& base : Strings{wanted, "/tmp", "/var/tmp", "/dev/shm"}) {
     if (!flaws.empty() && base == wanted) continue;
     const auto flaw = find_flaw(base);
     if (!flaw && flaws.empty()) return {.path = base};
@@ -102,8 +102,8 @@ TempBase choose_temp_base(const sys::Environment& environment, const std::option
                    "set TMPDIR to a short path that you can write and execute in");
 }
 
-std::vector<std::string> remove_stale_temp_folders(const std::string& beside) {
-  std::vector<std::string> notices;
+Strings remove_stale_temp_folders(const std::string& beside) {
+  Strings notices;
   const std::string base = beside.substr(0, beside.rfind('/'));
   const std::string tag = host_tag();
   for (const auto& name : sys::list_directory(base)) {
@@ -136,7 +136,7 @@ void keep_job_folder_above(const std::string& path, std::string_view outer_job) 
 TempFolder::TempFolder(std::string path) : path_(std::move(path)) {
   const std::string action = "make the temp folder " + path_;
   // Another run may take the folder for stale before it is locked. One that is stopped costs only the lock.
-  const sys::Time give_up = sys::Clock::now() + std::chrono::milliseconds(200);
+  const sys::Time give_up = sys::from_now(200ms);
   for (bool made = false;; made = true) {
     const mode_t callers = umask(0);
     const int result = mkdir(path_.c_str(), S_IRWXU);
@@ -149,7 +149,7 @@ TempFolder::TempFolder(std::string path) : path_(std::move(path)) {
     if (result != 0 && status.st_uid != geteuid()) sys::throw_errno(action, EEXIST);
     const bool contested = flock(lock_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if ((!contested || sys::passed(give_up)) && sys::exists(path_)) return;
-    sys::wait_for({}, sys::Clock::now() + std::chrono::milliseconds(1));
+    sys::sleep_for(1ms);
   }
 }
 

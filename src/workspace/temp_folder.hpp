@@ -5,6 +5,7 @@
 
 #include "sys/environment.hpp"
 #include "sys/fd.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::workspace {
 
@@ -26,7 +27,7 @@ TempBase choose_temp_base(const sys::Environment& environment, const std::option
 std::string temp_folder_path(const std::string& base, std::string_view job_id);
 // Removes the folders that this user's crashed jobs left on this host, beside the one with this path.
 // It returns what the user should be told.
-std::vector<std::string> remove_stale_temp_folders(const std::string& beside);
+Strings remove_stale_temp_folders(const std::string& beside);
 // If the path is in the folder of a job other than `outer_job`, such as a crashed one, that is never removed
 // from now on.
 void keep_job_folder_above(const std::string& path, std::string_view outer_job);

@@ -6,13 +6,14 @@
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
+#include "sys/text.hpp"
 #include "workspace/temp_folder.hpp"
 
 namespace gpuden::workspace {
 namespace {
 
 // One that is absent is made later.
-void check_lasting_folder(const std::string& path, bool is_shown_as_tmp, std::vector<std::string>& notices) {
+void check_lasting_folder(const std::string& path, bool is_shown_as_tmp, Strings& notices) {
   struct stat status {};
   if (!is_shown_as_tmp && path.size() > kLongestTempPath)
     notices.push_back(format("{} is too long for some programs' sockets", path));
@@ -75,7 +76,7 @@ Workspace plan_workspace(const plan::WorkspaceRequest& request, std::optional<Op
         "the working folder stays the shared /tmp, which only relative paths reach");
   if (const auto& setup = workspace.opencl) {
     workspace.variables.merge(opencl_variables(*setup, workspace.opencl_folder(), user.environment));
-    workspace.notices.insert(workspace.notices.end(), setup->notices.begin(), setup->notices.end());
+    sys::append(workspace.notices, setup->notices);
   }
   return workspace;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/options.hpp"
+#include "sys/text.hpp"
 #include "workspace/opencl.hpp"
 
 namespace gpuden::workspace {
@@ -11,7 +12,7 @@ struct Workspace {
   std::optional<std::string> shown_as_tmp;  // with --private-tmp
   std::optional<OpenclSetup> opencl;
   sys::Environment variables;
-  std::vector<std::string> notices;
+  Strings notices;
 
   [[nodiscard]] std::string opencl_folder() const { return own_folder.value_or("") + "/.opencl"; }
 };
