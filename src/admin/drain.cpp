@@ -3,17 +3,16 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <toml++/toml.h>
 #include <unistd.h>
 
 #include <cstdio>
-#include <sstream>
 
 #include "plan/need.hpp"
 #include "state/observation.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
+#include "sys/json.hpp"
 #include "sys/text.hpp"
 
 namespace gpuden::admin {
@@ -40,20 +39,18 @@ Drains read_drains() {
   return own.drains;
 }
 
+// TOML reads JSON's strings and lists. toml++'s own writer would make the binary need libm.
 std::string to_toml(const Drains& drains) {
-  toml::array tables;
+  std::string text = "# Written by `gpuden drain`. `gpuden drain --undo` removes it.\n";
   for (const auto& [gpus, note, is_rest_of_host] : drains) {
-    toml::table table{{"note", sys::printable(note)}};
-    if (is_rest_of_host) table.insert("rest_of_host", true);
-    if (gpus) table.insert("gpus", toml::array());
-    for (const auto& gpu : gpus.value_or(std::vector<config::Selector>{}))
-      table["gpus"].as_array()->push_back(gpu.text);
-    tables.push_back(std::move(table));
+    text += format("\n[[drain]]\nnote = {}\n", Json(sys::printable(note)).dump());
+    if (is_rest_of_host) text += "rest_of_host = true\n";
+    if (!gpus) continue;
+    Json names = Json::array();
+    for (const auto& gpu : *gpus) names.push_back(gpu.text);
+    text += format("gpus = {}\n", names.dump());
   }
-  std::ostringstream text;
-  text << "# Written by `gpuden drain`. `gpuden drain --undo` removes it.\n\n"
-       << toml::table{{"drain", tables}} << '\n';
-  return text.str();
+  return text;
 }
 
 void write_drains(const Drains& drains) {

@@ -16,12 +16,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
-from pretend import ROOT, USERS, wait_until
+from pretend import PATIENCE, ROOT, USERS, wait_until
 from pretend.process import children
 from test_fairness import HOUR, add_history
 
 SEED = 20261225
-AT_ONCE = 24
+WAVE = 24
 KINDS = {"whole": 50, "share": 30, "reserve": 10, "while": 6, "submit": 4, "booking": 2}
 SANDBOX = "unshare --map-current-user --net --mount"
 HOURS_USED = {user: hours for hours, user in enumerate(USERS[:4], 1)}
@@ -113,7 +113,7 @@ def submit_in_order(host, number, dice):
     return host.start(["sh", "-c", script], user=10000 + number, umask=0o077), 1
 
 
-def run_one(host, number):
+def run_one(host, number, arrived):
     dice = random.Random(SEED + number)
     kind = dice.choices(list(KINDS), list(KINDS.values()))[0]
     blow = dice.choices([None, signal.SIGKILL, signal.SIGSTOP], [80, 14, 6])[0] if kind in ("whole", "share") else None
@@ -132,10 +132,11 @@ def run_one(host, number):
     else:
         count, eighths = (dice.randint(1, 3), 0) if kind == "whole" else (1, dice.randint(1, 5))
         wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
-        work = f"which-gpus --work {dice.randint(0, 200 + 100 * eighths)} {eighths}"
+        work = f"which-gpus --work {dice.randint(0, 100 + 50 * eighths)} {eighths}"
         fence = dice.choice(["landlock", "namespaces", "off"])
         command = f"{sandbox} gpuden run {wants} {limit} --fence {fence} {work}"
         job = host.start(command, user=dice.choice(USERS), umask=0o077)
+    arrived.set()
     with job:
         if blow:
             strike(job, blow, dice)
@@ -186,6 +187,30 @@ def check_queue_rule(results, history):
     assert wrong == 0
 
 
+def run_in_waves(host, jobs):
+    """However slowly this machine starts jobs, half of each wave finds a queue, and GPUs that are free but kept."""
+    results, waves = [], []
+    with ThreadPoolExecutor(2 * WAVE) as pool:
+        for first in range(0, jobs, WAVE):
+            if len(waves) == 2:
+                results += [job.result() for job in waves.pop(0)]
+            blocker = host.running("-G 0", user=ROOT)
+            wide = host.start("gpuden run -g 8 true", user=USERS[-1])
+            wide.says("waiting for")
+            waves.append([])
+            for number in range(first, first + WAVE):
+                arrived = threading.Event()
+                waves[-1].append(pool.submit(run_one, host, number, arrived))
+                assert arrived.wait(PATIENCE)
+                if number == first + WAVE // 2:
+                    blocker.finish()
+            wide.finish()
+            for job in (blocker, wide):
+                host.processes.remove(job)
+            results.append(Result("whole", None, "", wide.err, wide.returncode != 0, False, set()))
+        return results + [job.result() for wave in waves for job in wave]
+
+
 def race(host, jobs):
     for user, hours in HOURS_USED.items():
         add_history(host, user, HOUR * hours)
@@ -197,13 +222,7 @@ def race(host, jobs):
 
     host.status()
     at_start = descriptors()
-    # However slowly this machine starts jobs, there is a queue to keep in order.
-    blocker = host.running("-G 0-7", user=ROOT)
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        under_way = pool.map(lambda number: run_one(host, number), range(jobs))
-        wait_until(lambda: len(find_waiting(host)) >= AT_ONCE // 2)
-        blocker.finish()
-        results = list(under_way)
+    results = run_in_waves(host, jobs)
     assert {result.blow for result in results} == {None, signal.SIGKILL, signal.SIGSTOP}
     assert {result.kind for result in results} == set(KINDS)
     assert [result for result in results if "clash" in result.out or result.is_lost] == []
