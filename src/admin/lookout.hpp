@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string_view>
 
 // Root's eyes under the guard, where users cannot open the GPUs to look.
 namespace gpuden::admin {

@@ -1,6 +1,7 @@
 #include "diagnose/log_window.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace gpuden::diagnose {

@@ -1,4 +1,4 @@
-"""What earlier releases have stored. Their own binaries wrote tests/stored, through its record.py."""
+"""What earlier releases have stored. Their own binaries wrote tests/stored: by its record.py, or in tests/vm."""
 
 import json
 import os
@@ -71,6 +71,12 @@ def test_the_history_has_the_same_sums(restore, release):
     report = me.gpuden("report --json --days 3650")
     assert report.err == "" and report.json["users"]
     assert_has_all_of(report.json["users"], said(release, "report.json")["users"])
+
+
+def test_so_has_the_guards(host):
+    report = host.run("gpuden report --json --days 3650 -", given=(STORED / "0.3-guard/history.jsonl").read_text())
+    assert report.err == "" and len(report.json["users"]) == 2
+    assert_has_all_of(report.json["users"], json.loads((STORED / "0.3-guard/report.json").read_text())["users"])
 
 
 @pytest.mark.parametrize(("release", "third"), [("0.2", "free"), ("0.3", "drained")])
