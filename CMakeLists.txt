@@ -74,6 +74,10 @@ install(TARGETS gpuden)
 # `gpuden guard install` looks for it there, and would refuse a Python environment's.
 if(NOT SKBUILD)
   install(TARGETS gpuden-guard DESTINATION libexec/gpuden)
+  # With this link the unit is on from the start.
+  file(CREATE_LINK ../gpuden-restore.service ${CMAKE_BINARY_DIR}/gpuden-restore.service SYMBOLIC)
+  install(FILES packaging/gpuden-restore.service DESTINATION lib/systemd/system)
+  install(FILES ${CMAKE_BINARY_DIR}/gpuden-restore.service DESTINATION lib/systemd/system/multi-user.target.wants)
 endif()
 
 add_executable(describe packaging/describe.cpp)

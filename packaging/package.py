@@ -51,7 +51,7 @@ def needed_glibc(binary: Path) -> tuple[int, int]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
 
 
 def make_tarball(release: Release, output: Path) -> None:
@@ -88,7 +88,7 @@ def compress(path: Path) -> None:
 
 
 def make_deb(release: Release, output: Path, root: Path) -> None:
-    share = shutil.copytree(release.prefix, root / "usr") / "share"
+    share = shutil.copytree(release.prefix, root / "usr", symlinks=True) / "share"
     docs = share / "doc/gpuden"
     (share / "zsh/site-functions").rename(share / "zsh/vendor-completions")
     (docs / "copyright").write_text((docs / "LICENSE").read_text() + "\n" + (docs / "NOTICE").read_text())

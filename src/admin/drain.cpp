@@ -61,13 +61,6 @@ void write_drains(const Drains& drains) {
   sys::replace_file(kFile, to_toml(drains));
 }
 
-// An index changes when a card fails, which may be the very reason for the drain.
-config::Selector lasting_name(const host::Gpu& gpu) {
-  const bool has_own_address = gpu.part.empty() && !gpu.mig_mode;
-  if (has_own_address || (gpu.part.empty() && !gpu.uuid)) return {gpu.pci, gpu.pci.text()};
-  return config::parse_gpu_ids(gpu.uuid.value_or(std::to_string(config::number(gpu.index)))).front();
-}
-
 host::Host find_host(const std::vector<config::Selector>& named) {
   host::LiveMachine machine;
   host::Host host = state::observe_host(machine).host;
@@ -83,7 +76,7 @@ std::vector<config::Selector> name_all(const host::Host& host,
                                        const std::function<bool(const host::Gpu&)>& is_wanted) {
   std::vector<config::Selector> names;
   for (const auto& gpu : host.gpus) {
-    if (is_wanted(gpu)) names.push_back(lasting_name(gpu));
+    if (is_wanted(gpu)) names.push_back(gpu.lasting_name());
   }
   return names;
 }

@@ -8,6 +8,7 @@
 #include "ledger/find.hpp"
 #include "ledger/joining.hpp"
 #include "ledger/runner_names.hpp"
+#include "reserve/stored_booking.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -53,8 +54,9 @@ std::vector<CancelTarget> list_targets(const std::vector<Members>& jobs, const s
     for (const ledger::Waiter* waiter : job.waiters)
       targets.emplace_back(target_of(waiter->job.info, waiter->owner)).waiter =
           find_listener(waiter->address, waiter->owner);
-    if (job.booking != nullptr && job.waiters.empty())
-      targets.push_back(target_of(job.booking->job.info, job.booking->owner));
+    if (job.booking == nullptr || !job.waiters.empty()) continue;
+    ledger::send_control(ledger::contact(job.booking->address), {.text = reason}, ledger::kPatience);
+    targets.push_back(target_of(job.booking->job.info, job.booking->owner));
   }
   for (const Members& job : jobs) {
     for (const ledger::Holder* holder : job.holders) {
@@ -63,6 +65,20 @@ std::vector<CancelTarget> list_targets(const std::vector<Members>& jobs, const s
     }
   }
   return targets;
+}
+
+// They end with the job that they were submitted in, and must know why.
+void tell_inner_runners(const ledger::Contents& contents, const JobName& outer, const std::string& reason) {
+  std::set<std::string> keepers;
+  for (const ledger::Holder* holder : find_members(contents, outer).holders)
+    keepers.insert(ledger::keeper_title(holder->job.info.id));
+  if (keepers.empty()) return;
+  for (const ledger::Runner& runner : contents.runners) {
+    const auto is_keeper = [&](const sys::Process& process) { return keepers.contains(process.name); };
+    if (runner.owner.pid && std::ranges::any_of(sys::ancestors(*runner.owner.pid), is_keeper))
+      tell_runner({runner.id},
+                  format("with the outer job {}{}{}", outer.label(), reason.empty() ? "" : ": ", reason));
+  }
 }
 
 bool is_from_reserve(const ledger::JobInfo& info) { return info.is_reservation || info.follows; }
@@ -127,6 +143,11 @@ std::vector<Cancellable> find_all_own_jobs() {
   return jobs;
 }
 
+bool drop_unrestored_booking(const std::string& id) {
+  const ledger::Contents contents = ledger::read_contents();
+  return find_members(contents, {id}).has_only_runner() && reserve::forget_stored_booking(id);
+}
+
 void cancel(const std::vector<Cancellable>& jobs, const std::string& reason) {
   // Blocked jobs first, or they would be skipped rather than cancelled.
   const ledger::Contents before = ledger::read_contents();
@@ -135,6 +156,7 @@ void cancel(const std::vector<Cancellable>& jobs, const std::string& reason) {
   std::stable_partition(names.begin(), names.end(),
                         [&](const JobName& name) { return find_members(before, name).has_only_runner(); });
   for (const JobName& name : names) tell_runner(name, reason);
+  for (const JobName& name : names) tell_inner_runners(before, name, reason);
 
   constexpr sys::Duration kLongestFarewell = 15s;
   for (sys::Time give_up = sys::from_now(kLongestFarewell);; sys::sleep_for(10ms)) {
@@ -149,11 +171,15 @@ void cancel(const std::vector<Cancellable>& jobs, const std::string& reason) {
       launch::cancel_jobs(targets);
       give_up = sys::from_now(kLongestFarewell);
     } else if (!lingering) {
-      return;
+      break;
     } else if (sys::passed(give_up)) {
       throw sys::Error(format("job {} has not ended", *lingering),
                        "its runner is frozen, or cannot write its result");
     }
+  }
+  // A booking that waits for its GPUs hears no message.
+  for (const Cancellable& job : jobs) {
+    if (job.is_reservation) reserve::forget_stored_booking(job.name.id);
   }
 }
 

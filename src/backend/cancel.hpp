@@ -19,5 +19,7 @@ std::vector<Cancellable> find_all_own_jobs();
 
 // Returns once all have ended, and their results are stored.
 void cancel(const std::vector<Cancellable>& jobs, const std::string& reason);
+// For a booking that could not be restored after a reboot. False for any other id.
+bool drop_unrestored_booking(const std::string& id);
 
 }  // namespace gpuden::backend

@@ -36,7 +36,7 @@ std::vector<SubmittedJob> find_old_jobs(const store::Store& store, sys::Duration
   std::ranges::reverse(all);
   for (const SubmittedJob& job : all) {
     if (old.contains(job.id())) continue;
-    for (const auto& earlier : job.description.extras.after) old.erase(earlier);
+    for (const auto& earlier : job.description.extras.prerequisites()) old.erase(earlier);
   }
   std::vector<SubmittedJob> jobs;
   for (auto& [id, job] : old) jobs.push_back(std::move(job));
@@ -55,7 +55,7 @@ std::vector<SubmittedJob> find_removable_jobs(const store::Store& store, const s
     if (!job.is_readable) job.run = job.folder.count_runs();
   }
   for (const SubmittedJob& job : state::read_recent_jobs(store)) {
-    for (const auto& earlier : job.description.extras.after) {
+    for (const auto& earlier : job.description.extras.prerequisites()) {
       if (!job.is_over() && ids.contains(earlier))
         throw sys::Error(format("job {} comes after {}, and has not ended", job.id(), earlier));
     }

@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 
+#include "ledger/find.hpp"
 #include "ledger/runner_names.hpp"
 #include "state/sweep_progress.hpp"
 #include "store/logs.hpp"
@@ -31,9 +32,23 @@ void check_is_here(const SubmittedJob& job) {
     throw sys::Error(format("job {} is {}, and only there can its end be awaited", job.id(), *job.elsewhere));
 }
 
-void sleep_on(const ledger::Contact& runner, sys::Duration longest) {
+// Where the last so many lines of the file start.
+off_t find_last_lines(int file, off_t size, std::size_t count) {
+  if (count == 0) return size;
+  std::array<char, 1 << 16> block;
+  // The last byte ends the last line, or is part of it.
+  for (off_t end = size - 1; end > 0; end -= std::ssize(block)) {
+    const off_t start = std::max<off_t>(end - std::ssize(block), 0);
+    for (auto at = pread(file, block.data(), end - start, start); at > 0; --at) {
+      if (block[at - 1] == '\n' && --count == 0) return start + at;
+    }
+  }
+  return 0;
+}
+
+void sleep_on(const ledger::Contact& runner, sys::Duration longest, sys::Deadline deadline) {
   sys::await_readable(runner.connection.get(),
-                      sys::Clock::now() + (runner.connection ? longest : kBetweenLooks));
+                      sys::earliest(deadline, sys::from_now(runner.connection ? longest : kBetweenLooks)));
 }
 
 class LogCopier {
@@ -46,7 +61,12 @@ class LogCopier {
     if (!log && errno == ENOENT) return;
     if (!log) sys::throw_errno("read " + path);
     std::array<char, 1 << 16> buffer;
-    off_t& offset = offsets_[path];
+    const off_t length = lseek(log.get(), 0, SEEK_END);
+    const auto [known, is_new] = offsets_.try_emplace(path);
+    off_t& offset = known->second;
+    if (is_new && reader_.last_lines && !has_made_round_)
+      offset = find_last_lines(log.get(), length, *reader_.last_lines);
+    if (offset > length) offset = 0;  // someone has emptied it
     while (const auto size =
                sys::checked(pread(log.get(), buffer.data(), buffer.size(), offset), "read " + path)) {
       if (label && std::exchange(last_label_, label) != label) reader_.on_heading(*label);
@@ -55,8 +75,12 @@ class LogCopier {
     }
   }
 
+  // A log that appears after this is new as a whole.
+  void end_round() { has_made_round_ = true; }
+
  private:
   const LogReader& reader_;
+  bool has_made_round_ = false;
   std::map<std::string, off_t> offsets_;
   std::optional<std::string> last_label_;
 };
@@ -99,9 +123,34 @@ class CommandLogs {
 
 }  // namespace
 
-store::Status await_end(const JobName& name) {
+std::vector<JobName> find_jobs_to_await() {
+  const std::vector<SubmittedJob> listed = state::read_recent_jobs(store::Store(sys::current_environment()));
+  const std::vector<sys::Process> ancestors = sys::ancestors();
+  std::set<std::string> never;  // they end only after the caller has
+  std::vector<JobName> names;
+  for (const SubmittedJob& job : listed) {
+    const auto is_its_runner = [&](const sys::Process& each) {
+      return each.name == ledger::runner_title(job.id());
+    };
+    const auto never_ends = [&](const std::string& id) { return never.contains(id); };
+    if (std::ranges::any_of(ancestors, is_its_runner) ||
+        std::ranges::any_of(job.description.extras.prerequisites(), never_ends))
+      never.insert(job.id());
+    if (never.contains(job.id()) || !job.is_readable || state::find_other_place(job.status)) continue;
+
+    const store::State state = job.status.state;
+    const bool is_untold_failure = state != store::State::succeeded && state != store::State::cancelled &&
+                                   !job.folder.has_mark(store::Mark::awaited, job.run) &&
+                                   state::find_replacement(job, listed) == nullptr;
+    if (!job.is_over() || is_untold_failure) names.push_back({job.id()});
+  }
+  return names;
+}
+
+std::optional<store::Status> await_end(const JobName& name, sys::Deadline deadline) {
   std::optional<state::SweepProgress> progress;
-  if (name.line) progress.emplace(read_job(name)).check_has_line(*name.line);
+  if (name.line)
+    progress.emplace(read_job(name), state::SweepProgress::Detail::whole).check_has_line(*name.line);
   while (true) {
     // Before its state is read, so that its end cannot fall in between.
     const ledger::Contact runner = ledger::contact_runner(name.id);
@@ -110,9 +159,12 @@ store::Status await_end(const JobName& name) {
       progress->catch_up(job);
       if (auto status = progress->status_of(*name.line); store::is_final(status.state)) return status;
     }
+    if (job.is_over() && job.status.state != store::State::succeeded)
+      job.folder.mark(store::Mark::awaited, job.run);
     if (job.is_over()) return job.status;
     check_is_here(job);
-    sleep_on(runner, name.line ? kBetweenLooks : 10s);
+    if (sys::passed(deadline)) return std::nullopt;
+    sleep_on(runner, name.line ? kBetweenLooks : 10s, deadline);
   }
 }
 
@@ -133,6 +185,7 @@ void read_logs(const JobName& name, const LogReader& reader) {
     if (!commands) copier.copy(job.folder.log(), std::nullopt);
     if (commands && !name.line && is_last) copier.copy(job.folder.log(), job.id());
     if (is_last) return;
+    copier.end_round();
     sys::sleep_for(kBetweenLooks);
   }
 }

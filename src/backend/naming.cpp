@@ -60,7 +60,8 @@ class Directory {
     return name;
   }
 
-  // Names are used again and again, so one means the job that has not ended, or else the latest.
+  // Names are used again and again, so one means the job that has not ended, this host's first, or else the
+  // latest.
   std::optional<JobName> find_name(std::string_view name) {
     if (store() == nullptr) return std::nullopt;
     if (!recent_) recent_ = state::read_recent_jobs(*store());
@@ -73,11 +74,13 @@ class Directory {
                                                 std::string_view name) {
     std::optional<JobName> latest;
     Strings unfinished;
+    Strings elsewhere;
     for (const state::SubmittedJob& job : jobs) {
       if (job.description.extras.name != name) continue;
       latest = JobName{job.id()};
-      if (!job.is_over()) unfinished.push_back(job.id());
+      if (!job.is_over()) (job.elsewhere ? elsewhere : unfinished).push_back(job.id());
     }
+    if (unfinished.empty()) unfinished = elsewhere;
     if (unfinished.size() > 1)
       throw sys::usage_error(format("'{}' is the name of jobs {}", name, sys::join(unfinished, ", ")),
                              "give the id");

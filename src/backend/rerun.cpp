@@ -1,10 +1,15 @@
 #include "backend/rerun.hpp"
 
+#include "batch/sweep_plan.hpp"
 #include "hold/detach.hpp"
+#include "launch/named_script.hpp"
 #include "ledger/runner_names.hpp"
+#include "plan/masks.hpp"
+#include "run/lasting.hpp"
+#include "run/leasing.hpp"
+#include "run/preparation.hpp"
 #include "state/observation.hpp"
 #include "sys/format.hpp"
-#include "sys/process.hpp"
 
 namespace gpuden::backend {
 namespace {
@@ -13,53 +18,7 @@ using state::SubmittedJob;
 using store::State;
 using Kind = batch::Selection::Kind;
 
-struct Wish {
-  SubmittedJob job;
-  batch::Selection selection;
-};
-
-// Throws for a job that is damaged.
-bool selects_anything(const Wish& wish) {
-  const SubmittedJob& job = wish.job;
-  if (!job.is_readable) throw sys::Error(format("cannot rerun job {}: {}", job.id(), job.status.cause));
-  const bool wants_failures = wish.selection.kind == Kind::failed;
-  if (wants_failures && job.status.state == State::succeeded) return false;
-  if (!job.description.sweep) return !wants_failures || job.is_over();
-  try {
-    const state::SweepProgress progress(job);
-    return !wants_failures || batch::select(wish.selection, progress, job.status.state).size() > 0;
-  } catch (const sys::Error& error) {
-    throw sys::Error(format("cannot rerun job {}: {}", job.id(), error.what()));
-  }
-}
-
-// In the order of submission, so that a job is under way before those that come after it look at it.
-std::vector<Wish> gather(const store::Store& store, const std::vector<JobName>& names, Rerun which) {
-  const Kind kind = which == Rerun::whole ? Kind::all : Kind::failed;
-  std::vector<Wish> wishes;
-  if (names.empty()) {
-    for (SubmittedJob& job : state::read_submitted_jobs(store)) {
-      const bool qualifies =
-          job.is_readable && job.status.state != State::cancelled && !state::find_other_place(job.status);
-      if (qualifies) wishes.push_back({std::move(job), {kind}});
-    }
-  }
-  for (const JobName& name : names) {
-    auto wish = std::ranges::find_if(wishes, [&](const Wish& each) { return each.job.id() == name.id; });
-    if (wish == wishes.end())
-      wish = wishes.insert(wish, {state::read_submitted_job(store, name.id), {Kind::lines}});
-    if (name.line) {
-      state::SweepProgress(wish->job).check_has_line(*name.line);
-      wish->selection.lines.insert(*name.line);
-    } else {
-      wish->selection.kind = kind;
-    }
-  }
-  std::ranges::stable_sort(wishes, {}, [](const Wish& wish) { return wish.job.description.submitted; });
-  return wishes;
-}
-
-void check_failed_in_live_sweep(const Wish& wish) {
+void check_failed_in_live_sweep(const Rerun& wish) {
   const state::SweepProgress progress(wish.job);
   for (const std::size_t line : wish.selection.lines) {
     if (!state::has_failed(progress.status_of(line)))
@@ -68,10 +27,15 @@ void check_failed_in_live_sweep(const Wish& wish) {
 }
 
 // False if the sweep is just ending.
-bool hand_to_live_sweep(const Wish& wish) {
+bool hand_to_live_sweep(const Rerun& wish) {
   check_failed_in_live_sweep(wish);
-  for (const std::size_t line :
-       wish.selection.kind == Kind::lines ? wish.selection.lines : std::set<std::size_t>{0}) {
+  std::set<std::size_t> lines = wish.selection.lines;
+  if (wish.selection.kind == Kind::failed) lines = {0};  // which stands for all of them
+  if (wish.selection.kind == Kind::lost) {
+    batch::select(wish.selection, wish.job, state::SweepProgress(wish.job))
+        .for_each([&](const config::ListedCommand& command) { lines.insert(command.line); });
+  }
+  for (const std::size_t line : lines) {
     const ledger::ControlMessage message{.kind = ledger::ControlMessage::Kind::rerun,
                                          .amount = static_cast<std::int64_t>(line)};
     const ledger::Reply reply = ledger::send_control(ledger::contact_runner(wish.job.id()), message, 10s);
@@ -91,39 +55,74 @@ void await_runners_exit(const std::string& id) {
   if (runner.connection) sys::await_readable(runner.connection.get(), sys::from_now(6s));
 }
 
-State start_again(const store::Store& store, Wish wish, const std::string& within,
-                  const run::Listener& listener) {
-  SubmittedJob& job = wish.job;
-  if (job.elsewhere)
-    throw sys::Error(format("job {} is {}, and may still run", job.id(), *job.elsewhere), "rerun it there");
-  const bool takes_control = !job.is_over() && job.description.sweep && wish.selection.kind != Kind::all;
-  if (takes_control && hand_to_live_sweep(wish)) return job.status.state;
-  if (takes_control || store::is_final(job.status.state)) await_runners_exit(job.id());
-  if (takes_control) job = state::read_submitted_job(store, job.id());
-  if (!store::is_final(job.status.state))
-    throw sys::Error(format("job {} has not ended", job.id()), "cancel it first");
-  store.recent_runs().add(job.id(), job.run + 1);
-  return hand_over({job.folder, job.run + 1, within, wish.selection},
-                   job.folder.read_description(store::Reading::whole), listener);
+// A job or a scheduler gives these to what is submitted inside it.
+bool is_from_outer_job(std::string_view name) {
+  const auto starts_it = [&](std::string_view start) { return name.starts_with(start); };
+  return plan::hide_every_gpu().contains(name) ||
+         sys::is_one_of(name, "GPUDEN_JOB GPUDEN_GPUS GPUDEN_UUIDS GPUDEN_GRANT TMPDIR NSYS_TMPDIR JOB_ID") ||
+         std::ranges::any_of(sys::words("SLURM_ PBS_ LSB_ SGE_ FLUX_ _CONDOR_"), starts_it);
+}
+
+// A mask counts the GPUs of the job that it was set in. So between jobs, the caller's takes its place.
+sys::Environment find_environment(const store::Description& job, bool is_nested_now) {
+  sys::Environment environment = job.environment;
+  const bool was_nested = job.is_nested || environment.contains("GPUDEN_JOB");
+  if (!was_nested && !is_nested_now) return environment;
+  std::erase_if(environment, [](const auto& variable) { return is_from_outer_job(variable.first); });
+  for (const auto& [name, value] : sys::current_environment()) {
+    if (is_from_outer_job(name)) environment[name] = value;
+  }
+  return environment;
+}
+
+void check_new_options(const SubmittedJob& job, const plan::Options& options,
+                       const state::Observation& host) {
+  if (job.description.sweep)
+    return batch::check_commands(host, batch::plan_sweep(host, {options}).spec, job.read_commands());
+  if (!batch::must_await_driver(host, options.request)) run::check_job(run::prepare_request(host, {options}));
+}
+
+// With the new options, and its script as it is now.
+store::Description renew(const Rerun& rerun, const RerunRequest& request, const state::Observation& host) {
+  store::Description description = rerun.job.folder.read_description(store::Reading::whole);
+  const bool has_new_options = request.amend && !rerun.follows_another;
+  if (has_new_options) {
+    request.amend(description.options, description.extras);
+    check_new_options(rerun.job, description.options, host);
+  }
+  std::optional<std::string> script;
+  if (const auto& kept = description.script)
+    script =
+        launch::copy_script(kept->path.starts_with('/') ? kept->path : description.folder + "/" + kept->path);
+  if (has_new_options || script) rerun.job.folder.amend(description, script);
+  return description;
 }
 
 }  // namespace
 
-void rerun(const std::vector<JobName>& names, Rerun which, const run::Listener& listener,
-           const std::function<void(const Submitted&)>& tell,
-           const std::function<void(const sys::Error&)>& on_failure) {
+Submitted start_again(Rerun rerun, const RerunRequest& request, const run::Listener& listener) {
   hold::check_can_detach();
   const store::Store store(sys::current_environment());
-  const std::vector<Wish> wishes = gather(store, names, which);
+  SubmittedJob& job = rerun.job;
+  const bool takes_control = !job.is_over() && job.description.sweep && rerun.selection.kind != Kind::all;
+  if (takes_control && request.amend)
+    throw sys::Error(format("sweep {} has not ended, so it cannot take new options", job.id()),
+                     "wait for it first");
+  if (takes_control && hand_to_live_sweep(rerun)) return {job.id(), job.status.state};
+  if (takes_control || store::is_final(job.status.state)) await_runners_exit(job.id());
+  if (takes_control) job = state::read_submitted_job(store, job.id());
+  if (!store::is_final(job.status.state))
+    throw sys::Error(format("job {} has not ended", job.id()), "cancel it first");
+
   host::LiveMachine machine;
-  const std::string within = state::find_grant(state::observe_host(machine)).source;
-  for (const Wish& wish : wishes) {
-    try {
-      if (selects_anything(wish)) tell({wish.job.id(), start_again(store, wish, within, listener)});
-    } catch (const sys::Error& error) {
-      on_failure(error);
-    }
-  }
+  const state::Observation host = state::observe_host(machine);
+  const std::string within = state::find_grant(host).source;
+  if (within.empty()) run::prepare_job_to_last(job.description.folder, listener);
+  const store::Description description = renew(rerun, request, host);
+  store.recent_runs().add(job.id(), job.run + 1);
+  const State state = hand_over({job.folder, job.run + 1, within, rerun.selection}, job.id(),
+                                find_environment(description, !within.empty()));
+  return {job.id(), state, description.options.terms};
 }
 
 }  // namespace gpuden::backend

@@ -110,6 +110,9 @@ bool apply_tickets(const JobName& name) {
     const ControlMessage message{.kind = ControlMessage::Kind::ticket,
                                  .amount = ticket.time_since_epoch().count()};
     if (!carry_out(contents.waiters[waiter], message, {contents.waiters[waiter].job.info.id})) return false;
+    // Its runner stores that, for a reboot.
+    ledger::send_control(ledger::contact_runner(contents.waiters[waiter].job.info.id), message,
+                         ledger::kPatience);
   }
   // The user's former first job may yet start on what it remembers of the queue.
   const ledger::Waiter* former = nullptr;

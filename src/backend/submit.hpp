@@ -7,7 +7,7 @@ namespace gpuden::backend {
 
 struct Submission {
   run::JobSpec spec;
-  store::Extras extras;  // with `after` as it was typed
+  store::Extras extras;  // with its prerequisites as they were typed
 };
 
 struct Submitted {
@@ -22,7 +22,7 @@ Submitted submit_sweep(const Submission& submission, const store::SweepSource& s
                        config::CommandList commands, const run::Listener& listener);
 
 // What `rerun` has in common with these. Throws if the job has failed before it reached the queue.
-store::State hand_over(const batch::Assignment& assignment, const store::Description& description,
-                       const run::Listener& listener);
+store::State hand_over(const batch::Assignment& assignment, const std::string& id,
+                       sys::Environment environment);
 
 }  // namespace gpuden::backend

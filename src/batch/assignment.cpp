@@ -21,8 +21,13 @@ namespace {
 
 using Kind = Selection::Kind;
 
+constexpr std::array<std::pair<Kind, std::string_view>, 4> kKinds{
+    {{Kind::all, "all"}, {Kind::failed, "failed"}, {Kind::lost, "lost"}, {Kind::restored, "restored"}}};
+
 std::string spell(const Selection& selection) {
-  if (selection.kind != Kind::lines) return selection.kind == Kind::all ? "all" : "failed";
+  for (const auto& [kind, name] : kKinds) {
+    if (kind == selection.kind) return std::string(name);
+  }
   Strings lines;
   for (const std::size_t line : selection.lines) lines.push_back(std::to_string(line));
   return sys::join(lines, ",");
@@ -60,14 +65,16 @@ Assignment parse_assignment(const Strings& operands) {
   const int run = operands.size() == 4 ? sys::to_number<int>(operands[1]).value_or(0) : 0;
   if (run < 1) throw sys::usage_error("this is for `gpuden submit` to call");
   Selection selection{.kind = Kind::lines};
-  if (operands[3] == "all") selection.kind = Kind::all;
-  if (operands[3] == "failed") selection.kind = Kind::failed;
+  for (const auto& [kind, name] : kKinds) {
+    if (operands[3] == name) selection.kind = kind;
+  }
   for (const auto line : sys::split(operands[3], ','))
     selection.lines.insert(sys::to_number<std::size_t>(line).value_or(0));
   return {store::JobFolder(operands[0]), run, operands[2], std::move(selection)};
 }
 
-Handover start_runner(const Assignment& assignment, const std::string& id, sys::Environment environment) {
+store::Status start_runner(const Assignment& assignment, const std::string& id,
+                           sys::Environment environment) {
   std::pair<sys::Fd, sys::Fd> ends = sys::make_socket_pair();
   hold::Detachment how{ledger::runner_title(id)};
   if (assignment.within.empty()) {
@@ -78,8 +85,7 @@ Handover start_runner(const Assignment& assignment, const std::string& id, sys::
     how.kept = find_lease_descriptors();
   }
   how.kept.push_back(ends.second.get());
-  const hold::Detached detached = hold::detach(
-      how, [&](const hold::Settled&) { become_runner(assignment, environment, ends.second.get()); });
+  hold::detach(how, [&](const hold::Settled&) { become_runner(assignment, environment, ends.second.get()); });
   ends.second.reset();
 
   std::array<char, 4096> line{};
@@ -88,7 +94,7 @@ Handover start_runner(const Assignment& assignment, const std::string& id, sys::
   if (!status)
     throw sys::Error("the job's runner ended before the job was in the queue",
                      "`gpuden jobs` shows whether it was stored");
-  return {std::move(*status), detached};
+  return std::move(*status);
 }
 
 Receipt::Receipt() : socket_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) {

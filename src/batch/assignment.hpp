@@ -19,13 +19,9 @@ struct Assignment {
 constexpr std::string_view kRunnerCommand = "runner";
 Assignment parse_assignment(const Strings& operands);
 
-struct Handover {
-  store::Status status;  // the runner's first word
-  hold::Detached detached = hold::Detached::safely;
-};
-
-// Starts the runner in a session of its own, and waits until the job is stored and in the queue.
-Handover start_runner(const Assignment& assignment, const std::string& id, sys::Environment environment);
+// Starts the runner in a session of its own, and waits until the job is stored and in the queue. It returns
+// the runner's first word.
+store::Status start_runner(const Assignment& assignment, const std::string& id, sys::Environment environment);
 
 // The runner's side of that. It is told at most once.
 class Receipt {

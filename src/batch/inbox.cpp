@@ -54,6 +54,7 @@ Reply Inbox::extend(sys::Duration more) {
     if (!limit) return Reply::refusal("it has no time limit");
     if (within_.empty()) plan::check_length(*limit + more, plan::Leaseholder::job, settings);
     terms_.limit = *limit + more;
+    has_news_ = true;
     return {};
   } catch (const sys::Error& error) {
     return Reply::refusal(error.what());
@@ -73,9 +74,11 @@ Reply Inbox::obey(const ControlMessage& message) {
       reruns_.push_back(line);
       return {};
     case ControlMessage::Kind::ticket:
-      break;
+      if (message.amount == 0) break;
+      ticket_ = sys::Time(sys::Duration(message.amount));
+      has_news_ = true;
   }
-  return Reply::refusal("it is not in the queue");
+  return {};
 }
 
 }  // namespace gpuden::batch

@@ -29,8 +29,15 @@ class Inbox {
   // "by root: the reason", if the whole job or the command on that line has been cancelled.
   [[nodiscard]] std::optional<std::string> cancellation(std::size_t line = 0) const;
   void forget_cancellation(std::size_t line) { cancellations_.erase(line); }
+  // For a shutdown that has reached another process first.
+  void interrupt(int signal) { interruption_ = interruption_.value_or(signal); }
+  // Whether it has been extended or promoted since the last call.
+  bool take_news() { return std::exchange(has_news_, false); }
+  sys::Deadline take_ticket() { return std::exchange(ticket_, std::nullopt); }
   // With the extensions.
   [[nodiscard]] const config::Terms& terms() const { return terms_; }
+
+  void set_limit(sys::Duration limit) { terms_.limit = limit; }
 
   void accept_reruns(bool accepts) { accepts_reruns_ = accepts; }
   // The lines that were asked for, with 0 for all that have failed.
@@ -54,6 +61,8 @@ class Inbox {
   std::optional<int> interruption_;
   std::map<std::size_t, std::string> cancellations_;  // by line
   std::vector<std::size_t> reruns_;
+  sys::Deadline ticket_;
+  bool has_news_ = false;
   bool accepts_reruns_ = false;
 };
 

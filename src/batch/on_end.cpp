@@ -27,6 +27,7 @@ pid_t start_on_end(const std::string& command, const store::Description& job, co
     const int output = log >= 0 ? log : open("/dev/null", O_WRONLY | O_CLOEXEC);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
+    if (chdir(job.folder.c_str()) != 0) _exit(1);
     caller.restore();
     launch::Program("/bin/sh", {"sh", "-c", launch::kRunScriptVariable}, variables, {}).exec();
   } catch (const std::exception&) {

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "batch/inbox.hpp"
-#include "sys/text.hpp"
+#include "store/description.hpp"
 
 namespace gpuden::batch {
 
-// For --after. It returns when all of these jobs have succeeded, the runner must stop, or one has ended in
-// another way, which it then describes. `on_blocked` is called before each sleep.
-std::optional<std::string> await_prerequisites(const Strings& ids, Inbox& inbox,
+// For --after and --after-any. It returns when the job may start, the runner must stop, or a job that had to
+// succeed has not, which it then describes. `on_blocked` is called before each sleep.
+std::optional<std::string> await_prerequisites(const store::Extras& extras, Inbox& inbox,
                                                const std::function<void()>& on_blocked);
 
 }  // namespace gpuden::batch

@@ -24,6 +24,7 @@ std::string describe_end(std::string_view label, const Status& result) {
 }  // namespace
 
 store::JobFolder Recorder::claim(const store::JobFolder& job, int run, const Status& first) {
+  last_ = first;
   job.claim(run, complete(first));
   job_ = job;
   if (run == 1) job_->publish(id_);
@@ -76,19 +77,32 @@ Status Recorder::complete(Status job) const {
   job.host = sys::host_name();
   job.boot = sys::boot_id();
   job.network = sys::network_namespace();
-  if (!job.started && job.state != State::waiting) job.started = started_;
-  job.tries = std::max(job.tries, tries_);
+  if (!job.started && job.state != State::waiting && last_.started) {
+    job.started = last_.started;
+    if (job.commit.empty()) store::copy_start(last_, job);
+  }
+  job.tries = std::max(job.tries, last_.tries);
+  job.restarts = std::max(job.restarts, last_.restarts);
+  job.comes_back = last_.comes_back;
+  job.limit = last_.limit;
+  if (!job.queued) job.queued = last_.queued;
   return job;
+}
+
+void Recorder::note_change(sys::Deadline ticket, std::optional<sys::Duration> limit) {
+  if (ticket) last_.queued = sys::to_exact_date(*ticket);
+  last_.limit = limit;
+  note(last_);
 }
 
 void Recorder::note(Status status) {
   if (status.line == 0) {
-    if (status.started) started_ = status.started;
-    tries_ = std::max(tries_, status.tries);
-    if (journal_) journal_->add(complete(std::move(status)));
+    last_ = complete(std::move(status));
+    if (journal_) journal_->add(last_);
     return;
   }
-  const bool starts_sweep = status.state == State::running && !started_;
+  if (!status.commit.empty()) has_seen_code_ = true;
+  const bool starts_sweep = status.state == State::running && !has_job_started();
   if (starts_sweep) note({.state = State::running, .started = status.started});
   if (journal_) journal_->add(status);
   if (results_ && !status.key.empty()) results_->add(std::move(status));
@@ -104,11 +118,13 @@ void Recorder::note_without_runner(Status status) const {
     const store::Run run = job_->read_last_run();
     if (status.state == State::running) status.started = sys::seconds_since_1970();
     if (store::is_final(status.state)) {
-      status.started = run.status.started;
+      store::copy_start(run.status, status);
       status.ended = sys::seconds_since_1970();
       end_log({}, status);
     }
-    store::Journal(job_->journal(run.number)).add(complete(std::move(status)));
+    store::Journal journal(job_->journal(run.number));
+    journal.add(complete(std::move(status)));
+    journal.flush();
   } catch (const sys::Error&) {
     // The job then shows as lost.
   }

@@ -32,11 +32,16 @@ class Recorder {
   void make_room(std::size_t lines);
   void note(store::Status status);
   void flush() const;
+  // Writes the job's status again, with a new place in the queue or time limit.
+  void note_change(sys::Deadline ticket, std::optional<sys::Duration> limit);
 
   // For the other processes of a job that is no sweep, once the runner is gone.
   void note_without_runner(store::Status status) const;
 
-  [[nodiscard]] bool has_job_started() const { return started_.has_value(); }
+  [[nodiscard]] bool is_stored() const { return job_.has_value(); }
+  [[nodiscard]] bool has_job_started() const { return last_.started.has_value(); }
+  [[nodiscard]] bool has_seen_code() const { return has_seen_code_; }
+  void give_up_coming_back() { last_.comes_back = false; }
   // With what is known of the job as a whole.
   [[nodiscard]] store::Status complete(store::Status job) const;
 
@@ -46,8 +51,8 @@ class Recorder {
   std::optional<store::Journal> journal_;
   std::string logs_;
   std::optional<store::ResultsFile> results_;
-  std::optional<double> started_;
-  int tries_ = 0;
+  store::Status last_;  // of the job as a whole
+  bool has_seen_code_ = false;
 };
 
 }  // namespace gpuden::batch

@@ -5,6 +5,7 @@
 
 #include "batch/attempt.hpp"
 #include "batch/recorder.hpp"
+#include "batch/step.hpp"
 #include "batch/sweep_plan.hpp"
 
 namespace gpuden::batch {
@@ -31,8 +32,21 @@ struct CommandResult {
 struct RunnerResult {
   Tally tally;
   std::vector<CommandResult> first_failures;
-  std::optional<std::size_t> ended_by_line;  // under `set -e`
+  std::optional<std::size_t> ended_by_line;  // by `exit`, or under `set -e`
   std::optional<std::string> problem;        // of gpuden's own, after which it started no more
+
+  [[nodiscard]] bool is_success() const {
+    const bool is_complete = tally.succeeded == tally.total;
+    return is_complete || (ended_by_line && tally.failed == 0 && !problem);
+  }
+};
+
+constexpr int kMostRestarts = 100;
+
+// How far a command has come in this run.
+struct Progress {
+  int tries = 0;  // that have ended
+  int restarts = 0;
 };
 
 // A submitted job is a sweep of one. Its command has line 0, and is the one in the plan's spec.
@@ -40,8 +54,13 @@ struct Work {
   SweepPlan plan;
   config::CommandList commands;
   std::string name;  // the commands' $0
-  int retries = 0;
+  store::Extras extras;
   Tally tally;  // to start from
+  std::string folder;
+  std::string input = "/dev/null";
+  // After a reboot:
+  sys::Deadline ticket;                     // of the first command
+  std::map<std::size_t, Progress> earlier;  // by line
 };
 
 struct RunnerHooks {
@@ -65,24 +84,31 @@ class Runner {
  private:
   struct Task {
     config::ListedCommand command;
-    int tries = 0;  // that have ended
+    Progress progress;
+    sys::Deadline ticket;  // to keep
+    int kills = 0;         // while it waited
+    store::Usage usage;
+    std::string cause;  // of its waiting again
   };
   struct Try {
     Task task;
     Attempt attempt;
+    sys::Time arrival;
     bool has_lease = false;
+    sys::Deadline end_of_pause;
   };
 
   [[nodiscard]] bool needs_lease(const config::ListedCommand& command) const;
   [[nodiscard]] bool may_start(const config::ListedCommand& command) const;
   [[nodiscard]] bool is_stopping() const;
   [[nodiscard]] run::JobSpec spec_for(const config::ListedCommand& command) const;
-  void note(const config::ListedCommand& command, store::Status status);
+  void note(const Task& task, store::Status status);
   void start(Task task);
   void start_next();
   void follow(Try& each);
-  void end(const Try& ended);
-  void retry(const Task& task, const store::Status& result);
+  [[nodiscard]] TryEnd judge(const Try& ended, const store::Status& result) const;
+  void end(Try& ended);
+  void requeue(Task task, const store::Status& result, const std::string& why, const std::string& cause);
   void finish(const Try& ended, const store::Status& result);
   void count_refusal(const store::Status& result);
   void take_back_failures();
@@ -100,6 +126,7 @@ class Runner {
   std::deque<Task> next_;
   std::list<Try> tries_;
   int refusals_in_a_row_ = 0;
+  std::optional<std::size_t> failed_since_wait_;  // a line in the background
 };
 
 }  // namespace gpuden::batch

@@ -6,6 +6,7 @@
 
 #include "batch/on_end.hpp"
 #include "batch/prerequisites.hpp"
+#include "launch/named_script.hpp"
 #include "ledger/find.hpp"
 #include "run/exit.hpp"
 #include "sys/format.hpp"
@@ -32,6 +33,22 @@ void enter_surroundings(const store::Description& description) {
   umask(description.umask);
 }
 
+Progress progress_after_reboot(const Status& status) {
+  return {status.tries, status.restarts + (status.started ? 1 : 0)};
+}
+
+// It has had SIGTERM inside another job.
+void explain_nested_end(Status& result, const std::string& within) {
+  const auto outer =
+      ledger::find_running_job(sys::lookup(sys::current_environment(), "GPUDEN_JOB").value_or(""));
+  if (outer && sys::passed(outer->end())) {
+    result.state = State::timed_out;
+    result.cause = "the time limit of " + within;
+  } else if (result.cause.ends_with("as at a shutdown")) {
+    result.cause = format("it got a signal to end, as when {} ends", within);
+  }
+}
+
 class StoredRun {
  public:
   StoredRun(Assignment assignment, store::Description description, const StoredRunHooks& hooks,
@@ -41,7 +58,10 @@ class StoredRun {
         hooks_(hooks),
         receipt_(receipt),
         inbox_(std::make_unique<Inbox>(job_.id(), job_.description.options.terms, assignment_.within)),
-        recorder_(job_.id()) {}
+        recorder_(job_.id()) {
+    // Whoever asks after the job wakes a runner that has been stopped.
+    sys::continue_on_event(inbox_->names().name());
+  }
 
   void run() {
     const std::optional<state::SubmittedJob> before = claim();
@@ -61,6 +81,8 @@ class StoredRun {
   [[nodiscard]] bool is_sweep() const { return job_.description.sweep.has_value(); }
   [[nodiscard]] const store::Extras& extras() const { return job_.description.extras; }
 
+  [[nodiscard]] bool is_restored() const { return assignment_.selection.kind == Selection::Kind::restored; }
+
   // Returns the job as its last run has left it.
   std::optional<state::SubmittedJob> claim() {
     std::optional<state::SubmittedJob> before;
@@ -70,35 +92,64 @@ class StoredRun {
       before->status = job_.folder.read_last_run().status;
       if (!store::is_final(before->status.state)) before->status.state = State::lost;
     }
-    const Status blocked{.state = State::blocked, .cause = "after " + sys::join(extras().after, ", ")};
-    job_.folder = recorder_.claim(job_.folder, assignment_.run, extras().after.empty() ? Status{} : blocked);
+    job_.folder = recorder_.claim(job_.folder, assignment_.run, first_status(before));
     job_.run = assignment_.run;
     return before;
+  }
+
+  // A restored job has in it all that it brings along, in case the host reboots again at once.
+  [[nodiscard]] Status first_status(const std::optional<state::SubmittedJob>& before) const {
+    Status first;
+    if (const Strings earlier = extras().prerequisites(); !earlier.empty())
+      first = {.state = State::blocked, .cause = "after " + sys::join(earlier, ", ")};
+    const bool is_where_submitted = state::name_own_sandbox() == job_.description.sandbox;
+    first.comes_back = assignment_.within.empty() && is_where_submitted;
+    if (!before || !is_restored()) return first;
+
+    const Progress progress = progress_after_reboot(before->status);
+    first.tries = is_sweep() ? 0 : progress.tries;
+    first.restarts = is_sweep() ? 0 : progress.restarts;
+    first.queued = before->status.queued;
+    first.limit = before->status.limit;
+    return first;
   }
 
   // A command without a result takes its state from the sweep, which has just changed. So each that stays
   // out gets its state in writing.
   void narrow_to_selection(Work& work, const state::SubmittedJob& before) {
+    work.commands = {};  // the progress has them too
     const state::SweepProgress progress(before);
+    Selector selector(assignment_.selection, before);
     ledger::SweepCounts others;
-    progress.commands().for_each([&](const ListedCommand& command) {
-      const Status status = progress.status_of(command.line);
+    work.commands = progress.commands().only([&](const ListedCommand& command) {
+      Status status = progress.status_of(command.line);
       const auto written = progress.written_of(command.line);
-      if (assignment_.selection.includes(status, before.status.state)) {
-        if (written) recorder_.note({.line = command.line});
-        return;
+      if (selector.takes(command, status)) {
+        const Progress earlier = is_restored() ? progress_after_reboot(status) : Progress{};
+        if (earlier.tries > 0) work.earlier[command.line] = earlier;
+        if (written)
+          recorder_.note({.line = command.line, .tries = earlier.tries, .restarts = earlier.restarts});
+        return true;
       }
-      if (!written || !store::is_final(written->state)) recorder_.note(status);
+      const auto barrier = selector.barred_by();
+      const bool is_held_back = is_restored() && barrier && status.state == State::lost && !status.started;
+      if (is_held_back)
+        status = {.state = State::skipped,
+                  .cause = format("it comes after line {}", *barrier),
+                  .line = command.line};
+      if (is_held_back || !written || !store::is_final(written->state)) recorder_.note(status);
       state::count_command(status, others);
+      return false;
     });
-    work.commands = select(assignment_.selection, progress, before.status.state);
+    if (const auto queued = progress.last_queued(); queued && is_restored())
+      work.ticket = sys::from_exact_date(*queued);
     work.tally.succeeded = others.succeeded;
     work.tally.failed = others.failed;
   }
 
   config::CommandList take_back(std::size_t line) {
     const Selection selection{line == 0 ? Selection::Kind::failed : Selection::Kind::lines, {line}};
-    config::CommandList commands = select(selection, state::SweepProgress(job_), State::running);
+    config::CommandList commands = select(selection, job_, state::SweepProgress(job_));
     // So that a full disk stops all of these short lines or none.
     constexpr std::size_t kShortLinesInOne = 8;
     recorder_.make_room(commands.size() / kShortLinesInOne + 1);
@@ -106,10 +157,34 @@ class StoredRun {
     return commands;
   }
 
+  void use_copies(Work& work) const {
+    const store::Description& description = job_.description;
+    if (description.input) work.input = job_.folder.check_input(*description.input);
+    if (!description.script) return;
+
+    const std::string copy = job_.folder.check_script(*description.script);
+    const launch::NamedScript script{static_cast<std::size_t>(description.script->word),
+                                     description.script->path};
+    run::JobSpec& spec = work.plan.spec;
+    spec.program = sys::base_name(spec.command[0]);
+    spec.read_as = launch::name_copy(spec.command, script, copy);
+    spec.command = launch::run_from_copy(spec.command, script, copy);
+  }
+
   Work gather_work(const std::optional<state::SubmittedJob>& before) {
     const store::Description& description = job_.description;
-    Work work{.plan = {{description.options, description.command}}, .retries = extras().retries};
+    Work work{.plan = {{description.options, description.command}},
+              .extras = extras(),
+              .folder = description.folder};
+    if (before && is_restored()) {
+      const Status& last = before->status;
+      if (last.queued) work.ticket = sys::from_exact_date(*last.queued);
+      if (last.limit) inbox_->set_limit(*last.limit);
+      work.earlier[0] = progress_after_reboot(last);
+      hooks_.child.listener.notice("the host has rebooted, and the job waits again");
+    }
     if (!description.sweep) {
+      use_copies(work);
       work.commands.add({});
       work.tally.total = 1;
       return work;
@@ -151,16 +226,21 @@ class StoredRun {
                                         sys::counted(tally.total, "command"));
     Status status{State::failed, 1, result.problem.value_or(failures)};
     if (inbox_->must_stop()) status = stopped();
-    if (tally.succeeded == tally.total) status = {State::succeeded, 0};
+    if (result.is_success()) status = {State::succeeded, 0};
+    if (result.is_success() && tally.succeeded < tally.total)
+      status.cause = format("line {} has ended the script", result.ended_by_line.value_or(0));
     if (!inbox_->interruption()) status.counts = tally.counts();
+    if (recorder_.has_seen_code() || job_.run > 1) state::SweepProgress(job_).describe_code(status);
     return status;
   }
 
   Status run_to_result(const std::optional<state::SubmittedJob>& before) {
     Work work = gather_work(before);
-    if (!extras().after.empty()) {
-      const auto failure =
-          await_prerequisites(extras().after, *inbox_, [&] { receipt_.give({State::blocked}); });
+    if (!extras().prerequisites().empty()) {
+      const auto failure = await_prerequisites(extras(), *inbox_, [&] {
+        if (inbox_->take_news()) recorder_.note_change(std::nullopt, inbox_->terms().limit);
+        receipt_.give({State::blocked});
+      });
       if (inbox_->must_stop()) return stopped();
       if (failure) return {State::skipped, std::nullopt, *failure};
       recorder_.note({State::waiting});
@@ -223,13 +303,19 @@ class StoredRun {
 
   void finish(Status result) {
     inbox_->accept_reruns(false);
+    if (result.state == State::lost && !assignment_.within.empty())
+      explain_nested_end(result, assignment_.within);
+    const auto is_shutdown = result.state == State::lost ? sys::is_shutting_down() : false;
+    if (is_shutdown == false) recorder_.give_up_coming_back();
     result = recorder_.complete(std::move(result));
     result.ended = sys::seconds_since_1970();
-    result.awaits_on_end = extras().on_end.has_value();
+    const bool goes_on_after_boot = is_shutdown == true && state::would_come_back(job_.description, result);
+    const auto on_end = goes_on_after_boot ? std::nullopt : extras().on_end;
+    result.awaits_on_end = on_end.has_value();
     recorder_.end_log({}, result);
     store_result(result);
     receipt_.give(result);
-    if (const auto& command = extras().on_end) run_on_end(*command, result);
+    if (on_end) run_on_end(*on_end, result);
   }
 
   Assignment assignment_;

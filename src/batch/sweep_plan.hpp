@@ -16,6 +16,9 @@ SweepPlan plan_sweep(const state::Observation& host, run::JobSpec spec);
 void check_commands(const state::Observation& host, const run::JobSpec& spec,
                     const config::CommandList& list);
 
+// Under a drain, a driver that is missing is being upgraded. A request cannot be checked until it is back.
+bool must_await_driver(const state::Observation& host, const plan::Request& request);
+
 // The sweep's request, with what the command's own line says about GPUs.
 plan::Request request_for(const config::ListedCommand& command, plan::Request request);
 

@@ -30,6 +30,10 @@ int cancel(const CancelOptions& options, const Strings& typed) {
 }
 
 int release(const Strings& typed) {
+  if (typed.size() == 1 && backend::drop_unrestored_booking(typed[0])) {
+    say("released " + typed[0]);
+    return 0;
+  }
   const auto targets = backend::find_own_reservations(typed);
   if (targets.empty()) say("you have no reservation; a booking is released by its id");
   end_all(targets, "");

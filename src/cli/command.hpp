@@ -39,7 +39,7 @@ struct Command {
   // It ends in another program's command line, and has that program's exit codes.
   bool wraps_program = false;
   std::function<int(Strings operands)> run;
-  // Prints what a program that reads stdout is to learn of a failure.
+  // Prints what a program that reads stdout is to learn of a failure, in place of the usual JSON.
   std::function<void(const std::exception&)> on_failure;
 };
 
@@ -73,7 +73,11 @@ Command kernel_command();
 Command guard_command();
 // These are in no list, since no person calls them.
 Command runner_command();
+Command restore_command();
 Command lookout_command();
 Command ids_command();
+
+// It never fails, since the command that is to follow may need no home.
+void restore_if_due();
 
 }  // namespace gpuden::cli

@@ -22,8 +22,8 @@ int print_env(const EnvOptions& options) {
 }
 
 // Printing nothing would make `eval` succeed, with every GPU visible.
-void print_refusal(const EnvOptions& options, std::string_view reason) {
-  print(options.json ? render::refusal_json(reason) : render::render_refusal(options.shell, reason));
+void print_refusal(const EnvOptions& options, const std::exception& error) {
+  print(options.json ? render::refusal_json(error) : render::render_refusal(options.shell, error.what()));
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ Command env_command() {
                       threads_option(options->threads),
                       flag(0, "json", "Print JSON", options->json)},
           .run = [options](const auto& /*operands*/) { return print_env(*options); },
-          .on_failure = [options](const std::exception& error) { print_refusal(*options, error.what()); }};
+          .on_failure = [options](const std::exception& error) { print_refusal(*options, error); }};
 }
 
 }  // namespace gpuden::cli

@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "render/answers.hpp"
 #include "render/events.hpp"
 #include "run/exit.hpp"
 #include "sys/format.hpp"
@@ -50,12 +49,6 @@ batch::ChildHooks make_child_hooks() {
 int report_failure(const std::exception& error, bool wraps_program) {
   write_to_stderr(render::describe_failure(error));
   return run::exit_code(error, wraps_program);
-}
-
-std::function<void(const std::exception&)> print_failure_if(const bool& wants_json) {
-  return [&wants_json](const std::exception& error) {
-    if (wants_json) sys::write_all(STDOUT_FILENO, render::failure_json(error));
-  };
 }
 
 bool is_terminal(int fd) { return isatty(fd) == 1; }

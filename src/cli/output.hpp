@@ -21,8 +21,6 @@ batch::ChildHooks make_child_hooks();
 // Says what failed, and returns the exit code for it.
 int report_failure(const std::exception& error, bool wraps_program);
 
-// For a Command with --json.
-std::function<void(const std::exception&)> print_failure_if(const bool& wants_json);
 bool is_terminal(int fd);
 std::size_t output_width();
 

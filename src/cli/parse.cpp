@@ -45,9 +45,21 @@ const Option& identify(const Command& command, int code, std::string_view word) 
   reject_unknown(command, is_long ? std::string(word) : std::string{'-', static_cast<char>(optopt)});
 }
 
+void apply(const Option& option, std::span<char*> words) {
+  // getopt_long finds a value that may be omitted only after "=".
+  const bool is_value_next =
+      option.may_omit_value() && optarg == nullptr && optind < std::ssize(words) && words[optind][0] != '-';
+  if (is_value_next) optarg = words[optind++];
+  try {
+    option.apply(option.value_name.empty() || optarg == nullptr ? "" : optarg);
+  } catch (const sys::Error& error) {
+    reject(format("--{}: {}", option.name, error.what()), error.help());
+  }
+}
+
 }  // namespace
 
-std::optional<Strings> parse(const Command& command, std::span<char*> words) {
+std::optional<Strings> parse(const Command& command, std::span<char*> words, bool& wants_json) {
   // With "+", options end at the first operand, so the wrapped program keeps its own.
   std::string letters = command.wraps_program ? "+:h" : "-:h";
   std::vector<option> table{{"help", no_argument, nullptr, 'h'}};
@@ -62,6 +74,7 @@ std::optional<Strings> parse(const Command& command, std::span<char*> words) {
   table.emplace_back();
 
   Strings operands;
+  std::exception_ptr first_error;
   for (int code = 0, position = optind; (code = getopt_long(static_cast<int>(words.size()), words.data(),
                                                             letters.c_str(), table.data(), nullptr)) != -1;
        position = optind) {
@@ -73,17 +86,14 @@ std::optional<Strings> parse(const Command& command, std::span<char*> words) {
       operands.emplace_back(optarg);
       continue;
     }
-    const Option& option = identify(command, code, words[position]);
-    // getopt_long finds a value that may be omitted only after "=".
-    const bool is_value_next =
-        option.may_omit_value() && optarg == nullptr && optind < std::ssize(words) && words[optind][0] != '-';
-    if (is_value_next) optarg = words[optind++];
+    if (words[position] == std::string_view("--json")) wants_json = true;
     try {
-      option.apply(option.value_name.empty() || optarg == nullptr ? "" : optarg);
-    } catch (const sys::Error& error) {
-      reject(format("--{}: {}", option.name, error.what()), error.help());
+      apply(identify(command, code, words[position]), words);
+    } catch (const sys::Error&) {
+      if (!first_error) first_error = std::current_exception();
     }
   }
+  if (first_error) std::rethrow_exception(first_error);
   operands.insert(operands.end(), words.begin() + optind, words.end());
   if (command.operands.empty() && !operands.empty()) {
     reject(format("unexpected argument '{}'", operands[0]), format("see `gpuden {} --help`", command.name));

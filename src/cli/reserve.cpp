@@ -40,7 +40,7 @@ void describe_booking(const reserve::Reservation& booking, time_t start, const r
       start + std::chrono::ceil<std::chrono::seconds>(booking.length.value_or(sys::Duration{})).count();
   listener.notice(format("booked {} from {} to {}", render::name_gpus(booking.gpus),
                          config::format_time(start), config::format_time(end)));
-  listener.notice(format("a reboot drops the booking; `gpuden release {}` gives it back", booking.id));
+  listener.notice(format("`gpuden release {}` gives it back", booking.id));
   for (const state::JobStatus& job : booking.overruns) {
     const std::string rest =
         job.seconds_left ? config::format_duration(*job.seconds_left) + " left" : "no time limit";
@@ -121,8 +121,7 @@ Command reserve_command() {
               "It prints the reservation's id. Your runs then use these GPUs first, and\n"
               "eval \"$(gpuden env)\" gives them to a shell. Exit code: 75 if busy.",
           .options = std::move(own),
-          .run = [options](const auto& /*operands*/) { return reserve(*options); },
-          .on_failure = print_failure_if(options->run.json)};
+          .run = [options](const auto& /*operands*/) { return reserve(*options); }};
 }
 
 }  // namespace gpuden::cli

@@ -1,4 +1,5 @@
-#include "backend/rerun.hpp"
+#include "backend/submit.hpp"
+
 #include "batch/stored_run.hpp"
 #include "cli/output.hpp"
 #include "cli/run.hpp"
@@ -20,22 +21,6 @@ int submit(SubmitOptions options, Strings command) {
   const run::Listener listener = make_listener(options.run.quiet);
   print_submitted(backend::submit({options.run.spec, options.extras}, listener), listener, options.run.json);
   return 0;
-}
-
-int rerun(const Strings& typed, bool only_failures) {
-  if (typed.empty() && !only_failures)
-    throw sys::usage_error("`rerun` needs a job's id, or --failed", "`gpuden jobs` lists them");
-  const run::Listener listener = make_listener(false);
-  std::optional<int> code;
-  const auto tell = [&](const backend::Submitted& job) {
-    print_submitted(job, listener);
-    code = code.value_or(0);
-  };
-  backend::rerun(backend::find_jobs(typed, backend::Among::submitted),
-                 only_failures ? backend::Rerun::only_failures : backend::Rerun::whole, listener, tell,
-                 [&](const sys::Error& error) { code = report_failure(error, false); });
-  if (!code) say("nothing has failed");
-  return code.value_or(0);
 }
 
 int be_runner(const Strings& operands) {
@@ -62,19 +47,7 @@ Command submit_command() {
           .details = "It runs in this folder and environment. `gpuden jobs`, `logs` and `wait` follow it.",
           .options = std::move(own),
           .wraps_program = true,
-          .run = [options](Strings command) { return submit(*options, std::move(command)); },
-          .on_failure = print_failure_if(options->run.json)};
-}
-
-Command rerun_command() {
-  const auto only_failures = std::make_shared<bool>();
-  return {
-      .name = "rerun",
-      .summary = "Submit ended jobs again, under the same ids",
-      .operands = "[ID...]",
-      .details = "A sweep's id stands for all of its commands, and ID.LINE for one.",
-      .options = {flag(0, "failed", "Only what failed, timed out, was lost or was skipped", *only_failures)},
-      .run = [only_failures](const auto& typed) { return rerun(typed, *only_failures); }};
+          .run = [options](Strings command) { return submit(*options, std::move(command)); }};
 }
 
 Command runner_command() {

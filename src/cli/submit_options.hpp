@@ -5,7 +5,7 @@
 
 namespace gpuden::cli {
 
-// Those of --name, --after, --retries and --on-end.
+// --name, --after and the others that `run` does not have.
 std::vector<Option> declare_extras(store::Extras& extras);
 
 // Those of `run`'s that a job can have which starts later.

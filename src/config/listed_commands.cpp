@@ -21,6 +21,10 @@ std::string pack_flags(const ListedCommand& command) {
   if (command.awaits_earlier) flags += 'a';
   if (command.holds_up_later) flags += 'h';
   if (command.failure_ends_sweep) flags += 'e';
+  if (command.may_end_script) flags += 'x';
+  if (command.is_loop) flags += 'l';
+  if (command.needs_earlier_success) flags += 's';
+  if (command.pause > 0) flags += format("p{}", command.pause);
   return flags;
 }
 
@@ -58,7 +62,11 @@ ListedCommand unpack_command(std::string_view record) {
           .is_chore = sys::contains(flags, 'c'),
           .awaits_earlier = sys::contains(flags, 'a'),
           .holds_up_later = sys::contains(flags, 'h'),
-          .failure_ends_sweep = sys::contains(flags, 'e')};
+          .failure_ends_sweep = sys::contains(flags, 'e'),
+          .may_end_script = sys::contains(flags, 'x'),
+          .is_loop = sys::contains(flags, 'l'),
+          .needs_earlier_success = sys::contains(flags, 's'),
+          .pause = sys::to_number<int>(flags.substr(flags.find('p') + 1)).value_or(0)};
 }
 
 }  // namespace
@@ -118,10 +126,13 @@ CommandList CommandList::only(const std::function<bool(const ListedCommand&)>& i
   kept.setup_ = setup_;
   kept.records_.reserve(records_.size() + size_);
   bool awaits_earlier = false;
+  bool needs_success = false;
   for_each([&](ListedCommand command) {
     awaits_earlier = awaits_earlier || command.awaits_earlier;
+    needs_success = needs_success || command.needs_earlier_success;
     if (!is_kept(command)) return;
     command.awaits_earlier = std::exchange(awaits_earlier, false);
+    command.needs_earlier_success = std::exchange(needs_success, false);
     kept.add(command);
   });
   return kept;

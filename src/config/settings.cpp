@@ -236,6 +236,7 @@ Strings sites_files() {
     if (name.ends_with(".toml") && !name.starts_with('.')) files.push_back("/etc/gpuden.d/" + name);
   }
   std::sort(files.begin() + 1, files.end());
+  files.emplace_back(kDrainWhileRestoring);
   return files;
 }
 

@@ -79,6 +79,9 @@ struct Settings {
 // Adds one file's rules. Rules only ever accumulate, so a later file cannot widen an earlier one's.
 void add_settings(Settings& settings, std::string_view text, const std::string& file, bool is_sites);
 // The site's files, then the user's.
+// One of the site's files. It exists only while all users' jobs are being restored.
+constexpr const char* kDrainWhileRestoring = "/run/gpuden-restore/drain.toml";
+
 std::vector<SettingsFile> read_settings_files(const sys::Environment& environment);
 Settings parse_settings(std::vector<SettingsFile> files);
 Settings load_settings(const sys::Environment& environment);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "sys/error.hpp"
@@ -15,6 +16,13 @@ constexpr std::array<std::string_view, 7> kOperators{"&&", "||", "|&", ";;", ";"
 constexpr std::array<std::string_view, 6> kSkippedKeywords{"do", "then", "else", "elif", "!", "time"};
 
 enum class Block { subshell, group, condition, choice, loop };
+
+struct Enclosure {
+  char closer;
+  std::optional<std::size_t> start_of_commands;
+};
+
+bool is_in_name(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
 
 class Lexer {
  public:
@@ -59,7 +67,7 @@ class Lexer {
     if (peek() == '#') return advance(script_.find('\n', at_) - at_);
     if (peek() == '\n') {
       end_part(";");
-      statement_.has_long_loop = statement_.has_long_loop || sys::contains(open_, Block::loop);
+      if (!open_.empty()) statement_.has_long_block = true;
       return advance();
     }
     read_code();
@@ -69,8 +77,11 @@ class Lexer {
   void read_code() {
     const auto is_next = [&](std::string_view text) { return sees(text); };
     const auto* next = sees("&>") ? kOperators.end() : std::ranges::find_if(kOperators, is_next);
+    const bool is_in_test = !words_.empty() && words_[0] == "[[" && !sys::contains(words_, "]]");
     awaits_more_ = false;
-    if (next != kOperators.end()) {
+    if (is_in_test && sys::contains(std::string_view("&|()"), peek())) {
+      advance();
+    } else if (next != kOperators.end()) {
       end_part(script_.substr(at_, next->size()));
       awaits_more_ = *next == "&&" || next->starts_with('|');
       advance(next->size());
@@ -105,53 +116,77 @@ class Lexer {
 
   // Quotes and brackets nest, and nothing inside them ends the word.
   void skip_letter_or_enclosure() {
-    std::string closers;
+    std::vector<Enclosure> enclosures;
     do {
       if (at_end()) reject_unclosed();
-      const char letter = peek();
-      const char awaited = closers.empty() ? '\0' : closers.back();
-      if (!closers.empty() && letter == awaited) {
-        closers.pop_back();
+      const char awaited = enclosures.empty() ? '\0' : enclosures.back().closer;
+      if (!enclosures.empty() && peek() == awaited) {
+        note_closing(enclosures);
       } else if (awaited != '\'') {
-        note_opening(closers, awaited == '"');
+        note_opening(enclosures, awaited == '"');
       }
       advance();
-    } while (!closers.empty());
+    } while (!enclosures.empty());
   }
 
-  void note_opening(std::string& closers, bool in_quotes) {
+  void note_opening(std::vector<Enclosure>& enclosures, bool in_quotes) {
+    const bool substitutes_process = !in_quotes && (sees("<(") || sees(">("));
     if (peek() == '\\') {
       advance();
-    } else if (sees("$(") || sees("${")) {
+    } else if (sees("${") || sees("$((")) {
       advance();
-      closers += peek() == '(' ? ')' : '}';
-    } else if (peek() == '`' || (!in_quotes && (peek() == '"' || peek() == '\''))) {
-      closers += peek();
-    } else if (peek() == '(' && !in_quotes) {
-      closers += ')';
+      enclosures.push_back({peek() == '(' ? ')' : '}'});
+    } else if (sees("$(") || substitutes_process) {
+      advance();
+      enclosures.push_back({')', at_ + 1});
+    } else if (peek() == '`') {
+      enclosures.push_back({'`', at_ + 1});
+    } else if (!in_quotes && sys::contains(std::string_view("\"'("), peek())) {
+      enclosures.push_back({peek() == '(' ? ')' : peek()});
     }
+  }
+
+  void note_closing(std::vector<Enclosure>& enclosures) {
+    const auto start = enclosures.back().start_of_commands;
+    enclosures.pop_back();
+    const auto has_commands = [](const Enclosure& each) { return each.start_of_commands.has_value(); };
+    if (start && std::ranges::none_of(enclosures, has_commands))
+      substitutions_.push_back(script_.substr(*start, at_ - *start));
   }
 
   void take_word(std::string_view word) {
     const bool is_first = words_.empty() && heading_ == Heading::none;
+    const bool ends_in_brackets = word.ends_with("()") || word.ends_with("(){");
     const bool names_function =
-        word.ends_with("()") && assigned_name(word).empty() && (is_first || word == "()");
-    if (names_function || (is_first && word == "function")) {
-      statement_.defines_function = awaits_more_ = true;
-      words_.clear();
-      heading_ = word == "function" ? Heading::function : Heading::none;
-    } else if (heading_ == Heading::function || (heading_ == Heading::choice && word == "in")) {
-      awaits_more_ = std::exchange(heading_, Heading::none) == Heading::function;
-    } else if (heading_ == Heading::none && !(is_first && take_keyword(word))) {
+        ends_in_brackets && assigned_name(word).empty() && (is_first || word[0] == '(');
+    if (is_first && word == "function") {
+      heading_ = Heading::function;
+    } else if (names_function || heading_ == Heading::function) {
+      begin_function(words_.empty() ? word.substr(0, word.find('(')) : words_[0]);
+      if (word.ends_with('{')) open(Block::group);
+    } else if (heading_ == Heading::choice && word == "in") {
+      end_part(";");
+    } else if (heading_ != Heading::ignored && !(is_first && take_keyword(word))) {
       words_.push_back(word);
     }
   }
 
+  void begin_function(std::string_view name) {
+    if (!name.empty()) statement_.functions.push_back(name);
+    function_depth_ = function_depth_.value_or(open_.size());
+    awaits_more_ = true;
+    words_.clear();
+    heading_ = Heading::none;
+  }
+
   bool take_keyword(std::string_view word) {
-    if (word == "for" || word == "select") heading_ = Heading::ignored;
+    const bool has_heading = sys::is_one_of(word, "for select case");
     if (word == "case") heading_ = Heading::choice;
-    if (word == "for" || word == "select" || word == "while" || word == "until") return open(Block::loop);
-    if (word == "case") return open(Block::choice);
+    if (word == "case") open(Block::choice);
+    if (sys::is_one_of(word, "for select while until")) {
+      statement_.has_loop = open(Block::loop);
+      return !has_heading;
+    }
     if (word == "if") return open(Block::condition);
     if (word == "{") return open(Block::group);
     if (word == "done") return close(Block::loop);
@@ -174,17 +209,20 @@ class Lexer {
       reject_line(line_, "it ends a block or bracket that has not started", "`bash -n FILE` checks a script");
     end_part(";");
     open_.pop_back();
+    if (function_depth_ == open_.size()) function_depth_.reset();
     heading_ = Heading::ignored;  // only redirections can follow
     return true;
   }
 
   void end_part(std::string_view ended_by) {
     heading_ = Heading::none;
-    if (words_.empty() && ended_by != "&") return;
+    if (words_.empty() && substitutions_.empty() && ended_by != "&") return;
     statement_.parts.push_back({.words = std::exchange(words_, {}),
                                 .ended_by = ended_by,
                                 .in_subshell = sys::contains(open_, Block::subshell),
-                                .is_nested = !open_.empty()});
+                                .is_nested = !open_.empty(),
+                                .in_function = function_depth_.has_value(),
+                                .substitutions = std::exchange(substitutions_, {})});
   }
 
   // Words that belong to a keyword, and are no command.
@@ -196,7 +234,9 @@ class Lexer {
   std::size_t code_end_ = 0;
   Statement statement_;
   std::vector<std::string_view> words_;
+  std::vector<std::string_view> substitutions_;
   std::vector<Block> open_;
+  std::optional<std::size_t> function_depth_;  // how many blocks are open around the function's body
   Heading heading_ = Heading::none;
   bool awaits_more_ = false;
 };
@@ -204,7 +244,6 @@ class Lexer {
 }  // namespace
 
 std::string_view assigned_name(std::string_view word) {
-  const auto is_in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   const auto name = word.substr(0, std::ranges::find_if_not(word, is_in_name) - word.begin());
   const auto rest = word.substr(name.size());
   const bool assigns =
@@ -218,6 +257,29 @@ std::size_t SimpleCommand::start() const {
 
 std::string_view SimpleCommand::program() const {
   return start() < words.size() ? sys::base_name(words[start()]) : std::string_view{};
+}
+
+std::span<const std::string_view> SimpleCommand::arguments() const {
+  return std::span(words).subspan(std::min(start() + 1, words.size()));
+}
+
+bool SimpleCommand::mentions(std::string_view text) const {
+  return std::ranges::any_of(words, [&](auto word) { return sys::has_part(word, text); });
+}
+
+bool reads_variable(std::string_view word, std::string_view name) {
+  for (auto at = word.find(name); at != std::string_view::npos; at = word.find(name, at + 1)) {
+    const std::string_view before = word.substr(0, at);
+    const std::string_view after = word.substr(at + name.size());
+    const bool is_whole =
+        (before.empty() || !is_in_name(before.back())) && (after.empty() || !is_in_name(after[0]));
+    const bool is_expanded =
+        before.ends_with('$') || before.ends_with("${") || before.ends_with("${#") || before.ends_with("${!");
+    const bool is_in_arithmetic = sys::has_part(before, "((") || before.ends_with('[');
+    const bool is_added_to = before.empty() && after.starts_with("+=");
+    if (is_whole && (is_expanded || is_in_arithmetic || is_added_to)) return true;
+  }
+  return false;
 }
 
 void reject_line(std::size_t line, std::string_view problem, std::string_view help) {

@@ -1,5 +1,7 @@
 #include "diagnose/explanation.hpp"
 
+#include <deque>
+
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -68,6 +70,15 @@ void put_first(std::vector<Finding>& findings, Finding finding) {
   findings.insert(findings.begin(), std::move(finding));
 }
 
+bool sounds_like_error(std::string_view line) {
+  constexpr std::string_view kSigns =
+      "error,exception,fatal,fail,panic,abort,assert,cannot ,can't ,could not ,unable to ,"
+      "not found,no such ,does not exist,denied,invalid,missing,unknown ,unrecognized,unbound ,bad ,wrong "
+      ",usage:";
+  const auto is_in_line = [&](std::string_view sign) { return sys::contains_ignoring_case(line, sign); };
+  return std::ranges::any_of(sys::split(kSigns, ','), is_in_line);
+}
+
 }  // namespace
 
 Explanation explain(const LogReading& reading) {
@@ -107,14 +118,29 @@ Explanation explain(const LogReading& reading, Scene scene) {
   return explanation;
 }
 
-std::optional<std::string> summarise(const LogReading& reading) {
+std::optional<std::string> summarise_job(int log) {
   constexpr std::size_t kLongestQuote = 120;
+  constexpr std::size_t kLastLines = 64;
+  std::deque<std::string> last;
+  const LogReading reading = read_log(log, [&](std::string_view line) {
+    if (line.starts_with("gpuden: ")) return false;
+    if (const auto text = sys::trim(line); !text.empty())
+      last.emplace_front(text.substr(0, kLongestQuote + 1));
+    if (last.size() > kLastLines) last.pop_back();
+    return true;
+  });
   const Explanation explanation = explain(reading);
   if (explanation.names_a_cause())
     return format("{} [{}]", explanation.findings[0].sighting.summary, explanation.findings[0].id);
-  if (!reading.first_error || reading.first_error->meaning.weight <= Weight::vague) return std::nullopt;
-  const std::string& line = reading.first_error->line;
-  return line.size() <= kLongestQuote ? line : sys::printable(line.substr(0, kLongestQuote)) + "...";
+
+  const auto quote = [](const std::string& line) {
+    return line.size() <= kLongestQuote ? line : sys::printable(line.substr(0, kLongestQuote)) + "...";
+  };
+  if (const auto error = std::ranges::find_if(last, sounds_like_error); error != last.end())
+    return quote(*error);
+  if (reading.first_error && reading.first_error->meaning.weight > Weight::vague)
+    return quote(reading.first_error->line);
+  return std::nullopt;
 }
 
 }  // namespace gpuden::diagnose

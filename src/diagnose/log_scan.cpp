@@ -153,9 +153,11 @@ class Scanner {
 
 }  // namespace
 
-LogReading read_log(int fd) {
+LogReading read_log(int fd, const std::function<bool(std::string_view)>& counts) {
   Scanner scanner;
-  read_log_lines(fd, [&](std::string_view line, std::size_t number) { scanner.take(line, number); });
+  read_log_lines(fd, [&](std::string_view line, std::size_t number) {
+    if (!counts || counts(line)) scanner.take(line, number);
+  });
   return std::move(scanner).finish();
 }
 

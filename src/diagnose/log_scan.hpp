@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "diagnose/rules.hpp"
 
 namespace gpuden::diagnose {
@@ -18,6 +20,6 @@ struct LogReading {
 };
 
 // Reads a log of any size in constant memory.
-LogReading read_log(int fd);
+LogReading read_log(int fd, const std::function<bool(std::string_view line)>& counts = {});
 
 }  // namespace gpuden::diagnose

@@ -44,11 +44,11 @@ void fork_and_await(const std::string& title, const Work& work) {
     const sys::Waker while_it_starts;
     sys::block_all_signals();
     setsid();
-    const bool is_safe = how.outlives == Outlives::caller || escape_logout();
+    if (how.outlives == Outlives::logout && !escape_logout()) _exit(kDiesAtLogout);
     sys::checked(chdir("/"), "leave the working folder");
     sys::keep_only(how.kept);
     fork_and_await(how.title, work);
-    _exit(is_safe ? kIsSafe : kDiesAtLogout);
+    _exit(kIsSafe);
   } catch (const std::exception&) {
     _exit(kHasFailed);
   }
@@ -56,15 +56,16 @@ void fork_and_await(const std::string& title, const Work& work) {
 
 }  // namespace
 
-Detached detach(const Detachment& how, const Work& work) {
+void detach(const Detachment& how, const Work& work) {
   std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, there is no exit code
   const pid_t child = sys::checked(fork(), "start a process");
   if (child == 0) leave_caller(how, work);
 
   const int status = sys::await_exit(child);
-  if (status == W_EXITCODE(kDiesAtLogout, 0)) return Detached::until_logout;
+  if (status == W_EXITCODE(kDiesAtLogout, 0))
+    throw sys::Error("systemd would end it when you log out, and your own systemd does not take it in",
+                     "make sure that `systemd-run --user --scope true` works");
   if (status != W_EXITCODE(kIsSafe, 0)) throw sys::Error("cannot start a process that outlives this one");
-  return Detached::safely;
 }
 
 void check_can_detach() {

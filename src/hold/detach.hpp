@@ -17,12 +17,12 @@ struct Detachment {
   Outlives outlives = Outlives::caller;
 };
 
-enum class Detached { safely, until_logout };
 using Settled = std::function<void()>;
 
 // Runs `work` in a process with a session of its own, in /, with all signals blocked. It returns once `work`
-// has called `settled` or has become another program, and until then undoes any SIGSTOP.
-Detached detach(const Detachment& how, const std::function<void(const Settled& settled)>& work);
+// has called `settled` or has become another program, and until then undoes any SIGSTOP. It throws if
+// the process would not last as long as is asked.
+void detach(const Detachment& how, const std::function<void(const Settled& settled)>& work);
 
 // Throws where nothing that is started can outlive this command.
 void check_can_detach();

@@ -17,6 +17,12 @@ bool Gpu::in_use() const {
   return usage.memory && usage.memory_at_rest && *usage.memory > usage.ignored_memory + *usage.memory_at_rest;
 }
 
+config::Selector Gpu::lasting_name() const {
+  const bool has_own_address = part.empty() && (!mig_mode || !uuid);
+  if (has_own_address) return {pci, pci.text()};
+  return config::parse_gpu_ids(uuid.value_or(std::to_string(config::number(index)))).front();
+}
+
 bool Gpu::matches(const config::Selector& selector) const {
   if (const auto* wanted = std::get_if<GpuIndex>(&selector.value)) return index == *wanted;
   if (const auto* wanted = std::get_if<sys::PciAddress>(&selector.value)) return pci == *wanted && !parent;

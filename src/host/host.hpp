@@ -101,6 +101,8 @@ struct Gpu {
   // For a GPU without a lease: whether someone works on it anyway.
   [[nodiscard]] bool in_use() const;
   [[nodiscard]] bool matches(const config::Selector& selector) const;
+  // Unlike its index, this stays the same when another card fails.
+  [[nodiscard]] config::Selector lasting_name() const;
   // Also for the old form of a MIG instance's, MIG-GPU-UUID/GI/CI.
   [[nodiscard]] bool has_uuid_prefix(std::string_view prefix) const;
   // For rules, where naming a card names its MIG instances too.

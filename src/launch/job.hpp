@@ -22,6 +22,7 @@ struct Job {
   config::Terms terms;
   hold::LoadProbe probe;
   bool wait_all = false;
+  bool has_own_group = false;
   bool is_closed_in_by_guard = false;
   const sys::Environment& caller_environment;
   CallerState caller;

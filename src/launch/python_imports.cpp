@@ -66,7 +66,7 @@ bool may_mention_with_imports(const Strings& scripts, std::string_view signs,
     const std::string file = std::move(pending.back());
     pending.pop_back();
     if (!read.insert(file).second) continue;
-    const std::string text = read_script(file);
+    const std::string text = sys::read_small_file(file);
     if (mentions(text, signs) || read.size() > kMostFiles) return true;
 
     for (const std::string& module : list_imports(text)) {

@@ -1,7 +1,5 @@
 #include "launch/sources.hpp"
 
-#include <sys/stat.h>
-
 #include <span>
 
 #include "config/shell_syntax.hpp"
@@ -14,7 +12,6 @@ namespace gpuden::launch {
 namespace {
 
 constexpr std::size_t kMostScripts = 16;
-constexpr off_t kLargestScript = 256 << 10;
 constexpr int kDeepestQuoting = 6;
 
 constexpr std::string_view kShells = "sh bash dash zsh ksh csh tcsh fish source . eval";
@@ -24,7 +21,7 @@ constexpr std::string_view kWrappers =
     "watch xvfb-run strace perf nsys ncu gpuden srun mpirun mpiexec conda mamba micromamba uv poetry pixi";
 
 bool is_among(std::string_view programs, std::string_view word) {
-  return sys::contains(sys::words(programs), sys::base_name(word));
+  return sys::is_one_of(sys::base_name(word), programs);
 }
 
 // Quotes, brackets and operators part words as spaces do. Lines that are comments are left out.
@@ -80,7 +77,7 @@ class Gatherer {
 
   void read_file(const std::string& path, Kind kind) {
     if (seen_.size() == kMostScripts || sys::contains(seen_, path)) return;
-    std::string text = read_script(path);
+    std::string text = sys::read_small_file(path);
     if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
     if (text.empty() || (kind == Kind::perhaps_binary && !text.starts_with("#!"))) return;
     seen_.push_back(path);
@@ -176,16 +173,11 @@ class Gatherer {
 
 }  // namespace
 
+bool is_wrapper(std::string_view program) { return is_among(kWrappers, program); }
+
 bool mentions(std::string_view text, std::string_view signs) {
   const auto all = sys::words(signs);
   return std::ranges::any_of(all, [&](auto sign) { return sys::has_part(text, sign); });
-}
-
-std::string read_script(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > kLargestScript)
-    return "";
-  return sys::read_file(path).value_or("");
 }
 
 Sources gather_sources(const Strings& command, const sys::Environment& caller) {

@@ -26,9 +26,9 @@ struct Sources {
 
 Sources gather_sources(const Strings& command, const sys::Environment& caller);
 
+// Whether another program follows its options, as with `env` and `timeout`.
+bool is_wrapper(std::string_view program);
 // Whether one of the words in `signs` is part of the text.
 bool mentions(std::string_view text, std::string_view signs);
-// Empty unless it is a small regular file: reading a pipe would take the job's input.
-std::string read_script(const std::string& path);
 
 }  // namespace gpuden::launch

@@ -83,6 +83,7 @@ void pin(const std::vector<int>& cpus) {
 [[noreturn]] void become_job(const Start& start, const Program& program, const Channel& report) {
   try {
     const sys::Waker until_exec;
+    if (start.job.has_own_group) setpgid(0, 0);
     sign_lease(start);
     isolate(start, report);
     pin(start.job.plan.allotment.cpus);

@@ -180,7 +180,9 @@ void Supervisor::relay(int signal, bool has_reached_group) {
   // From the caller, this is an ordinary signal.
   const bool is_own_notice = signal == kCancelNotice;
   if (!is_own_notice) note_signal(signal);
-  if (command_.pid) {
+  if (command_.pid && job_.has_own_group && getpgid(*command_.pid) == *command_.pid) {
+    kill(-*command_.pid, signal);
+  } else if (command_.pid) {
     // It is our child and not yet reaped, so the pid is still its own.
     if (!has_reached_group || getpgid(*command_.pid) != group_) kill(*command_.pid, signal);
   } else if (signal == SIGTSTP) {

@@ -70,6 +70,13 @@ sys::Time read_time(const FieldReader& fields) {
   return sys::Time(fields.span('t').value_or(sys::Duration{}));
 }
 
+// That of a restored job is from before the boot.
+sys::Time read_ticket(const FieldReader& fields) {
+  constexpr std::int64_t kEarliest = -(std::int64_t{1} << 61);
+  const std::int64_t ticket = fields.number<std::int64_t>('t').value_or(0);
+  return ticket < 0 ? sys::Time(sys::Duration(std::max(ticket, kEarliest))) : read_time(fields);
+}
+
 std::vector<int> read_cpus(const FieldReader& fields) {
   return sys::parse_ranges(fields.text('c')).value_or(std::vector<int>{});
 }
@@ -152,7 +159,7 @@ std::string encode(const RunningJob& job) {
 WaitingJob decode_waiting(std::string id, std::string_view text) {
   const FieldReader fields(text);
   WaitingJob job{.info = read_info(std::move(id), fields),
-                 .ticket = read_time(fields),
+                 .ticket = read_ticket(fields),
                  .gpus = read_wanted_gpus(fields),
                  .gpu_count = fields.count('G'),
                  .cpus = read_cpus(fields),

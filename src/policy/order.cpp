@@ -46,7 +46,7 @@ std::vector<WaiterId> put_in_order(const State& state) {
 }
 
 std::vector<NewTicket> promote(const State& state, WaiterId promoted) {
-  constexpr sys::Duration kJustBefore{1};
+  constexpr sys::Duration kJustBefore = 20us;  // enough to show in a stored date
   const Waiter& favourite = state.waiters[promoted];
   std::vector<WaiterId> line;
   for (WaiterId id = 0; id < state.waiters.size(); ++id) {

@@ -25,7 +25,7 @@ class Applicant {
   Applicant& operator=(const Applicant&) = delete;
   virtual ~Applicant() = default;
 
-  // Without a ticket. It can change with each of the calls below.
+  // Without a ticket, unless the job has waited before. It can change with each of the calls below.
   [[nodiscard]] virtual ledger::WaitingJob describe() const = 0;
   [[nodiscard]] virtual std::optional<Limit> limit() const = 0;
   [[nodiscard]] virtual SiteRules rules() const = 0;

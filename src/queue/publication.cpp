@@ -6,7 +6,7 @@ namespace gpuden::queue {
 
 Publication::Publication(ledger::WaitingJob job, Audience audience)
     : audience_(audience), own_{std::move(job)} {
-  own_.job.ticket = sys::Clock::now();
+  if (own_.job.ticket == sys::Time{}) own_.job.ticket = sys::Clock::now();
   post();
 }
 

@@ -14,7 +14,7 @@ class Publication {
     everyone,
     nobody,  // for a dry run, which must hold up no job
   };
-  // The job's ticket is drawn now.
+  // Unless the job has a ticket, one is drawn now.
   Publication(ledger::WaitingJob job, Audience audience);
 
   [[nodiscard]] const ledger::ListedWaitingJob& own() const { return own_; }

@@ -40,8 +40,10 @@ std::string submitted_json(const std::string& id) {
   return to_text({{"schema", kSchema}, {"id", id}, {"error", nullptr}});
 }
 
-std::string failure_json(const std::exception& error) {
-  return to_text({{"schema", kSchema}, {"error", describe_failure(error)}, {"error_kind", name_kind(error)}});
+Json describe_as_json(const std::exception& error) {
+  return {{"schema", kSchema}, {"error", describe_failure(error)}, {"error_kind", name_kind(error)}};
 }
+
+std::string failure_json(const std::exception& error) { return to_text(describe_as_json(error)); }
 
 }  // namespace gpuden::render

@@ -42,12 +42,6 @@ Strings lines_of(const run::Started& started) {
   return {line};
 }
 
-Strings lines_of(const run::DiesAtLogout& /*event*/) {
-  return {"systemd will end it when you log out",
-          "to prevent that, run `loginctl enable-linger`, make sure that `systemd-run --user --scope true` "
-          "works, and start it anew"};
-}
-
 // Neighbours with the same holder are named together.
 Strings describe_candidates(const run::Standing& standing) {
   std::vector<std::pair<std::string, std::vector<host::GpuIndex>>> groups;

@@ -5,6 +5,9 @@
 namespace gpuden::render {
 
 std::string jobs_text(const state::JobList& list);
-std::string jobs_json(const state::JobList& list);
+// Grouped by cause, the commonest first.
+std::string failures_text(const state::JobList& list);
+// With the error, for a `wait` that has given up.
+std::string jobs_json(const state::JobList& list, const std::exception* error = nullptr);
 
 }  // namespace gpuden::render

@@ -1,6 +1,7 @@
 #include "render/shell.hpp"
 
 #include "plan/masks.hpp"
+#include "render/answers.hpp"
 #include "render/json.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
@@ -61,11 +62,11 @@ std::string exports_json(const run::Exports& exports) {
                   {"error", nullptr}});
 }
 
-std::string refusal_json(std::string_view reason) {
-  return to_text({{"schema", kSchema},
-                  {"environment", plan::hide_every_gpu()},
-                  {"unset", Json::array()},
-                  {"error", reason}});
+std::string refusal_json(const std::exception& error) {
+  Json refusal = describe_as_json(error);
+  refusal.update(
+      {{"error", error.what()}, {"environment", plan::hide_every_gpu()}, {"unset", Json::array()}});
+  return to_text(refusal);
 }
 
 }  // namespace gpuden::render

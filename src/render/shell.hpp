@@ -16,6 +16,6 @@ std::string render_refusal(Shell shell, std::string_view reason);
 
 // The same two for programs.
 std::string exports_json(const run::Exports& exports);
-std::string refusal_json(std::string_view reason);
+std::string refusal_json(const std::exception& error);
 
 }  // namespace gpuden::render

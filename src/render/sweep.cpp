@@ -1,7 +1,9 @@
 #include "render/sweep.hpp"
 
 #include "render/chart.hpp"
+#include "render/json.hpp"
 #include "render/table.hpp"
+#include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -29,15 +31,103 @@ std::string list_failures(const batch::RunnerResult& result) {
   }
   if (result.tally.failed > result.first_failures.size())
     text += format("  and {} more\n", result.tally.failed - result.first_failures.size());
-  if (result.ended_by_line)
-    text += format("  no more commands were started after line {}, since the file has `set -e`\n",
-                   *result.ended_by_line);
+  if (result.ended_by_line && result.tally.succeeded + result.tally.failed < result.tally.total)
+    text += format("  line {} has ended the script, by `exit` or under `set -e`\n", *result.ended_by_line);
   if (result.problem)
     text += format("  no more commands were started, since gpuden {}\n", sys::printable(*result.problem));
   return text;
 }
 
+std::string name_gpu_count(const config::ListedCommand& command, const plan::Request& request) {
+  const int count = batch::request_for(command, request).gpu_count.value_or(0);
+  return count == 0 ? "no GPU" : sys::counted(count, "GPU");
+}
+
+// When each command starts, for commands that it is shown in their order.
+class Order {
+ public:
+  std::string next(const config::ListedCommand& command) {
+    std::string when = "at once";
+    if (after_) when = *after_;
+    if (command.awaits_earlier && has_any_) when = "after all above";
+    after_ = command.holds_up_later ? format("after line {}", command.line)
+                                    : format("beside line {}", command.line);
+    has_any_ = true;
+    return when;
+  }
+
+ private:
+  std::optional<std::string> after_;
+  bool has_any_ = false;
+};
+
 }  // namespace
+
+std::string sweep_outline(const config::SweepFile& file, const plan::Request& request) {
+  std::map<std::string, std::size_t> counts;
+  file.commands.for_each(
+      [&](const config::ListedCommand& command) { ++counts[name_gpu_count(command, request)]; });
+  Strings parts;
+  for (const auto& [gpus, count] : counts) parts.push_back(format("{} with {}", count, gpus));
+  const std::string order =
+      file.script_because
+          ? format("in order, as a script, since {}; only lines with & overlap", *file.script_because)
+          : "side by side, as a plain list";
+  return format("{} {} ({})", sys::counted(file.commands.size(), "command"), order, sys::join(parts, ", "));
+}
+
+std::string sweep_plan_text(const config::SweepFile& file, const plan::Request& request, std::size_t most) {
+  constexpr std::size_t kWidth = 120;
+  std::vector<Row> rows;
+  Order order;
+  file.commands.for_each([&](const config::ListedCommand& command) {
+    if (rows.size() == most) return;
+    const std::string text = sys::replace_all(command.text, format("{} ", config::kInPlaceOfMask), "");
+    Strings words;
+    for (const auto word : sys::words(text)) {
+      if (word != "\\") words.emplace_back(word);
+    }
+    rows.push_back({{std::to_string(command.line), name_gpu_count(command, request), order.next(command),
+                     sys::join(words, " ")}});
+  });
+  const std::size_t more = file.commands.size() - rows.size();
+  return render_table({{"LINE", 6, true}, {"GETS"}, {"STARTS"}, {"COMMAND"}}, std::move(rows), kWidth) +
+         (more > 0 ? format("and {} more, which --dry-run lists\n", more) : "");
+}
+
+std::string sweep_plan_json(const config::SweepFile& file, const plan::Request& request) {
+  Json commands = Json::array();
+  Order order;
+  file.commands.for_each([&](const config::ListedCommand& command) {
+    commands.push_back({{"line", command.line},
+                        {"gpus", batch::request_for(command, request).gpu_count.value_or(0)},
+                        {"starts", order.next(command)},
+                        {"command", command.text}});
+  });
+  return to_text({{"schema", kSchema},
+                  {"script", file.script_because.has_value()},
+                  {"commands", std::move(commands)},
+                  {"error", nullptr}});
+}
+
+std::string sweep_summary_json(const batch::RunnerResult& result, std::size_t skipped,
+                               const std::string& log_folder) {
+  Json failures = Json::array();
+  for (const batch::CommandResult& failure : result.first_failures) {
+    const store::Status& status = failure.status;
+    failures.push_back({{"line", status.line},
+                        {"state", store::name_of(status.state)},
+                        {"exit_code", or_null(status.exit_code)},
+                        {"cause", status.cause},
+                        {"log", sys::absolute_path(failure.log)}});
+  }
+  return to_text({{"schema", kSchema},
+                  {"counts", result.tally.counts()},
+                  {"skipped", skipped},
+                  {"logs", sys::absolute_path(log_folder)},
+                  {"failures", std::move(failures)},
+                  {"error", or_null(result.problem)}});
+}
 
 std::string sweep_progress(const batch::Tally& tally, std::size_t width) {
   const std::size_t done = tally.succeeded + tally.failed;

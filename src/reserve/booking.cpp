@@ -9,7 +9,9 @@
 #include "plan/choose.hpp"
 #include "queue/peers.hpp"
 #include "reserve/keeper.hpp"
+#include "reserve/stored_booking.hpp"
 #include "run/confinement.hpp"
+#include "run/lasting.hpp"
 #include "run/leasing.hpp"
 #include "state/status_reading.hpp"
 #include "sys/format.hpp"
@@ -109,7 +111,8 @@ PostedBooking post_booking(const run::Allotter& allotter, sys::Time start) {
 }
 
 // Its record is gone if it is given back first.
-void await_start(PostedBooking& booking, hold::TimeLimit& limit, const hold::Settled& settled) {
+void await_start(PostedBooking& booking, hold::TimeLimit& limit, const Keeping& keeping,
+                 const hold::Settled& settled) {
   const sys::Time start = booking.job.start;
   const sys::Waker at_the_start(start);
   bool is_given_back = false;
@@ -125,12 +128,13 @@ void await_start(PostedBooking& booking, hold::TimeLimit& limit, const hold::Set
     if (is_given_back) booking.record.clear();
   };
   ledger::listen_on(booking.record[0].get());
-  hold::hold(ledger::Visitors({booking.record[0].get()}),
-             {.watches = {watch_start},
-              .on_signal = on_signal,
-              .on_control = std::bind_front(&hold::TimeLimit::obey, &limit),
-              .release = release,
-              .settled = settled});
+  hold::hold(
+      ledger::Visitors({booking.record[0].get()}),
+      {.watches = {watch_start},
+       .on_signal = on_signal,
+       .on_control = [&](const ledger::ControlMessage& message) { return obey(message, limit, keeping); },
+       .release = release,
+       .settled = settled});
 }
 
 // If a settings file is broken, the booking keeps the last good ones, as a waiting job does.
@@ -154,11 +158,11 @@ plan::Request request_for_booked_gpus(const state::Observation& seen, const ledg
   return request;
 }
 
-void keep_booking(PostedBooking& booking, const state::Observation& seen_before, const ReserveHooks& hooks,
+void keep_booking(PostedBooking& booking, const state::Observation& seen_before, const Keeping& keeping,
                   const hold::Settled& settled) {
   ledger::JobInfo info = booking.job.info;
   std::optional<hold::TimeLimit> limit(std::in_place, info.id, booking.job.start, info.terms.limit);
-  await_start(booking, *limit, settled);
+  await_start(booking, *limit, keeping, settled);
   if (booking.record.empty()) return;
   settled();
 
@@ -174,9 +178,9 @@ void keep_booking(PostedBooking& booking, const state::Observation& seen_before,
     sys::block_all_signals();
     limit.reset();
     booking.record.clear();
-    keep_reservation(lease, allotter, {booking.job.start, hooks.warn_later}, {});
+    keep_reservation(lease, allotter, keeping, {});
   } catch (const sys::Error& error) {
-    hooks.warn_later(format("booking {} never got its GPUs: {}", info.id, error.what()));
+    keeping.warn(format("booking {} never got its GPUs: {}", info.id, error.what()));
   }
 }
 
@@ -196,29 +200,68 @@ std::vector<state::JobStatus> find_overruns(const state::Observation& seen,
   return jobs;
 }
 
+// Returns its record.
+ledger::RunningJob post_and_detach(const run::PreparedJob& job, time_t start,
+                                   const std::function<void(const std::string&)>& warn) {
+  run::Identity identity = identify_reservation(job.spec);
+  identity.info.id = job.spec.id.value_or("");
+  const run::Allotter allotter(job.seen, job.spec.request, identity);
+  if (allotter.need().gpu_count == 0) throw sys::Error("there is no GPU to book");
+
+  PostedBooking booking = post_booking(allotter, sys::from_date(start));
+  StoredBooking stored(booking.job, job.seen);
+  const Keeping keeping{.arrival = booking.job.start,
+                        .warn = warn,
+                        .on_obeyed = std::bind_front(&StoredBooking::follow, &stored)};
+  try {
+    hold::detach(
+        {ledger::keeper_title(booking.job.info.id), sys::numbers_of(booking.record), hold::Outlives::logout},
+        [&](const hold::Settled& settled) {
+          keep_booking(booking, job.seen, keeping, settled);
+          stored.conclude();
+        });
+  } catch (const sys::Error&) {
+    stored.remove();
+    throw;
+  }
+  booking.record.clear();
+  queue::tell_all_of_change();
+  return booking.job;
+}
+
 }  // namespace
+
+bool book_again(const store::Description& booking, const run::Listener& listener) {
+  const time_t now = time(nullptr);
+  const time_t start = booking.booked.value_or(store::BookedTime{}).start;
+  run::JobSpec spec{booking.options};
+  spec.id = booking.id;
+  spec.terms.limit =
+      spec.terms.limit.value_or(sys::Duration{}) - std::chrono::seconds(std::max<time_t>(now - start, 0));
+  if (spec.terms.limit <= sys::Duration{}) {
+    store::Bookings(store::Store(sys::current_environment())).remove(booking.id);
+    return false;
+  }
+  host::LiveMachine machine;
+  run::prepare_reservation_to_last(listener);
+  post_and_detach(prepare_reservation(state::observe_host(machine), std::move(spec)), std::max(start, now),
+                  [](const std::string&) {});
+  return true;
+}
 
 void book(state::Observation host, run::JobSpec spec, time_t start, const ReserveHooks& hooks) {
   if (spec.longest_wait) throw sys::usage_error("a booking never waits", "leave out -w and --no-wait");
   const run::PreparedJob job = prepare_reservation(std::move(host), std::move(spec));
-  const run::Allotter allotter(job.seen, job.spec.request, identify_reservation(job.spec));
-  if (allotter.need().gpu_count == 0) throw sys::Error("there is no GPU to book");
-
-  PostedBooking booking = post_booking(allotter, sys::from_date(start));
-  const std::string& id = booking.job.info.id;
-  const hold::Detached detached =
-      hold::detach({ledger::keeper_title(id), sys::numbers_of(booking.record), hold::Outlives::logout},
-                   [&](const hold::Settled& settled) { keep_booking(booking, job.seen, hooks, settled); });
-  booking.record.clear();
-  queue::tell_all_of_change();
-  const auto gpus = state::from_ledger_keys(job.seen.host, booking.job.gpus);
-  tell_or_give_back({.id = id,
+  run::prepare_reservation_to_last(hooks.listener);
+  run::install_users_restorer(hooks.listener);
+  const ledger::RunningJob booking = post_and_detach(job, start, hooks.warn_later);
+  const auto gpus = state::from_ledger_keys(job.seen.host, booking.gpus);
+  tell_or_give_back({.id = booking.info.id,
                      .gpus = gpus,
                      .length = job.spec.terms.limit,
                      .start = start,
-                     .overruns = find_overruns(job.seen, gpus, booking.job.start)},
+                     .overruns = find_overruns(job.seen, gpus, booking.start)},
                     hooks);
-  if (detached == hold::Detached::until_logout) hooks.listener.tell(run::DiesAtLogout{});
 }
 
 }  // namespace gpuden::reserve

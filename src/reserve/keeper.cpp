@@ -34,6 +34,12 @@ Holding watch_followed(sys::Poll& poll, const std::optional<sys::ExitWatch>& fol
 
 }  // namespace
 
+ledger::Reply obey(const ledger::ControlMessage& message, hold::TimeLimit& limit, const Keeping& keeping) {
+  ledger::Reply reply = limit.obey(message);
+  if (reply.kind == ledger::Reply::Kind::done && keeping.on_obeyed) keeping.on_obeyed(message);
+  return reply;
+}
+
 void keep_reservation(ledger::Lease& lease, const run::Allotter& allotter, const Keeping& keeping,
                       const hold::Settled& settled) {
   const ledger::RunningJob& job = allotter.allotted().job;
@@ -60,13 +66,14 @@ void keep_reservation(ledger::Lease& lease, const run::Allotter& allotter, const
     if (keeping.backup != nullptr) keeping.backup->take_out();
     lease.release();
   };
-  hold::hold(ledger::Visitors(lease),
-             {.watches = {watch_time, [&](sys::Poll& poll) { return watch_followed(poll, followed); },
-                          [&](sys::Poll& poll) { return watch_idleness(poll, idle, job.info.id, keeping); }},
-              .on_signal = on_signal,
-              .on_control = std::bind_front(&hold::TimeLimit::obey, &limit),
-              .release = release,
-              .settled = settled});
+  hold::hold(
+      ledger::Visitors(lease),
+      {.watches = {watch_time, [&](sys::Poll& poll) { return watch_followed(poll, followed); },
+                   [&](sys::Poll& poll) { return watch_idleness(poll, idle, job.info.id, keeping); }},
+       .on_signal = on_signal,
+       .on_control = [&](const ledger::ControlMessage& message) { return obey(message, limit, keeping); },
+       .release = release,
+       .settled = settled});
   // By now, nobody is there to read a notice.
   run::record_end(allotter.seen(), job, keeping.arrival, {}, idle.time());
 }

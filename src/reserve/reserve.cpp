@@ -9,7 +9,9 @@
 #include "ledger/find.hpp"
 #include "queue/attempts.hpp"
 #include "reserve/keeper.hpp"
+#include "reserve/stored_booking.hpp"
 #include "run/confinement.hpp"
+#include "run/lasting.hpp"
 #include "run/leasing.hpp"
 #include "run/preparation.hpp"
 #include "sys/exit_watch.hpp"
@@ -121,6 +123,7 @@ void tell_or_give_back(const Reservation& reservation, const ReserveHooks& hooks
     hooks.tell(reservation);
   } catch (const sys::Error&) {
     launch::cancel_jobs({{.id = reservation.id, .user = geteuid(), .is_reservation = true}});
+    forget_stored_booking(reservation.id);
     throw;
   }
 }
@@ -132,18 +135,17 @@ run::Identity identify_reservation(const run::JobSpec& spec) {
 void reserve(state::Observation host, run::JobSpec spec, const ReserveHooks& hooks) {
   const sys::Time arrival = sys::Clock::now();
   const run::PreparedJob job = prepare_reservation(std::move(host), std::move(spec));
+  run::prepare_reservation_to_last(hooks.listener);
   run::Allotter allotter(job.seen, job.spec.request, identify_reservation(job.spec));
   ledger::Lease lease = take_or_wait(allotter, job.spec, hooks.listener);
   const std::string title = ledger::keeper_title(allotter.allotted().job.info.id);
-  const hold::Detached detached =
-      hold::detach({title, lease.descriptors(), hold::Outlives::logout}, [&](const hold::Settled& settled) {
-        keep_reservation(lease, allotter, {arrival, hooks.warn_later}, settled);
-      });
+  hold::detach({title, lease.descriptors(), hold::Outlives::logout}, [&](const hold::Settled& settled) {
+    keep_reservation(lease, allotter, {arrival, hooks.warn_later}, settled);
+  });
   lease.release();
   lease.job_started();
   // Only now, since a terminal that is on hold would keep us from ending it on time.
   tell_or_give_back(describe(allotter, allotter.allotted().plan), hooks);
-  if (detached == hold::Detached::until_logout) hooks.listener.tell(run::DiesAtLogout{});
 }
 
 // The keeper holds the lease, and copies of it wait in a backup that the followed process may have open too.

@@ -69,6 +69,7 @@ int Allotter::model_of(const host::Gpu& gpu) const {
 
 ledger::WaitingJob Allotter::describe() const {
   ledger::WaitingJob job{.info = info_,
+                         .ticket = identity_.ticket.value_or(sys::Time{}),
                          .gpu_count = need_.gpu_count,
                          .cpu_count = need_.cpu_count,
                          .order = seen_.settings.order,

@@ -15,6 +15,7 @@ struct Identity {
   ledger::JobInfo info;             // without an id, it gets a new one
   sys::Deadline booked_until;       // for a booking whose time has come
   bool is_common_to_ranks = false;  // each of which has a time limit of its own
+  sys::Deadline ticket;             // of a stored job, which may be from before the boot
 };
 
 // What a job has chosen.

@@ -7,7 +7,7 @@
 #include "state/host_status.hpp"
 #include "sys/error.hpp"
 
-// What jobs/ has to tell. It never prints.
+// What a job has to tell. It never prints.
 namespace gpuden::run {
 
 // Where one waiting job stands, among all the others.
@@ -41,10 +41,7 @@ struct Started {
   config::Terms terms;
 };
 
-// systemd will end what has just been detached when its user logs out.
-struct DiesAtLogout {};
-
-using Event = std::variant<Notice, Queued, Moved, Started, DiesAtLogout>;
+using Event = std::variant<Notice, Queued, Moved, Started>;
 
 // One that has no function hears nothing, and spares the job the work of finding out.
 struct Listener {

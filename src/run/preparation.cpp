@@ -54,6 +54,10 @@ bool is_one_of_several_ranks(const sys::Environment& environment) {
   }
 }
 
+bool lacks_driver(const state::Observation& host, const plan::Request& request) {
+  return host.host.gpus.empty() && host.host.driver_problem && request.gpu_count != 0;
+}
+
 PreparedJob prepare_request(state::Observation host, JobSpec spec) {
   plan::Request& request = spec.request;
   check_request(request);
@@ -80,7 +84,7 @@ PreparedJob prepare_job(state::Observation host, JobSpec spec) {
   if (job.spec.command.empty())
     job.spec.command = {sys::lookup_filled(environment, "SHELL").value_or("/bin/sh")};
   const auto& script = job.spec.script;
-  const auto command = script ? Strings{"bash", "-c", *script} : job.spec.command;
+  const auto command = script ? Strings{"bash", "-c", *script} : job.spec.read_as.value_or(job.spec.command);
   launch::check_work_stays(command, environment, job.spec.wait_all);
   job.spec.request.workload = launch::read_workload(command, environment);
   // Inside another job, or a scheduler's, it stays in that one's cgroup.

@@ -16,6 +16,8 @@ struct PreparedJob {
 
 // From the whole host. It does not look at the command.
 PreparedJob prepare_request(state::Observation host, JobSpec spec);
+// Whether the job needs a GPU, and the host has cards but no driver for them just now.
+bool lacks_driver(const state::Observation& host, const plan::Request& request);
 PreparedJob prepare_job(state::Observation host, JobSpec spec);
 
 bool is_one_of_several_ranks(const sys::Environment& environment);

@@ -107,11 +107,13 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
   const sys::Time arrival = sys::Clock::now();
   const JobSpec& spec = job.spec;
   const std::string id = spec.id.value_or(ledger::new_job_id());
-  const Identity identity{{.id = id,
-                           .terms = spec.terms,
-                           .program = spec.program.value_or(std::string(sys::base_name(spec.command[0]))),
-                           .note = spec.note,
-                           .sweep = spec.sweep}};
+  const Identity identity{
+      .info = {.id = id,
+               .terms = spec.terms,
+               .program = spec.program.value_or(std::string(sys::base_name(spec.command[0]))),
+               .note = spec.note,
+               .sweep = spec.sweep},
+      .ticket = spec.ticket};
   const Patience patience{spec.longest_wait, listener, [&] { check_before_waiting(job, listener); }};
   std::vector<sys::Fd> companions;  // they last as long as the lease
   if (spec.per_rank) companions = take_ranks_share(job, identity, patience);
@@ -130,7 +132,7 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
     companions.push_back(std::move(port));
   lease.attach(std::move(companions));
   const Anchor anchor = confine_job(allotter, spec.request, lease, listener);
-  if (hooks.on_lease) hooks.on_lease();
+  if (hooks.on_lease) hooks.on_lease(plan.allotment);
   const launch::Job ready{
       .id = id,
       .command = spec.command,
@@ -140,6 +142,7 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
       .terms = running.info.terms,
       .probe = make_load_probe(seen, running),
       .wait_all = spec.wait_all,
+      .has_own_group = spec.has_own_group,
       .is_closed_in_by_guard = spec.request.is_confined_by_guard && !spec.request.guard_opens_all,
       .caller_environment = seen.environment,
       .caller = caller,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "launch/caller_state.hpp"
+#include "plan/plan.hpp"
 #include "run/events.hpp"
 #include "run/exit.hpp"
 #include "run/preparation.hpp"
@@ -9,7 +10,7 @@ namespace gpuden::run {
 
 // For a runner, which must learn of the job whichever of its processes survives.
 struct RunHooks {
-  std::function<void()> on_lease;
+  std::function<void(const plan::Allotment&)> on_lease;
   std::function<void(const Exit&)> on_end;  // called by the keeper
   std::vector<int> kept_open;               // for that
   std::vector<int> inherited;               // by the job, like its lease

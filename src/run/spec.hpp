@@ -10,6 +10,9 @@ namespace gpuden::run {
 struct JobSpec : plan::Options {
   Strings command;                    // empty for the user's shell
   std::optional<std::string> script;  // for a command that runs launch::kScriptVariable
+  std::optional<Strings> read_as;     // a command that shows better what this one runs
+  sys::Deadline ticket;               // otherwise it draws one when it joins the queue
+  bool has_own_group = false;         // of processes, which is all that its `kill 0` reaches
   std::optional<std::string> id;      // otherwise it gets a new one
   std::optional<ledger::SweepPart> sweep;
   std::optional<std::string> program;  // for others to see, if not the command's own name

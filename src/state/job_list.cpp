@@ -11,24 +11,24 @@ namespace {
 
 JobRow row_of(const SubmittedJob& job) {
   const store::Description& description = job.description;
-  JobRow row{.id = job.id(),
-             .name = description.extras.name,
-             .command = sys::join(description.command, " "),
-             .host = job.status.host,
-             .submitted = static_cast<double>(description.submitted) / 1e6,
-             .status = job.status,
-             .log = job.folder.log()};
-  if (description.sweep)
-    row.command = "each " + std::string(sys::base_name(description.sweep->file.value_or("-")));
-  return row;
+  return {.id = job.id(),
+          .name = description.extras.name,
+          .command = job.what(),
+          .host = job.status.host,
+          .submitted = static_cast<double>(description.submitted) / 1e6,
+          .status = job.status,
+          .log = job.folder.log(),
+          .folder = description.folder};
 }
 
 // It counts the commands for the sweep's own row, which is the last of `rows`.
 void add_commands(const WantedRows& wanted, const store::SweepSource& source, std::vector<JobRow>& rows) {
   const SubmittedJob& sweep = wanted.job;
   if (!wanted.opens_sweep && sweep.status.counts) return;
-  const SweepProgress progress(sweep);
+  const SweepProgress progress(
+      sweep, wanted.opens_sweep ? SweepProgress::Detail::whole : SweepProgress::Detail::for_deciding);
   if (!sweep.status.counts) rows.back().status.counts = progress.count();
+  progress.describe_code(rows.back().status);
   if (!wanted.opens_sweep) return;
 
   const double submitted = rows.back().submitted;
@@ -41,6 +41,7 @@ void add_commands(const WantedRows& wanted, const store::SweepSource& source, st
                     .submitted = submitted,
                     .status = progress.status_of(command.line),
                     .log = store::log_path(sweep.folder.logs(source), command),
+                    .folder = sweep.description.folder,
                     .sweep = sweep.id()});
   });
 }
@@ -73,6 +74,9 @@ JobList list_jobs(const std::vector<WantedRows>& wanted) {
   JobList list;
   for (const WantedRows& each : wanted) {
     list.rows.push_back(row_of(each.job));
+    const store::Status& own = each.job.status;
+    const bool was_killed = own.state == store::State::lost && !own.ended && own.boot == sys::boot_id();
+    if (was_killed) each.job.folder.mark(store::Mark::given_up, each.job.run);
     const auto& source = each.job.description.sweep;
     if (!source || !each.job.is_readable) continue;
     try {
@@ -85,6 +89,16 @@ JobList list_jobs(const std::vector<WantedRows>& wanted) {
   }
   add_prospects(list);
   return list;
+}
+
+void keep_failures(JobList& list) {
+  std::erase_if(list.rows, [](const JobRow& row) {
+    const store::State state = row.status.state;
+    return !store::is_final(state) || state == store::State::succeeded || state == store::State::cancelled;
+  });
+  std::set<std::string> sweeps;
+  for (const JobRow& row : list.rows) sweeps.insert(row.sweep.value_or(""));
+  std::erase_if(list.rows, [&](const JobRow& row) { return sweeps.contains(row.id); });
 }
 
 }  // namespace gpuden::state

@@ -15,6 +15,7 @@ struct JobRow {
   double submitted = 0;
   store::Status status;  // with the counts, for a sweep
   std::string log;
+  std::string folder;
   std::optional<std::string> sweep;  // that it is a command of
   std::optional<JobStatus> waiter;   // if it is in the queue
 };
@@ -30,6 +31,9 @@ struct WantedRows {
   std::optional<std::size_t> line;  // only that command
 };
 
+// A job that it shows as lost in this boot is not restored after the next.
 JobList list_jobs(const std::vector<WantedRows>& wanted);
+// What has failed, timed out, been lost or been skipped. A sweep's commands stand for it.
+void keep_failures(JobList& list);
 
 }  // namespace gpuden::state

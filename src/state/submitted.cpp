@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include "ledger/find.hpp"
 #include "ledger/runner_names.hpp"
 #include "sys/error.hpp"
+#include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -42,8 +44,11 @@ void read_run(SubmittedJob& job) {
   } else if (run.soundness != store::Soundness::whole) {
     throw sys::Error(store::kDamagedJournal);  // what is gone may have been a success
   } else {
-    job.status.cause = format("it was {} when the host rebooted or its processes were killed",
-                              store::name_of(job.status.state));
+    const char* event = "the host rebooted or its processes were killed";
+    if (!job.status.boot.empty())
+      event = job.status.boot == sys::boot_id() ? "its processes were killed; the host has not rebooted"
+                                                : "the host rebooted";
+    job.status.cause = format("it was {} when {}", store::name_of(job.status.state), event);
     job.status.state = State::lost;
   }
 }
@@ -54,6 +59,17 @@ void check_commands(const SubmittedJob& sweep) {
   const auto& counts = sweep.status.counts;
   const bool has_all = counts ? size == counts->succeeded + counts->failed + counts->to_go : size > 0;
   if (!has_all) throw sys::Error(config::kDamagedList);
+}
+
+// A job that was killed has no time of its end. That was before the next boot, and before it was shown as
+// lost.
+bool was_submitted_after_end(const SubmittedJob& later, const SubmittedJob& job) {
+  const double submitted = static_cast<double>(later.description.submitted) / 1e6;
+  if (submitted <= job.status.written) return false;
+  if (job.status.ended) return true;
+  const auto shown = job.folder.time_of(store::Mark::given_up, job.run);
+  const bool is_from_later_boot = later.run == 1 && later.status.boot != job.status.boot;
+  return is_from_later_boot || (shown && submitted > *shown);
 }
 
 std::vector<SubmittedJob> read_in_order(const store::Store& store, const Strings& ids) {
@@ -74,6 +90,11 @@ config::CommandList SubmittedJob::read_commands() const {
   if (!is_readable) throw sys::Error(format("cannot read job {}: {}", id(), status.cause));
   if (!description.sweep) throw sys::Error(format("job {} is no sweep, so it has no lines", id()));
   return folder.read_commands(*description.sweep);
+}
+
+std::string SubmittedJob::what() const {
+  if (!description.sweep) return sys::join(description.command, " ");
+  return "each " + std::string(sys::base_name(description.sweep->file.value_or("-")));
 }
 
 SubmittedJob read_submitted_job(const store::Store& store, const std::string& id) {
@@ -104,11 +125,49 @@ std::vector<SubmittedJob> read_recent_jobs(const store::Store& store) {
   std::erase_if(jobs, [&](const SubmittedJob& job) {
     if (!job.is_over()) return false;
     const bool is_among_last = ended-- <= kFewestRecentJobs;
-    if (is_among_last || !job.is_readable || job.status.written >= recently) return false;
+    const bool may_come_back =
+        would_come_back(job.description, job.status) && !job.folder.has_mark(store::Mark::given_up, job.run);
+    if (is_among_last || !job.is_readable || job.status.written >= recently || may_come_back) return false;
     recent.forget(job.id(), job.run);
     return true;
   });
   return jobs;
+}
+
+bool would_come_back(const store::Description& job, const store::Status& status) {
+  const bool may_start = !status.started || job.sweep || job.extras.resumable;
+  return status.state == State::lost && status.comes_back && may_start;
+}
+
+sys::Confinement find_own_confinement() {
+  const auto network = sys::read_link("/proc/self/ns/net");
+  pid_t judged = getpid();
+  for (const sys::Process& process : sys::ancestors()) {
+    const bool has_same_network = sys::read_link(sys::process_folder(process.pid) + "/ns/net") == network;
+    if (process.name == "bwrap") break;
+    if (ledger::is_keeper(process) && has_same_network) judged = process.pid;
+  }
+  return sys::find_confinement(judged);
+}
+
+std::optional<std::string> name_own_sandbox() {
+  const std::string name = find_own_confinement().name;
+  return name.empty() ? std::nullopt : std::optional(name);
+}
+
+const SubmittedJob* find_replacement(const SubmittedJob& job, const std::vector<SubmittedJob>& all) {
+  const store::Description& own = job.description;
+  const auto found = std::ranges::find_if(all, [&](const SubmittedJob& other) {
+    const store::Description& theirs = other.description;
+    const bool is_later = was_submitted_after_end(other, job);
+    const bool has_same_name = own.extras.name && own.extras.name == theirs.extras.name;
+    const bool has_same_file =
+        own.sweep && theirs.sweep && own.sweep->file && own.sweep->file == theirs.sweep->file;
+    const bool has_same_command = !own.sweep && own.command == theirs.command && own.input == theirs.input;
+    const bool has_same_work = own.folder == theirs.folder && (has_same_file || has_same_command);
+    return is_later && other.id() != job.id() && (has_same_name || has_same_work);
+  });
+  return found == all.end() ? nullptr : &*found;
 }
 
 // The ledger is a network namespace's, and lasts for one boot. A journal of version 1 may name only the host.

@@ -8,8 +8,17 @@ namespace gpuden::state {
 using store::Soundness;
 using store::State;
 
-SweepProgress::SweepProgress(const SubmittedJob& sweep) : id_(sweep.id()), commands_(sweep.read_commands()) {
+SweepProgress::SweepProgress(const SubmittedJob& sweep, Detail detail)
+    : detail_(detail), id_(sweep.id()), commands_(sweep.read_commands()) {
   catch_up(sweep);
+}
+
+void SweepProgress::take_in(store::Status status) {
+  if (status.queued) last_queued_ = status.queued;
+  Entry& entry = by_line_[status.line];
+  entry = {status.state, status.tries, status.restarts, status.ends_script, status.written, status.started};
+  if (!status.commit.empty()) entry.code = &*codes_.emplace(status.commit, status.changes).first;
+  if (detail_ == Detail::whole) entry.whole = std::make_unique<store::Status>(std::move(status));
 }
 
 std::vector<std::size_t> SweepProgress::catch_up(const SubmittedJob& sweep) {
@@ -22,7 +31,7 @@ std::vector<std::size_t> SweepProgress::catch_up(const SubmittedJob& sweep) {
     has_jobs_result = status->line == 0 && store::is_final(status->state);
     if (status->line == 0) return true;
     lines.push_back(status->line);
-    by_line_[lines.back()] = std::move(*status);
+    take_in(std::move(*status));
     return true;
   };
 
@@ -59,7 +68,15 @@ config::ListedCommand SweepProgress::find_command(std::size_t line) const {
 std::optional<store::Status> SweepProgress::written_of(std::size_t line) const {
   const auto found = by_line_.find(line);
   if (found == by_line_.end()) return std::nullopt;
-  return found->second;
+  const Entry& entry = found->second;
+  if (entry.whole) return *entry.whole;
+  return store::Status{.state = entry.state,
+                       .line = line,
+                       .written = entry.written,
+                       .started = entry.started,
+                       .tries = entry.tries,
+                       .restarts = entry.restarts,
+                       .ends_script = entry.ends_script};
 }
 
 store::Status SweepProgress::status_of(std::size_t line) const {
@@ -69,7 +86,8 @@ store::Status SweepProgress::status_of(std::size_t line) const {
   if (!store::is_final(sweeps_state_)) return status;
 
   if (status.state == State::running) {
-    status.state = State::lost;
+    const bool was_ended_with_it = sweeps_state_ == State::cancelled || sweeps_state_ == State::timed_out;
+    status.state = was_ended_with_it ? sweeps_state_ : State::lost;
     status.cause = "it was running when its sweep ended";
   } else {
     const bool shares_the_end = sweeps_state_ == State::lost || sweeps_state_ == State::cancelled;
@@ -84,6 +102,15 @@ ledger::SweepCounts SweepProgress::count() const {
   commands_.for_each(
       [&](const config::ListedCommand& command) { count_command(status_of(command.line), counts); });
   return counts;
+}
+
+void SweepProgress::describe_code(store::Status& sweep) const {
+  std::set<const Code*> seen;
+  for (const auto& [line, entry] : by_line_) {
+    if (entry.code != nullptr) seen.insert(entry.code);
+  }
+  sweep.versions = static_cast<int>(seen.size());
+  if (seen.size() == 1) std::tie(sweep.commit, sweep.changes) = **seen.begin();
 }
 
 bool has_failed(const store::Status& command) {

@@ -19,9 +19,14 @@ void for_each_field(auto& job, auto visit) {
   visit("submitted", job.submitted);
   visit("name", job.extras.name);
   visit("after", job.extras.after);
+  visit("after_any", job.extras.after_any);
+  visit("resumable", job.extras.resumable);
   visit("retries", job.extras.retries);
   visit("on_end", job.extras.on_end);
   visit("word", job.command);
+  visit("input", job.input);
+  visit("sandbox", job.sandbox);
+  visit("nested", job.is_nested);
   visit("folder", job.folder);
   visit("umask", job.umask);
 
@@ -46,6 +51,15 @@ void for_each_field(auto& job, auto visit) {
   visit("tmp-dir", options.workspace.lasting_folder);
   visit("opencl", options.opencl_place);
 
+  if (job.script) {
+    visit("script", job.script->path);
+    visit("script_word", job.script->word);
+    visit("script_copy", job.script->checksum);
+  }
+  if (job.booked) {
+    visit("booked", job.booked->start);
+    visit("boot", job.booked->boot);
+  }
   if (!job.sweep) return;
   visit("sweep", job.sweep->name);
   visit("file", job.sweep->file);
@@ -109,6 +123,8 @@ void read_field(Description& job, std::string_view field) {
   const std::string_view key = field.substr(0, field.find('='));
   const std::string_view text = field.substr(std::min(key.size() + 1, field.size()));
   if (key == "sweep") job.sweep.emplace();
+  if (key == "script") job.script.emplace();
+  if (key == "booked") job.booked.emplace();
   for_each_field(job, [&](std::string_view name, auto& value) {
     if (name == key) read(text, value);
   });
@@ -179,8 +195,10 @@ Description decode(std::string_view text, Reading reading) {
   } catch (const sys::Error& error) {
     throw sys::Error(format("{}: {}", kDamagedDescription, error.what()));
   }
-  const bool names_ids = grant::is_job_id(job.id) && std::ranges::all_of(job.extras.after, grant::is_job_id);
-  const bool has_work = job.sweep || !job.command.empty();
+  const bool names_ids =
+      grant::is_job_id(job.id) && std::ranges::all_of(job.extras.prerequisites(), grant::is_job_id);
+  const bool has_work =
+      job.sweep || job.booked || std::ssize(job.command) > (job.script ? job.script->word : 0);
   if (!names_ids || !has_work) throw sys::Error(kDamagedDescription);
   return job;
 }

@@ -21,8 +21,29 @@ struct SweepSource {
 struct Extras {
   std::optional<std::string> name;
   Strings after;
+  Strings after_any;
   int retries = 0;
+  bool resumable = false;
   std::optional<std::string> on_end;
+
+  [[nodiscard]] Strings prerequisites() const {
+    Strings all = after;
+    sys::append(all, after_any);
+    return all;
+  }
+};
+
+// The shell script that the command names, of which the job's folder has a copy.
+struct KeptScript {
+  std::string path;
+  int word = 0;  // of the command
+  std::string checksum;
+};
+
+// A booking is described as a job without a command.
+struct BookedTime {
+  std::int64_t start = 0;  // seconds since 1970
+  std::string boot;        // in which it was last posted
 };
 
 struct Description {
@@ -33,6 +54,11 @@ struct Description {
   plan::Options options;
   Strings command;
   std::optional<SweepSource> sweep;
+  std::optional<KeptScript> script;
+  std::optional<std::string> input;  // its checksum
+  std::optional<BookedTime> booked;
+  std::optional<std::string> sandbox;  // the name of its confinement
+  bool is_nested = false;              // it was submitted inside another job, or a scheduler's
   std::string folder;
   mode_t umask = 0;
   sys::Environment environment;

@@ -28,25 +28,38 @@ void write_new_file(const std::string& path, std::string_view content) {
 }
 
 std::string read_whole(const std::string& path, const char* if_missing) {
-  constexpr std::size_t kLargest = 64 << 20;
   const sys::Fd file = sys::open_file(path, O_RDONLY | O_NONBLOCK);
   if (!file && errno == ENOENT) throw sys::Error(if_missing);
-  auto text = file ? sys::read_all(file.get(), kLargest) : std::nullopt;
+  auto text = file ? sys::read_all(file.get(), kLargestAttachment) : std::nullopt;
   if (!text) sys::throw_errno("read " + path);
   return std::move(*text);
+}
+
+std::string read_checked(const std::string& path, const std::optional<std::string>& checksum,
+                         const char* if_damaged) {
+  std::string text = read_whole(path, if_damaged);
+  if (checksum && checksum != sys::fingerprint(text)) throw sys::Error(if_damaged);
+  return text;
 }
 
 }  // namespace
 
 JobFolder JobFolder::write_draft(const std::string& jobs, Description description,
-                                 const config::CommandList* commands) {
+                                 const Attachments& attachments) {
   JobFolder draft(format("{}/draft-{}", jobs, description.id));
   if (mkdir(draft.path_.c_str(), S_IRWXU) != 0) sys::throw_errno("store the job in " + jobs);
   try {
-    if (commands != nullptr && description.sweep) {
-      const std::string text = commands->pack();
-      description.sweep->checksum = sys::fingerprint(text);
-      write_new_file(draft.path_ + "/commands", text);
+    if (attachments.commands && description.sweep) {
+      description.sweep->checksum = sys::fingerprint(*attachments.commands);
+      write_new_file(draft.path_ + "/commands", *attachments.commands);
+    }
+    if (attachments.script && description.script) {
+      description.script->checksum = sys::fingerprint(*attachments.script);
+      write_new_file(draft.script_path(*description.script), *attachments.script);
+    }
+    if (attachments.input) {
+      description.input = sys::fingerprint(*attachments.input);
+      write_new_file(draft.path_ + "/input", *attachments.input);
     }
     write_new_file(draft.path_ + "/description", encode(description));
     write_new_file(draft.log(), "");
@@ -55,6 +68,14 @@ JobFolder JobFolder::write_draft(const std::string& jobs, Description descriptio
     throw;
   }
   return draft;
+}
+
+void JobFolder::amend(Description description, const std::optional<std::string>& script) const {
+  if (script && description.script) {
+    description.script->checksum = sys::fingerprint(*script);
+    sys::replace_file(script_path(*description.script), *script, 0600);
+  }
+  sys::replace_file(path_ + "/description", encode(description), 0600);
 }
 
 void JobFolder::publish(const std::string& id) {
@@ -72,9 +93,29 @@ Description JobFolder::read_description(Reading reading) const {
 }
 
 config::CommandList JobFolder::read_commands(const SweepSource& sweep) const {
-  std::string text = read_whole(path_ + "/commands", config::kDamagedList);
-  if (sweep.checksum && sweep.checksum != sys::fingerprint(text)) throw sys::Error(config::kDamagedList);
-  return config::CommandList::unpack(std::move(text));
+  return config::CommandList::unpack(read_checked(path_ + "/commands", sweep.checksum, config::kDamagedList));
+}
+
+std::string JobFolder::check_script(const KeptScript& script) const {
+  read_checked(script_path(script), script.checksum, "the copy of its script is damaged");
+  return script_path(script);
+}
+
+std::string JobFolder::check_input(const std::string& checksum) const {
+  read_checked(path_ + "/input", checksum, "the copy of its input is damaged");
+  return path_ + "/input";
+}
+
+std::string JobFolder::mark_path(Mark mark, int run) const {
+  return format("{}/{}.{}", path_, mark == Mark::awaited ? "awaited" : "given-up", run);
+}
+
+void JobFolder::mark(Mark mark, int run) const {
+  sys::open_file(mark_path(mark, run), O_WRONLY | O_CREAT, 0600);
+}
+
+std::optional<double> JobFolder::time_of(Mark mark, int run) const {
+  return sys::time_of_change(mark_path(mark, run));
 }
 
 int JobFolder::count_runs() const {
@@ -108,7 +149,7 @@ Run JobFolder::read_last_run() const {
 
 void JobFolder::claim(int run, const Status& first) const {
   // Enough for a job that is blocked now to start and end on a full disk.
-  constexpr std::size_t kLinesToCome = 6;
+  constexpr std::size_t kLinesToCome = 9;
   const std::string draft = format("{}/claim-{}", path_, ledger::new_job_id());
   try {
     Journal lines(draft);

@@ -13,6 +13,21 @@ struct Run {
   Soundness soundness = Soundness::whole;  // of its journal
 };
 
+constexpr std::size_t kLargestAttachment = 64 << 20;
+
+// What is stored beside a description, which has the checksums.
+struct Attachments {
+  std::optional<std::string> commands;
+  std::optional<std::string> script;
+  std::optional<std::string> input;
+};
+
+// What the owner is known to have seen of a run.
+enum class Mark {
+  awaited,   // `wait` has told that it did not succeed
+  given_up,  // `jobs` has shown it as lost, so the next reboot must not bring it back
+};
+
 // The folder of one submitted job.
 //
 // It is made whole under a draft's name, and renamed to the job's id by its runner. So a crash leaves no job,
@@ -24,7 +39,9 @@ class JobFolder {
   explicit JobFolder(std::string path) : path_(std::move(path)) {}
   // In the folder of all jobs. Nothing is left of it if it throws.
   static JobFolder write_draft(const std::string& jobs, Description description,
-                               const config::CommandList* commands);
+                               const Attachments& attachments);
+  // For a rerun, with other options or another script. Readers see the old description or the new.
+  void amend(Description description, const std::optional<std::string>& script) const;
   void publish(const std::string& id);
 
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -39,6 +56,13 @@ class JobFolder {
   [[nodiscard]] Description read_description(Reading reading) const;
   // Throws if they are damaged.
   [[nodiscard]] config::CommandList read_commands(const SweepSource& sweep) const;
+  // These return the file's path, and throw if it is damaged.
+  [[nodiscard]] std::string check_script(const KeptScript& script) const;
+  [[nodiscard]] std::string check_input(const std::string& checksum) const;
+  // A mark that cannot be written is left out.
+  void mark(Mark mark, int run) const;
+  [[nodiscard]] std::optional<double> time_of(Mark mark, int run) const;
+  [[nodiscard]] bool has_mark(Mark mark, int run) const { return time_of(mark, run).has_value(); }
   // Throws if it has none that can be read.
   [[nodiscard]] Run read_last_run() const;
   // Throws if that run has been started already.
@@ -48,6 +72,11 @@ class JobFolder {
   [[nodiscard]] int count_runs() const;
 
  private:
+  [[nodiscard]] std::string script_path(const KeptScript& script) const {
+    return path_ + "/script-" + script.checksum;
+  }
+  [[nodiscard]] std::string mark_path(Mark mark, int run) const;
+
   std::string path_;
 };
 

@@ -77,17 +77,20 @@ void ResultsFile::add(Status status) {
   journal_.add(std::move(status));
 }
 
+PastResults::PastResults(const std::string& working_folder)
+    : working_folder_(sys::fingerprint(working_folder)) {}
+
 // Within one file the last line counts, even if the date was set back.
 Soundness PastResults::add_lines(const std::string& path,
                                  const std::function<std::optional<Status>(std::string_view)>& decode) {
-  const std::string here = name_working_folder();
   std::map<std::string, Result> last;
   off_t offset = 0;
   const Soundness soundness = read_journal(path, offset, [&](std::string_view line) {
     const auto status = decode(line);
     if (!status || status->key.empty()) return status.has_value();
-    if (status->folder.empty() || status->folder == here) {
-      last[status->key] = {status->state, status->written};
+    if (status->folder.empty() || status->folder == working_folder_) {
+      // To skip a line that has ended its script would let the later ones run.
+      last[status->key] = {status->ends_script ? State::failed : status->state, status->written};
     } else if (status->state == State::succeeded) {
       has_successes_elsewhere_ = true;
     }
@@ -103,13 +106,11 @@ void PastResults::add_journal(const std::string& path) { add_lines(path, decode_
 
 void PastResults::add_results_in(const std::string& folder) {
   const std::string path = folder + "/results";
-  struct stat facts {};
-  if (stat(path.c_str(), &facts) != 0) return;
+  const auto changed = sys::time_of_change(path);
+  if (!changed) return;
   const bool has_room = read_heading(sys::open_input(path).get(), path) == kHeading;
-  const double changed =
-      static_cast<double>(facts.st_mtim.tv_sec) + static_cast<double>(facts.st_mtim.tv_nsec) / 1e9;
   const Soundness soundness = add_lines(path, [&](std::string_view line) {
-    return line.starts_with('{') ? decode_status(line) : decode_first_version(line, changed);
+    return line.starts_with('{') ? decode_status(line) : decode_first_version(line, *changed);
   });
   if (has_room && soundness != Soundness::whole)
     throw sys::Error(format("{} is damaged", path),
@@ -118,7 +119,8 @@ void PastResults::add_results_in(const std::string& folder) {
 
 Status PastResults::status_of(const std::string& key) const {
   const auto found = by_key_.find(key);
-  return found == by_key_.end() ? Status{} : Status{found->second.state};
+  return found == by_key_.end() ? Status{}
+                                : Status{.state = found->second.state, .written = found->second.written};
 }
 
 }  // namespace gpuden::store

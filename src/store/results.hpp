@@ -25,9 +25,11 @@ class ResultsFile {
   Journal journal_;
 };
 
-// How commands have last fared in this working folder, by their keys.
+// How commands have last fared in one working folder, by their keys.
 class PastResults {
  public:
+  explicit PastResults(const std::string& working_folder);
+
   // Each adds what one sweep or one folder of logs knows.
   void add_journal(const std::string& path);
   void add_results_in(const std::string& folder);
@@ -44,6 +46,7 @@ class PastResults {
   Soundness add_lines(const std::string& path,
                       const std::function<std::optional<Status>(std::string_view)>& decode);
 
+  std::string working_folder_;  // its hash
   std::map<std::string, Result> by_key_;
   bool has_successes_elsewhere_ = false;
 };

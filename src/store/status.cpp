@@ -13,10 +13,19 @@ NLOHMANN_JSON_SERIALIZE_ENUM(State, {{State::blocked, "blocked"},
                                      {State::timed_out, "timed_out"},
                                      {State::skipped, "skipped"},
                                      {State::lost, "lost"}})
+GPUDEN_JSON_FIELDS(Usage, gpu_seconds, cpu_seconds, peak_memory)
 GPUDEN_JSON_FIELDS(Status, written, exit_code, cause, line, key, folder, host, boot, network, started, ended,
-                   tries, awaits_on_end)
+                   tries, awaits_on_end, restarts, gpus, commit, changes, versions, usage, ends_script,
+                   comes_back, queued, limit)
 
 std::string name_of(State state) { return Json(state); }
+
+void copy_start(const Status& from, Status& to) {
+  to.started = from.started;
+  to.gpus = from.gpus;
+  to.commit = from.commit;
+  to.changes = from.changes;
+}
 
 std::string encode(Status status) {
   // So that a line always fits the room that its journal keeps.

@@ -13,6 +13,13 @@ enum class State { blocked, waiting, running, succeeded, failed, cancelled, time
 std::string name_of(State state);
 inline bool is_final(State state) { return state >= State::succeeded; }
 
+// Of all tries of one run.
+struct Usage {
+  double gpu_seconds = 0;
+  double cpu_seconds = 0;
+  std::uint64_t peak_memory = 0;  // of its largest process, in bytes
+};
+
 // Times are in seconds since 1970.
 struct Status {
   State state = State::waiting;
@@ -30,7 +37,23 @@ struct Status {
   int tries = 0;
   std::optional<ledger::SweepCounts> counts;  // of a sweep that has ended
   bool awaits_on_end = false;
+
+  int restarts = 0;  // those of its tries that followed a stop of a resumable job
+  std::vector<int> gpus;
+  std::string commit;
+  std::string changes;  // a hash of what differed from that commit; empty if nothing did
+  int versions = 0;     // of the code, among a sweep's commands
+  std::optional<Usage> usage;
+  bool ends_script = false;  // no later line was to run
+
+  // What a job needs to come back after a reboot.
+  bool comes_back = false;
+  std::optional<double> queued;
+  std::optional<sys::Duration> limit;  // if it was extended
 };
+
+// When it started, on which GPUs, and with which code.
+void copy_start(const Status& from, Status& to);
 
 // One line of JSON, without its end.
 std::string encode(Status status);

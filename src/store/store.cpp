@@ -51,9 +51,9 @@ bool Store::has(std::string_view id) const {
   return grant::is_job_id(id) && sys::exists(folder_of(id).path());
 }
 
-JobFolder Store::write_draft(const Description& description, const config::CommandList* commands) const {
+JobFolder Store::write_draft(const Description& description, const Attachments& attachments) const {
   history::make_own_folder(path_);
-  return JobFolder::write_draft(path_, description, commands);
+  return JobFolder::write_draft(path_, description, attachments);
 }
 
 Strings Store::find_untouched(sys::Duration length) const {

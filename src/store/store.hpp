@@ -14,12 +14,12 @@ class Store {
   explicit Store(const sys::Environment& environment);
   static bool has_a_place(const sys::Environment& environment);
 
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] Strings ids() const;
   [[nodiscard]] JobFolder folder_of(std::string_view id) const;
   [[nodiscard]] bool has(std::string_view id) const;
 
-  [[nodiscard]] JobFolder write_draft(const Description& description,
-                                      const config::CommandList* commands) const;
+  [[nodiscard]] JobFolder write_draft(const Description& description, const Attachments& attachments) const;
 
   // It is gone at once, however far the removal gets. A draft that has just been published stays whole.
   void discard(const JobFolder& folder, std::string_view id) const;

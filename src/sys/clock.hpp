@@ -40,15 +40,19 @@ inline double seconds_in(Duration span) { return std::chrono::duration<double>(s
 // For people and files. Unlike Clock, it moves when someone sets the date.
 inline double seconds_since_1970() { return seconds_in(std::chrono::system_clock::now().time_since_epoch()); }
 
-// As the date stands now.
+// These convert as the date stands now.
+inline double to_exact_date(Time time) { return seconds_since_1970() + seconds_in(time - Clock::now()); }
+
 inline time_t to_date(Time time) {
-  const std::chrono::duration<double> date(seconds_since_1970() + seconds_in(time - Clock::now()));
-  return std::chrono::round<std::chrono::seconds>(date).count();
+  return std::chrono::round<std::chrono::seconds>(std::chrono::duration<double>(to_exact_date(time))).count();
 }
 
-inline Time from_date(time_t date) {
-  return Clock::now() + (std::chrono::seconds(date) - std::chrono::system_clock::now().time_since_epoch());
+inline Time from_exact_date(double date) {
+  return Clock::now() +
+         std::chrono::round<Duration>(std::chrono::duration<double>(date - seconds_since_1970()));
 }
+
+inline Time from_date(time_t date) { return from_exact_date(static_cast<double>(date)); }
 
 inline timespec to_timespec(Duration span) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(span);

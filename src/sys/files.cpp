@@ -105,6 +105,19 @@ std::optional<std::string> read_user_file(const std::string& path, std::size_t l
   return read_text(file.get(), path, limit);
 }
 
+std::optional<double> time_of_change(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return static_cast<double>(status.st_mtim.tv_sec) + static_cast<double>(status.st_mtim.tv_nsec) / 1e9;
+}
+
+std::string read_small_file(const std::string& path) {
+  constexpr off_t kLargest = 256 << 10;
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > kLargest) return "";
+  return read_file(path).value_or("");
+}
+
 std::string read_user_list(const std::string& path) {
   return read_text(open_input(path).get(), path == "-" ? "standard input" : path, 16 * kLargestFile);
 }

@@ -19,6 +19,8 @@ std::optional<std::string> read_all(int fd, std::size_t limit);
 std::optional<std::string> read_file(const std::string& path);
 // The same in one read, for those that the kernel makes whole and under 4 KiB.
 std::optional<std::string> read_value(const std::string& path);
+// Empty unless it is a small regular file: reading a pipe would take someone's input.
+std::string read_small_file(const std::string& path);
 // For files that people write: nothing if absent, and an error for anything but a small, readable file.
 std::optional<std::string> read_user_file(const std::string& path, std::size_t limit = 1 << 20);
 // The same for a list, which may also be a pipe, or "-" for standard input.
@@ -39,6 +41,8 @@ void write_file(const std::string& path, std::string_view content);
 void replace_file(const std::string& path, std::string_view content, mode_t mode = 0644);
 std::optional<std::string> read_link(const std::string& path);
 bool exists(const std::string& path);
+// In seconds since 1970. Nothing if it does not exist.
+std::optional<double> time_of_change(const std::string& path);
 
 struct DirectoryEntry {
   std::string name;

@@ -56,6 +56,15 @@ std::vector<std::string_view> words(std::string_view text) {
   return found;
 }
 
+bool is_one_of(std::string_view word, std::string_view choices) {
+  while (!choices.empty()) {
+    const std::string_view choice = choices.substr(0, choices.find(' '));
+    if (choice == word) return true;
+    choices.remove_prefix(std::min(choice.size() + 1, choices.size()));
+  }
+  return false;
+}
+
 std::string lower(std::string_view text) {
   std::string lowered(text);
   for (char& letter : lowered) {

@@ -51,9 +51,8 @@ bool contains(const Range& range, const Value& value) {
   return std::find(range.begin(), range.end(), value) != range.end();
 }
 
-inline bool is_one_of(std::string_view word, std::string_view choices) {
-  return contains(words(choices), word);
-}
+// The choices are parted by spaces.
+bool is_one_of(std::string_view word, std::string_view choices);
 
 template <typename Item>
 void append(std::vector<Item>& items, auto more) {

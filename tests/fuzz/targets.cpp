@@ -128,7 +128,7 @@ void selectors(std::string_view input) {
   allowing_refusal([&] { config::format_size(config::parse_size(line)); });
   allowing_refusal([&] { require(config::parse_duration(line) >= sys::Duration{}); });
   allowing_refusal([&] {
-    const config::CommandList list = config::parse_command_list(input);
+    const config::CommandList list = config::parse_command_list(input).commands;
     list.for_each([](const auto& command) { require(!sys::contains(command.program(), '=')); });
     require(config::CommandList::unpack(list.pack()).size() == list.size());
   });
@@ -210,7 +210,7 @@ void snapshots(std::string_view input) {
 
 // A job's, and the history.
 void logs(std::string_view input) {
-  diagnose::summarise(diagnose::read_log(in_memory(input).get()));
+  diagnose::summarise_job(in_memory(input).get());
   history::Summariser summariser({{"", 0, 86400}, {"", 86400, 172800}});
   for (const auto line : sys::split(input, '\n')) {
     const auto entry = history::parse_line(line);

@@ -9,12 +9,13 @@ import signal
 import subprocess
 import sys
 import tempfile
+import uuid
 from pathlib import Path
 
 from . import nvidia
 from .cards import describe, place
 from .others import describe_others
-from .process import Process, children, descendants, pid_inside, state
+from .process import Process, children, descendants, pid_inside, state, wait_until
 
 ROOT = 0
 USERS = range(2001, 2009)  # named user1 to user8
@@ -246,6 +247,15 @@ class PretendHost(Host):
         for pid in self.residents():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
+
+    def reboot(self, first_signal=signal.SIGKILL):
+        """Every process ends, and the boot has another id."""
+        for sent in (signal.SIGSTOP, first_signal, signal.SIGCONT):
+            self.signal_all(sent)
+        wait_until(lambda: not self.residents())
+        boot = uuid.uuid4()
+        self.write(f"/mnt/{boot}", f"{boot}\n")
+        assert self.run(f"mount --bind /mnt/{boot} /proc/sys/kernel/random/boot_id", user=ROOT).returncode == 0
 
     def close(self):
         if self.holder.returncode is not None:

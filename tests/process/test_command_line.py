@@ -22,7 +22,6 @@ from pretend.process import read_until
         ("run --time 1:30 true", 125, "1:30:00"),
         ("run --time 0 true", 125, "no time"),
         ("run --fence on true", 125, "require"),
-        ("run --json true", 125, "--dry-run"),
         ("run -n " + "x" * 201, 125, "200"),
     ],
     ids=lambda value: str(value)[:24],

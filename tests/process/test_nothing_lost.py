@@ -93,7 +93,7 @@ def test_a_job_that_outlives_its_gpuden_processes_counts_as_running_and_is_not_s
 
 
 @pytest.mark.parametrize("first_signal", [signal.SIGKILL, signal.SIGTERM])
-def test_after_a_reboot_jobs_are_lost_and_can_be_rerun(me, first_signal):
+def test_jobs_whose_processes_are_all_ended_are_lost_and_can_be_rerun(me, first_signal):
     sweep = me.sweep(["echo a >>ran", "wait", f"{gate()}; echo b >>ran", "wait", "echo c >>ran"])
     me.reaches(f"{sweep}.3", "running")
     running = me.submit(f"trap 'exit 0' TERM; {gate()}")

@@ -208,7 +208,7 @@ def test_a_line_that_a_crash_has_torn_is_no_damage(host):
     assert me.wait(job) == 0
     journal = me.folder(job) / "run.1"
     journal.write_bytes(journal.read_bytes().rstrip(b" ")[:-7] + b" " * 4000)
-    assert "rebooted" in me.job(job)["cause"]
+    assert "processes were killed" in me.job(job)["cause"]
     assert me.gpuden("rerun --failed").returncode == me.wait(job) == 0 and me.lines("ran") == ["a", "a"]
 
 

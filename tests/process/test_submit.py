@@ -146,15 +146,16 @@ def test_cancel_all_ends_only_ones_own_jobs_and_no_reservation(make_host):
     assert other.poll() is None and reservation in [job["id"] for job in me.host.status()["jobs"]]
 
 
-def test_a_name_means_the_unfinished_job_or_the_latest_and_doubt_is_an_error(me):
-    me.wait(me.submit("exit 1", "--name a"), me.submit("exit 2", "--name a"))
+def test_a_name_means_the_one_unfinished_job_or_else_the_latest(me):
+    for code in (1, 2):
+        me.wait(me.submit(f"exit {code}", "--name a"))
     assert me.wait("a") == 2
-    both = [me.submit(gate(), "--name a") for _ in range(2)]
-    refused = me.gpuden("cancel a")
-    assert refused.returncode == 2 and all(job in refused.err for job in both)
-    assert me.gpuden("cancel", both[1].upper()[:6]).returncode == 0
-    assert "has ended: cancelled" in me.gpuden("cancel", both[1]).err
+    job = me.submit(gate(), "--name a")
+    refused = me.gpuden("submit --name a true")
+    assert refused.returncode == 125 and job in refused.err and len(me.jobs()) == 3
     assert "has not ended" in me.gpuden("rerun a").err
+    assert me.gpuden("cancel", job.upper()[:6]).returncode == 0
+    assert "has ended: cancelled" in me.gpuden("cancel a").err
 
 
 @pytest.mark.root
@@ -206,26 +207,6 @@ def test_work_that_tmux_would_lose_or_take_outside_the_lease_is_refused(host, tm
     handed_over = host.run(f"gpuden run -G 1 --wait-all {work}")
     assert handed_over.returncode == 125 and "outside the lease" in handed_over.err
     assert host.path("/tmp/seen").read_text() == "[1]\n"
-
-
-@pytest.mark.parametrize(
-    ("excluded", "only", "all_are_killed", "warns"),
-    [
-        ("0", "0", "false", False),
-        ("0", "0", "true", True),
-        ('2 "root" "user1"', "0", "true", False),
-        ("0", '1 "user10"', "true", False),
-        ("0", '1 "user1"', "false", True),
-    ],
-)
-def test_whatever_logind_would_kill_and_cannot_be_moved_draws_a_warning(me, excluded, only, all_are_killed, warns):
-    """tests/vm has the move to the user's own systemd."""
-    me.host.sh("mount -t tmpfs none /run; mkdir -p /run/systemd/seats", user=ROOT)
-    answer = f"as {excluded}\nas {only}\nb {all_are_killed}"
-    me.host.write("/mnt/bin/busctl", f"#!/bin/sh\necho '{answer}'\n", 0o755)
-    for words in ("submit true", "reserve -t 1h", "reserve -t 1h --at +2h"):
-        done = me.gpuden(words)
-        assert done.returncode == 0 and ("loginctl enable-linger" in done.err) == warns, words
 
 
 def test_only_its_owner_can_read_a_stored_job_under_any_umask(me):

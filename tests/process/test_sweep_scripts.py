@@ -19,6 +19,8 @@ def host(make_host):
     host = make_host(4)
     host.write("/mnt/bin/train", TRAIN, 0o755)
     host.write("/tmp/settings.sh", "export LR=7\n")
+    host.write("/tmp/dated.sh", "export RUN=$(date +%s)\n")
+    host.write("/tmp/masked.sh", "CUDA_VISIBLE_DEVICES=$1 train\n")
     return host
 
 
@@ -84,7 +86,7 @@ def test_a_line_moves_off_a_gpu_that_someone_has(host):
         "rates=(5\n  7)\nexport LR=${rates[1]}",
         "if [ -d /tmp ]; then\n  export LR=7\nfi",
         "function train() {\n  LR=7 command train $1\n}",
-        "#!/usr/bin/env bash\n#SBATCH --gres=gpu:1\nset -euo pipefail\nexport LR=$((3 + 4))",
+        "#!/usr/bin/env bash\nset -euo pipefail\nexport LR=$((3 + 4))",
     ],
 )
 def test_set_up_reaches_the_later_lines(host, set_up):
@@ -100,7 +102,17 @@ def test_no_command_runs_in_the_wrong_folder(host):
     assert each(host, "cd /missing\ntrain a\n").returncode == 1 and ran(host) == []
 
 
-@pytest.mark.parametrize("text", ["{0} &\n{0} &\nwait\ntrain last", "{0} &\n{0} &\nwait $!\ntrain last"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{0} &\n{0} &\nwait\ntrain last",
+        "{0} &\nwait $!\ntrain last",
+        "{0} &\n{0} &\nwait; train last",
+        "{0} & a=$!\n{0} &\nb=$!\nwait $a\nwait $b\ntrain last",
+        "{0} &\np+=($!)\n{0} &\np+=($!)\nfor i in ${{p[@]}}; do\n wait $i\ndone\ntrain last",
+        "{0} &\n{0} & wait\ntrain last",
+    ],
+)
 def test_wait_waits(host, text):
     assert run(host, text.format("sleep 0.2 && train first"))[-1][0] == "last"
 
@@ -110,12 +122,119 @@ def test_a_line_in_the_foreground_ends_before_those_in_the_background_start(host
 
 
 def test_set_e_stops_the_sweep_and_the_rest_is_not_called_done(host):
-    host.running("-g 4")
-    fails_once_the_next_waits = "until gpuden status --json | grep -q waiting; do sleep 0.02; done; exit 3"
-    host.write("/mnt/bin/check", f"#!/bin/sh\n{fails_once_the_next_waits}\n", 0o755)
-    job = each(host, "#!/bin/bash\nset -e\nCUDA_VISIBLE_DEVICES= check\ntrain a\ntrain b\n")
+    job = each(host, "#!/bin/bash\nset -e\nsh -c 'exit 3'\ntrain a\ntrain b\n")
     assert job.returncode == 1 and "0 succeeded, 1 failed, 2 not finished" in job.out and "set -e" in job.out
     assert ran(host) == []
+
+
+AS_BASH_WOULD = [
+    "#!/bin/bash\nslow a\ntrain b",
+    "export LR=1\nslow a\ntrain b",
+    "echo training\nslow a\ntrain b",
+    "slow a\ncp ran copy\ntrain b $(wc -l <copy)",
+    "#!/bin/bash -e\nfails a\ntrain b",
+    "#!/bin/bash -e\nfails a; train b\ntrain c",
+    "set -e\nfails a && train b\ntrain c",
+    "set -e\n! train a\ntrain b",
+    "set -eo pipefail\nfails a | cat\ntrain b",
+    "set -u\ntrain $NOTHING\ntrain b",
+    "#!/bin/bash\nfails a || exit 1\ntrain b",
+    "#!/bin/bash\nfails a\ntrain b",
+    "#!/bin/bash\n(exit 1)\ntrain b",
+    "#!/bin/bash\ntrain a\n[ -e ran ] && exit 0\ntrain b",
+    "#!/bin/bash\nexec train a\ntrain b",
+    "#!/bin/bash\ntrain a\nexit\ntrain b",
+    '#!/bin/bash\nif [ -z "$1" ]; then\n  exit\nelse\n  LR=$1\nfi\ntrain a &\ntrain b &',
+    "#!/bin/bash\nmkdir d\ncd d && train a\ntrain b; cd ..\ntrain c",
+    "#!/bin/bash\nexport LR=3; train a\ntrain b",
+    "#!/bin/bash\nfor s in 1 2; do\n  train $s\ndone\nfor s in 3 4; do\n  fails $s\ndone\ntrain c",
+    "#!/bin/bash\nfor d in x y; do\n  mkdir -p $d\ndone\nrmdir x\ntrain $(ls -d x y)",
+    'cd "$(dirname "${BASH_SOURCE[0]}")/../var"\ntrain a\ntrain b',
+    "f() { export LR=$1; }\nf 4\ntrain a\nf 5\ntrain b",
+    "f(){ train $1; }; f a",
+    "#!/bin/bash\nX=$(train a; echo 1)\ntrain b",
+    "echo 1 >n\nN=$(cat n)\ntrain $N",
+    "set -e\nfails a &\npid=$!\nwait $pid\ntrain b",
+    "set -e\nfails a &\nwait\ntrain b",
+    "#!/bin/bash\nif [[ -n a && -n b || ( -z c ) ]]; then LR=2; fi\nexport LR\ntrain a\ntrain b",
+    "#!/bin/bash\ncase ${MODE:-x} in\n  x) export LR=5;;\n  *) export LR=6;;\nesac\ntrain a\ntrain b",
+]
+
+
+@pytest.mark.parametrize("text", AS_BASH_WOULD)
+def test_a_script_runs_what_bash_would_in_the_same_order_folder_and_environment(host, text):
+    note = 'echo "$* $LR ${PWD#$HOME}" >>~/ran'
+    for name, script in {"train": note, "slow": f"sleep 0.2; {note}", "fails": f"{note}; exit 3"}.items():
+        host.write(f"/mnt/bin/{name}", f"#!/bin/sh\n{script}\n", 0o755)
+    host.write("/tmp/list", text)
+    for way, command in {"bash": "bash" + " -e" * text.startswith("#!/bin/bash -e"), "each": "gpuden each"}.items():
+        done = host.sh(f"mkdir ~; cd; touch ran; {command} /tmp/list", env={"HOME": f"/tmp/{way}"})
+        assert "succeeded" in done.out or way == "bash", done.err
+    assert host.path("/tmp/each/ran").read_text() == host.path("/tmp/bash/ran").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ('for s in 3 0; do\n  sh -c "exit $s"\ndone', 1),
+        ("n=0\nwhile [ $n = 0 ]; do\n  ((n++))\n  train $n\ndone", 0),
+        ("#!/bin/sh\n[ -e /missing ] && train a\ntrain b", 0),
+        ("#!/bin/sh\ntrain a && exit 0\ntrain b", 0),
+        ("#!/bin/sh\ntrain a\nexit 2\ntrain b", 1),
+    ],
+)
+def test_a_script_succeeds_only_if_no_program_in_it_has_failed(host, text, code):
+    assert each(host, text).returncode == code
+
+
+def test_resume_does_not_pass_a_line_that_has_ended_the_script(host):
+    for _ in range(2):
+        assert run(host, "#!/bin/sh\n[ -d /tmp ] && exit 0\ntrain a\n", "--resume") == []
+
+
+def test_a_file_named_sh_is_a_script_and_the_first_lines_say_what_will_run(host):
+    host.write("/tmp/a.sh", "train a\nCUDA_VISIBLE_DEVICES=0,1 train b\n")
+    host.write("/tmp/b", "train a &\nwait\nmkdir /tmp/x\n")
+    told = host.run("gpuden each /tmp/a.sh").err.splitlines()
+    assert "in order" in told[0] and told[3].split() == ["2", "2", "GPUs", "after", "line", "1", "train", "b"]
+    plan = host.run("gpuden each --dry-run --json /tmp/b").json
+    assert [(each["gpus"], each["starts"]) for each in plan["commands"]] == [(1, "at once"), (0, "after all above")]
+    assert "after all above" in host.run("gpuden each --dry-run /tmp/b").out and not host.path("/tmp/x").exists()
+
+
+@pytest.mark.parametrize(
+    "line", ["sleep 0 &\nwait", "ls / | head -1", "say() { echo $1; }\nsay a", "echo $(date) >/tmp/f"]
+)
+def test_a_line_that_does_no_work_waits_for_no_gpu(host, line):
+    host.running("-g 4")
+    assert each(host, f"#!/bin/bash\n{line}\n", "--no-wait").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CUDA_VISIBLE_DEVICES= true && train x",
+        "if false; then export CUDA_VISIBLE_DEVICES=; fi\ntrain x",
+        "GPU=${1:-0}\nCUDA_VISIBLE_DEVICES=$GPU train x",
+        "echo $(train x) >/dev/null\ntrue",
+        "cat() { train $1; }\ncat x",
+        "echo train x | sh",
+        "cd /tmp\nmake -s -f /tmp/settings.sh --eval 'a:;train x'",
+    ],
+)
+def test_a_line_that_may_need_a_gpu_has_one(host, text):
+    assert run(host, text)[0][1] == "[0]"
+
+
+def test_a_pause_after_a_background_line_holds_up_the_next(host):
+    host.write("/mnt/bin/reader", "#!/bin/sh\nsleep 0.2; cp /tmp/config /tmp/seen\n", 0o755)
+    run(host, "echo a >/tmp/config\nreader & sleep 3\necho b >/tmp/config\nwait\n")
+    assert host.path("/tmp/seen").read_text() == "a\n"
+
+
+def test_kill_0_reaches_only_its_own_command(host):
+    job = each(host, "train meet 2; trap 'kill 0' EXIT\ntrain meet 2; sleep 0.5; train late\n")
+    assert "1 succeeded, 1 failed" in job.out and "line 1, signal 15" in job.out and ran(host)[-1][0] == "late"
 
 
 def test_resume_runs_a_line_again_if_its_set_up_has_changed(host):
@@ -141,8 +260,28 @@ def test_resume_knows_commands_by_keys_that_never_change(host):
         ("CUDA_VISIBLE_DEVICES=0,1,2,3,4 train b", "only 4"),
         ("train b --device cuda:2", "selects GPU 2"),
         ("unset CUDA_VISIBLE_DEVICES", "unsets the mask"),
-        ("OUT=run-$(date +%s)\ntrain b", "`date`"),
-        ("SEED=$RANDOM", "RANDOM"),
+        ("OUT=run-$(date +%s)\ntrain $OUT\ntrain b", "`date`"),
+        ("export SEED=$RANDOM\ntrain b\ntrain c", "RANDOM"),
+        ("BEST=$(cat best)\ntrain b\ntrain $BEST", "`cat`"),
+        ("X=$(echo a | shuf)\ntrain b\ntrain $X", "`shuf`"),
+        ("if [ -e model ]; then R=1; fi\ntrain $R\ntrain $R", "test of model"),
+        ("source /tmp/dated.sh\ntrain b\ntrain c", "`date`"),
+        ("for s in 1 2; do train $s; done\ntrain $s", "$s for line 4"),
+        ("train b && cd /\ntrain c", "the shell for line 4"),
+        ("train b --gpu=1 &", "selects GPU 1"),
+        ("train b --gpu_ids 0 1", "selects GPU 1"),
+        ("train b trainer.devices=[0,2]", "selects GPU 2"),
+        ("g=3; train b --device cuda:$g", "selects GPU 3"),
+        ("for g in 0 1; do train --gpu $g; done", "which GPU"),
+        ("GPU_ID=2 train b", "selects GPU 2"),
+        ("bash /tmp/masked.sh 1", "selects GPU 1"),
+        ("train server &\ntrain client", "does not wait for it"),
+        ("train server &\ntrap 'kill $(jobs -p)' EXIT\nsleep 5", "trap on line 4"),
+        ("tail -f log &", "may never end"),
+        ("train b & a=$!; \\\n  train c &", "does not wait"),
+        ("kill %1", "another line's process"),
+        ("trap 'kill 0; rm x' EXIT", "trap"),
+        ("#SBATCH --array=1-4", "gpuden submit"),
         ("DATA=$1", "$1"),
         ("python3 <<END\nprint()\nEND", "here-document"),
         ("train 'b", "never ends"),
@@ -156,6 +295,11 @@ def test_what_a_sweep_cannot_do_is_refused_before_anything_starts(host, text, sa
     job = each(host, f"train a\n\n{text}\n")
     assert job.returncode == 1 and "line 3: " in job.err and said in job.err, job.err
     assert ran(host) == [] and not host.path("/tmp/list.logs").exists()
+
+
+@pytest.mark.parametrize("wait", ["wait $!", "wait -n", "wait %1"])
+def test_a_wait_for_only_some_lines_is_refused(host, wait):
+    assert "line 3: it waits for only some" in each(host, f"train a &\ntrain b &\n{wait}\ntrain c\n").err
 
 
 def test_a_one_line_loop_that_waits_is_one_command(host):

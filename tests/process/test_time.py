@@ -92,7 +92,7 @@ def test_bookings_never_overlap_and_say_who_may_overrun(me):
     me.host.running("-G 0")
     first = me.gpuden("reserve -t 2h", ["--at", "2030-03-31 1:30"], env={"TZ": "CET-1CEST,M3.5.0,M10.5.0/3"})
     assert "GPU 1 from Sun 2030-03-31 01:30 CET to Sun 2030-03-31 04:30 CEST" in first.err
-    assert "reboot" in first.err and "overrun" not in first.err
+    assert "overrun" not in first.err
     assert "may overrun on GPU 0: it has no time limit" in me.gpuden("reserve -t 1h --at 2030-03-31T01:00Z").err
     third = me.gpuden("reserve -t 1h --at 2030-03-31T01:30Z")
     assert third.returncode == 75 and "user1 has GPU 1 from" in third.err

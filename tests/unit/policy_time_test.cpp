@@ -52,7 +52,7 @@ RC_GTEST_PROP(Calendar, BookingsStarveNobodyAndBreakNoForecast, ()) {
 RC_GTEST_PROP(Promotion, MakesAJobItsUsersFirstAndMovesNoOtherUsersJob, ()) {
   Lab lab({});
   policy::State& state = lab.state;
-  for (auto& waiter : state.waiters) waiter.ticket = state.now + (waiter.ticket - state.now) * 1000;
+  for (auto& waiter : state.waiters) waiter.ticket = state.now + (waiter.ticket - state.now) * 1'000'000;
   const auto promoted = static_cast<policy::WaiterId>(any_below(static_cast<int>(state.waiters.size())));
   const auto is_own = [&](policy::WaiterId id) {
     return state.waiters[id].user == state.waiters[promoted].user;

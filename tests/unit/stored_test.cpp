@@ -40,6 +40,13 @@ TEST(NextStep, SetEStopsTheSweepOnlyAfterTheLastTry) {
   EXPECT_EQ(next_step(end), Step::finish);
 }
 
+TEST(NextStep, AResumableJobAndOneWhoseFrontWasKilledWaitAgainUnlessAllIsStopping) {
+  EXPECT_EQ(next_step({.state = State::timed_out, .has_started = true, .may_restart = true}), Step::restart);
+  EXPECT_EQ(next_step({.state = State::lost, .was_killed_waiting = true}), Step::rejoin);
+  EXPECT_EQ(next_step({.may_restart = true, .was_killed_waiting = true, .is_stopping = true}), Step::finish);
+  EXPECT_EQ(next_step({.state = State::succeeded, .has_exited_script = true}), Step::finish_and_stop);
+}
+
 TEST(NextStep, WhatWasWithdrawnOrInterruptedHasNoResult) {
   EXPECT_EQ(next_step({.state = State::lost, .is_withdrawn = true, .is_stopping = true}), Step::put_back);
   EXPECT_EQ(next_step({.has_started = true, .is_withdrawn = true, .is_stopping = true}), Step::finish);
