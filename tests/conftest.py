@@ -13,7 +13,9 @@ def pytest_addoption(parser):
     parser.addoption("--python2", help="a folder that holds bin/python2.7, to run the PBS hook under as well")
     parser.addoption("--wheels", help="a folder of virtual environments with PyTorch, JAX or TensorFlow")
     parser.addoption("--pictures", help="a folder for screenshots of the web pages")
-    parser.addoption("--vm", action="store_true", help="also test the guard, in the machine of scripts/build-vm")
+    parser.addoption(
+        "--vm", action="store_true", help="also test the guard and reboots, in the machine of scripts/build-vm"
+    )
     parser.addoption("--slow-builds", action="store_true", help="also build the portable binary, and from a git URL")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 

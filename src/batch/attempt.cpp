@@ -11,6 +11,7 @@
 #include "batch/code_version.hpp"
 #include "ledger/find.hpp"
 #include "run/run.hpp"
+#include "sys/files.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::batch {
@@ -58,6 +59,24 @@ double seconds_in(timeval time) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
 }
 
+bool is_drained() {
+  try {
+    return !config::load_settings(sys::current_environment()).drains.empty();
+  } catch (const sys::Error&) {
+    return true;
+  }
+}
+
+// A look at the host may load the driver, which would spoil its upgrade under a drain.
+void sleep_until_driver_may_be_there(sys::Deadline give_up) {
+  const sys::Time next_look = sys::from_now(1min);
+  const bool was_drained = is_drained();
+  do {
+    sys::sleep_for(1s);
+    if (sys::exists("/proc/driver/nvidia/version") || sys::passed(give_up)) return;
+  } while (is_drained() || (!was_drained && !sys::passed(next_look)));
+}
+
 // The front of the job.
 class Child {
  public:
@@ -99,20 +118,21 @@ class Child {
 
   // The job was accepted, so the driver has only gone for an upgrade, or has not come yet after a boot.
   state::Observation await_driver(host::Machine& machine) {
-    const sys::Time arrival = sys::Clock::now();
     const run::JobSpec& spec = setup_.spec;
-    for (bool has_told = false;; sys::sleep_for(1s)) {
+    const auto give_up = spec.longest_wait ? sys::Deadline(sys::from_now(*spec.longest_wait)) : std::nullopt;
+    for (bool has_told = false;; has_told = true) {
       state::Observation host = state::observe_host(machine);
       if (!run::lacks_driver(host, spec.request)) return host;
-      const std::string problem = host.host.driver_problem.value().text;
-      if (spec.longest_wait && sys::passed(arrival + *spec.longest_wait))
-        throw sys::Error("busy: " + problem, "", sys::Error::Kind::busy);
-      if (!std::exchange(has_told, true)) report({.cause = "it waits for the driver: " + problem});
+      const std::string problem = host.host.driver_problem.value_or(host::DriverProblem{}).text;
+      if (sys::passed(give_up)) throw sys::Error("busy: " + problem, "", sys::Error::Kind::busy);
+      if (!has_told) report({.cause = "it waits for the driver: " + problem});
+      sleep_until_driver_may_be_there(give_up);
     }
   }
 
   void begin(const plan::Allotment& allotment) {
     enter_folder();
+    if (setup_.check_copies) setup_.check_copies();
     Status running{.state = State::running};
     for (const host::GpuIndex gpu : allotment.gpus) running.gpus.push_back(config::number(gpu));
     note_code_version(running);

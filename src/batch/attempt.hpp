@@ -22,6 +22,7 @@ struct AttemptSetup {
   run::JobSpec spec;   // with its id
   std::string folder;  // to work in
   std::string input = "/dev/null";
+  std::function<void()> check_copies;  // of its script and its input, just before it starts
   int restarts = 0;
   bool watches_scripts_end = false;
   // Then its start is on the disk before it starts, so that no power cut can make it start twice.

@@ -114,6 +114,7 @@ void Runner::start(Task task) {
   AttemptSetup setup{.spec = spec_for(command),
                      .folder = work_.folder,
                      .input = work_.input,
+                     .check_copies = work_.check_copies,
                      .restarts = task.progress.restarts,
                      .watches_scripts_end = command.may_end_script,
                      .awaits_record = recorder_.is_stored(),

@@ -58,6 +58,7 @@ struct Work {
   Tally tally;  // to start from
   std::string folder;
   std::string input = "/dev/null";
+  std::function<void()> check_copies;
   // After a reboot:
   sys::Deadline ticket;                     // of the first command
   std::map<std::size_t, Progress> earlier;  // by line

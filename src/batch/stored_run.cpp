@@ -159,10 +159,12 @@ class StoredRun {
 
   void use_copies(Work& work) const {
     const store::Description& description = job_.description;
-    if (description.input) work.input = job_.folder.check_input(*description.input);
+    work.check_copies = [this] { job_.folder.check_copies(job_.description); };
+    work.check_copies();
+    if (description.input) work.input = job_.folder.input();
     if (!description.script) return;
 
-    const std::string copy = job_.folder.check_script(*description.script);
+    const std::string copy = job_.folder.script(*description.script);
     const launch::NamedScript script{static_cast<std::size_t>(description.script->word),
                                      description.script->path};
     run::JobSpec& spec = work.plan.spec;

@@ -55,6 +55,7 @@ Outline read_outline(std::string_view text, std::string_view file_name) {
   std::optional<std::size_t> first_chore;
   std::size_t count = 0;
   EffectReader reader;
+  std::set<std::string> assigned;
   const auto call_script = [&](std::size_t line, std::string_view what) {
     if (!outline.script_because) outline.script_because = format("line {} {}", line, what);
   };
@@ -76,6 +77,12 @@ Outline read_outline(std::string_view text, std::string_view file_name) {
         line.parts.size() == 1 && effects.may_exit && line.parts[0].words.size() == 2;
     if (line.was_in_background) call_script(statement.line, "ends in &");
     if (statement.has_long_block) call_script(statement.line, "starts a block");
+    const auto is_read = [&](const std::string& name) {
+      return needs_variable(line.parts, name, false, reader);
+    };
+    if (!outline.script_because && std::ranges::any_of(assigned, is_read))
+      call_script(statement.line, "reads an earlier one's variable");
+    assigned.insert(effects.assigned.begin(), effects.assigned.end());
     if ((is_setup(effects) && !statement.has_loop) || only_changes_shell)
       call_script(statement.line, "changes the shell");
     if (effects.runs != Runs::work && !only_gives_code && !is_lone_failure && !first_chore)

@@ -213,8 +213,9 @@ GpuMentions GpuReader::read(std::size_t line, std::string_view code, std::span<c
       found.wish = read_wish(line, mask);
       for (const GpuIndex gpu : found.wish->preferred)
         highest_in_masks = std::max<std::optional<int>>(highest_in_masks, number(gpu));
-      if (own.runs != Runs::work && part.is_nested) is_all_masked = false;
-      if (own.runs != Runs::work) has_exported_mask = true;
+      const bool lasts = own.changes_anything();
+      if (lasts && part.is_nested) is_all_masked = false;
+      if (lasts) has_exported_mask = true;
       masks.push_back(mask);
     }
     if (own.runs == Runs::work && own_masks.empty() && !has_exported_mask) is_all_masked = false;

@@ -21,19 +21,6 @@ bool expands(const SimpleCommand& part, std::string_view parameter) {
   });
 }
 
-// Whether they read the variable before they give it a value. Every program reads an exported one.
-bool needs(Parts parts, const std::string& name, bool is_exported, const EffectReader& reader) {
-  for (const SimpleCommand& part : parts) {
-    const Effects effects = reader.of(part);
-    const bool counts_with_it = part.program() == "for" && effects.assigned.contains(name);
-    const auto reads_it = [&](std::string_view word) { return reads_variable(word, name); };
-    if (!counts_with_it && std::ranges::any_of(part.words, reads_it)) return true;
-    if (effects.assigned.contains(name)) return false;
-    if (is_exported && effects.runs == Runs::work) return true;
-  }
-  return false;
-}
-
 // Why it is no set-up. What it does only under a condition is taken on trust, as in a venv's `activate`.
 std::optional<std::string> find_flaw_in_sourced(const std::string& text) {
   EffectReader reader;
@@ -127,6 +114,18 @@ void check_sourced_files(std::size_t line, Parts parts) {
   }
 }
 
+bool needs_variable(Parts parts, const std::string& name, bool is_exported, const EffectReader& reader) {
+  for (const SimpleCommand& part : parts) {
+    const Effects effects = reader.of(part);
+    const bool counts_with_it = part.program() == "for" && effects.assigned.contains(name);
+    const auto reads_it = [&](std::string_view word) { return reads_variable(word, name); };
+    if (!counts_with_it && std::ranges::any_of(part.words, reads_it)) return true;
+    if (effects.assigned.contains(name)) return false;
+    if (is_exported && effects.runs == Runs::work) return true;
+  }
+  return false;
+}
+
 void LostChanges::add(std::size_t line, const Effects& effects) {
   for (const std::string& name : effects.assigned) {
     const bool is_exported = effects.exported.contains(name) || std::getenv(name.c_str()) != nullptr;
@@ -154,7 +153,7 @@ void LostChanges::refuse(const Change& change, std::string_view what, std::size_
 void LostChanges::check_not_needed(std::size_t line, Parts parts, const EffectReader& reader) const {
   if (shell_ && reader.of(parts).runs > Runs::remark) refuse(*shell_, "the shell", line);
   for (const auto& [name, change] : variables_) {
-    if (needs(parts, name, change.is_exported, reader)) refuse(change, "$" + name, line);
+    if (needs_variable(parts, name, change.is_exported, reader)) refuse(change, "$" + name, line);
   }
 }
 

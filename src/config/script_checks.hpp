@@ -19,6 +19,10 @@ void check_script_line(std::size_t line, std::span<const SimpleCommand> parts);
 // A file that set-up sources is read again before each command, so it must be set-up itself.
 void check_sourced_files(std::size_t line, std::span<const SimpleCommand> parts);
 
+// Whether they read the variable before they give it a value. Every program reads an exported one.
+bool needs_variable(std::span<const SimpleCommand> parts, const std::string& name, bool is_exported,
+                    const EffectReader& reader);
+
 // What earlier commands have done to their shells. Each has its own, so that does not reach the later ones.
 class LostChanges {
  public:

@@ -18,7 +18,7 @@ constexpr std::string_view kDeclarers = "export declare typeset readonly";
 constexpr std::string_view kInert = "true false : exit return break continue local case wait disown";
 // Their answers depend on their words and on the host, and so are the same before each command.
 constexpr std::string_view kSteady =
-    "echo printf pwd dirname basename seq expr hostname whoami id uname nproc which tr cut bc";
+    "echo printf pwd dirname basename seq expr hostname whoami id uname nproc which tr cut bc tput";
 constexpr std::string_view kChores =
     "mkdir rm rmdir cp mv ln touch chmod tar zip unzip gzip gunzip rsync scp wget curl git ls cat tee head "
     "tail "

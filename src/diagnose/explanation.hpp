@@ -24,8 +24,8 @@ Explanation explain(const LogReading& reading);
 // that is confirmed.
 Explanation explain(const LogReading& reading, Scene scene);
 
-// A few words on why a job failed, for a list of jobs: the fault, or else its last error line. Nothing if it
-// has printed nothing. gpuden's own notices in the log do not count.
+// A few words on why a job failed, for a list of jobs: the fault, or else its last error line. gpuden's own
+// notices in the log do not count.
 std::optional<std::string> summarise_job(int log);
 
 }  // namespace gpuden::diagnose

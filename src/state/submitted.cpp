@@ -5,7 +5,6 @@
 #include "ledger/find.hpp"
 #include "ledger/runner_names.hpp"
 #include "sys/error.hpp"
-#include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -140,12 +139,10 @@ bool would_come_back(const store::Description& job, const store::Status& status)
 }
 
 sys::Confinement find_own_confinement() {
-  const auto network = sys::read_link("/proc/self/ns/net");
   pid_t judged = getpid();
   for (const sys::Process& process : sys::ancestors()) {
-    const bool has_same_network = sys::read_link(sys::process_folder(process.pid) + "/ns/net") == network;
     if (process.name == "bwrap") break;
-    if (ledger::is_keeper(process) && has_same_network) judged = process.pid;
+    if (ledger::is_keeper(process) && sys::has_our_network(process.pid)) judged = process.pid;
   }
   return sys::find_confinement(judged);
 }
@@ -164,7 +161,9 @@ const SubmittedJob* find_replacement(const SubmittedJob& job, const std::vector<
     const bool has_same_file =
         own.sweep && theirs.sweep && own.sweep->file && own.sweep->file == theirs.sweep->file;
     const bool has_same_command = !own.sweep && own.command == theirs.command && own.input == theirs.input;
-    const bool has_same_work = own.folder == theirs.folder && (has_same_file || has_same_command);
+    const bool has_other_name = own.extras.name && theirs.extras.name && !has_same_name;
+    const bool has_same_work =
+        own.folder == theirs.folder && (has_same_file || has_same_command) && !has_other_name;
     return is_later && other.id() != job.id() && (has_same_name || has_same_work);
   });
   return found == all.end() ? nullptr : &*found;

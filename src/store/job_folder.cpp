@@ -55,11 +55,11 @@ JobFolder JobFolder::write_draft(const std::string& jobs, Description descriptio
     }
     if (attachments.script && description.script) {
       description.script->checksum = sys::fingerprint(*attachments.script);
-      write_new_file(draft.script_path(*description.script), *attachments.script);
+      write_new_file(draft.script(*description.script), *attachments.script);
     }
     if (attachments.input) {
       description.input = sys::fingerprint(*attachments.input);
-      write_new_file(draft.path_ + "/input", *attachments.input);
+      write_new_file(draft.input(), *attachments.input);
     }
     write_new_file(draft.path_ + "/description", encode(description));
     write_new_file(draft.log(), "");
@@ -70,10 +70,10 @@ JobFolder JobFolder::write_draft(const std::string& jobs, Description descriptio
   return draft;
 }
 
-void JobFolder::amend(Description description, const std::optional<std::string>& script) const {
-  if (script && description.script) {
-    description.script->checksum = sys::fingerprint(*script);
-    sys::replace_file(script_path(*description.script), *script, 0600);
+void JobFolder::amend(Description description, const std::optional<std::string>& text) const {
+  if (text && description.script) {
+    description.script->checksum = sys::fingerprint(*text);
+    sys::replace_file(script(*description.script), *text, 0600);
   }
   sys::replace_file(path_ + "/description", encode(description), 0600);
 }
@@ -96,14 +96,10 @@ config::CommandList JobFolder::read_commands(const SweepSource& sweep) const {
   return config::CommandList::unpack(read_checked(path_ + "/commands", sweep.checksum, config::kDamagedList));
 }
 
-std::string JobFolder::check_script(const KeptScript& script) const {
-  read_checked(script_path(script), script.checksum, "the copy of its script is damaged");
-  return script_path(script);
-}
-
-std::string JobFolder::check_input(const std::string& checksum) const {
-  read_checked(path_ + "/input", checksum, "the copy of its input is damaged");
-  return path_ + "/input";
+void JobFolder::check_copies(const Description& description) const {
+  if (const auto& kept = description.script)
+    read_checked(script(*kept), kept->checksum, "the copy of its script is damaged");
+  if (description.input) read_checked(input(), description.input, "the copy of its input is damaged");
 }
 
 std::string JobFolder::mark_path(Mark mark, int run) const {

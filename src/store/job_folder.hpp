@@ -40,13 +40,18 @@ class JobFolder {
   // In the folder of all jobs. Nothing is left of it if it throws.
   static JobFolder write_draft(const std::string& jobs, Description description,
                                const Attachments& attachments);
-  // For a rerun, with other options or another script. Readers see the old description or the new.
-  void amend(Description description, const std::optional<std::string>& script) const;
+  // For a rerun, with other options or another text of its script. Readers see the old description or the
+  // new.
+  void amend(Description description, const std::optional<std::string>& text) const;
   void publish(const std::string& id);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string log() const { return path_ + "/log"; }
   [[nodiscard]] std::string on_end_log() const { return path_ + "/on-end.log"; }
+  [[nodiscard]] std::string script(const KeptScript& kept) const {
+    return path_ + "/script-" + kept.checksum;
+  }
+  [[nodiscard]] std::string input() const { return path_ + "/input"; }
   [[nodiscard]] std::string journal(int run) const;
   // The folder of a sweep's logs.
   [[nodiscard]] std::string logs(const SweepSource& sweep) const {
@@ -56,9 +61,8 @@ class JobFolder {
   [[nodiscard]] Description read_description(Reading reading) const;
   // Throws if they are damaged.
   [[nodiscard]] config::CommandList read_commands(const SweepSource& sweep) const;
-  // These return the file's path, and throw if it is damaged.
-  [[nodiscard]] std::string check_script(const KeptScript& script) const;
-  [[nodiscard]] std::string check_input(const std::string& checksum) const;
+  // Throws if the copy of its script or of its input is damaged.
+  void check_copies(const Description& description) const;
   // A mark that cannot be written is left out.
   void mark(Mark mark, int run) const;
   [[nodiscard]] std::optional<double> time_of(Mark mark, int run) const;
@@ -72,9 +76,6 @@ class JobFolder {
   [[nodiscard]] int count_runs() const;
 
  private:
-  [[nodiscard]] std::string script_path(const KeptScript& script) const {
-    return path_ + "/script-" + script.checksum;
-  }
   [[nodiscard]] std::string mark_path(Mark mark, int run) const;
 
   std::string path_;

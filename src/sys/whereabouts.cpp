@@ -34,6 +34,17 @@ std::string read_namespaces(const std::string& process) {
   return format("{} {}", mounts.substr(0, mounts.find(' ')), inode_of(process + "/net/unix"));
 }
 
+// Without the middle column, which depends on who reads it.
+std::string read_mapped_users(const std::string& process) {
+  const std::string map = read_file(process + "/uid_map").value_or("");
+  std::string users;
+  for (const auto line : lines_in(map)) {
+    if (const auto columns = words(line); columns.size() == 3)
+      users += format("{} {} ", columns[0], columns[2]);
+  }
+  return users;
+}
+
 }  // namespace
 
 std::string boot_id() {
@@ -50,7 +61,7 @@ Confinement find_confinement(pid_t pid) {
   const std::string folder = process_folder(pid);
   const std::string mounts = read_file(folder + "/mountinfo").value_or("");
   const std::string restrictions = read_restrictions(folder);
-  const std::string users = read_file(folder + "/uid_map").value_or("");
+  const std::string users = read_mapped_users(folder);
   const auto first = find_process(1);
 
   // With hidepid, the first process cannot be seen.
@@ -62,7 +73,7 @@ Confinement find_confinement(pid_t pid) {
             true};
 
   const bool has_all_users = users.empty() || contains(words(users), "4294967295");
-  if (has_all_users && inode_of(folder + "/ns/pid") == kHostsProcesses) return {};
+  if (has_all_users && inode_of("/proc/self/ns/pid") == kHostsProcesses) return {};
   // Docker and Podman mount this file from a folder that has the container's id in its name.
   std::string container;
   for (const auto line : lines_in(mounts)) {
@@ -70,6 +81,10 @@ Confinement find_confinement(pid_t pid) {
     if (fields.size() > 4 && fields[4] == "/etc/hostname") container = fields[3];
   }
   return {fingerprint(format("{} {} {} {}", first ? first->name : "", restrictions, users, container))};
+}
+
+bool has_our_network(pid_t pid) {
+  return inode_of(process_folder(pid) + "/net/unix") == inode_of("/proc/self/net/unix");
 }
 
 std::optional<bool> is_shutting_down() {

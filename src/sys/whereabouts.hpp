@@ -20,6 +20,7 @@ struct Confinement {
   bool is_passing = false;  // it is a sandbox within the host or container, and will never be found again
 };
 Confinement find_confinement(pid_t pid);
+bool has_our_network(pid_t pid);
 
 // Nothing without systemd.
 std::optional<bool> is_shutting_down();

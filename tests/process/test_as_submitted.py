@@ -101,7 +101,7 @@ def test_each_run_records_its_code_and_a_sweep_that_saw_several_says_so(me):
 
 
 @pytest.mark.parametrize(
-    "harm", ["echo b >/dev/stderr", "echo b | tee /dev/stdout >/dev/null", "truncate -s0 /proc/self/fd/1; echo b"]
+    "harm", ["echo b >/dev/stderr", "echo b | tee /dev/stderr >/dev/null", "truncate -s0 /proc/self/fd/1; echo b"]
 )
 def test_nothing_that_a_job_does_to_its_output_erases_its_log(me, harm):
     job = me.submit(f"echo a; {gate()}; {harm}; echo c")
@@ -115,7 +115,8 @@ def test_nothing_that_a_job_does_to_its_output_erases_its_log(me, harm):
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGSTOP])
 def test_output_outlasts_what_is_done_to_the_process_that_copies_it(me, sent):
     job = me.submit(f"{gate()}; seq 100000")
-    os.kill(wait_until(lambda: processes(me.host, "log:"))[0], sent)
+    wait_until(lambda: me.log(job))
+    os.kill(processes(me.host, "log:")[0], sent)
     me.open_gate()
     assert me.wait(job) == 0 and me.log(job).splitlines()[1:-1] == [str(n + 1) for n in range(100000)]
 

@@ -51,7 +51,7 @@ def test_a_restored_job_goes_before_one_that_came_after_the_boot(me):
     ("lines", "options", "after"),
     [
         (["true", "WORK", "echo b >>ran"], "", ["succeeded", "lost", "succeeded"]),
-        (["#!/bin/sh", "true", "WORK", "echo b >>ran"], "", ["succeeded", "lost", "skipped"]),
+        (["#!/bin/sh", "true", "WORK", "echo b >>ran"], "", ["succeeded", "lost", "lost"]),
         (["WORK", "echo a >>ran", "wait", "echo b >>ran"], "", ["lost", "succeeded", "skipped"]),
         (["#!/bin/sh", "true", "WORK", "echo b >>ran"], "--resumable", ["succeeded"] * 3),
     ],
@@ -82,11 +82,11 @@ def test_bookings_stand_with_their_extensions_unless_they_were_given_back(me, fi
     kept, released = (me.id_from(f"reserve -t 1h -n talk --at +{hours}h") for hours in (2, 9))
     begun = me.id_from("reserve -t 30m --at +1s")
     assert me.gpuden("extend", kept, "1h").returncode == me.gpuden("release", released).returncode == 0
-    wait_until(lambda: me.host.states() == ["reserved"])
+    wait_until(lambda: me.host.states() == ["leased"])
     (before,) = me.host.status()["bookings"]
     for _ in range(2):
         me.host.reboot(first_signal)
-        wait_until(lambda: me.host.states() == ["reserved"])
+        wait_until(lambda: me.host.states() == ["leased"])
         status = me.host.status()
         assert [job["id"] for job in status["jobs"]] == [begun]
         assert [(each["id"], each["seconds"], each["start"], each["note"]) for each in status["bookings"]] == [
@@ -96,7 +96,7 @@ def test_bookings_stand_with_their_extensions_unless_they_were_given_back(me, fi
 
 @pytest.mark.parametrize(
     "sandbox",
-    ["bwrap --dev-bind / /", "bwrap --dev-bind / / --unshare-all", "setpriv --nnp", "unshare -Ucpf --mount-proc"],
+    ["bwrap --dev-bind / /", "bwrap --dev-bind / / --unshare-all", "setpriv --nnp", "unshare -Ucn"],
 )
 def test_nothing_that_was_submitted_in_a_sandbox_runs_outside_it(me, sandbox):
     me.host.write("/etc/gpuden.toml", "[[drain]]")

@@ -1,6 +1,7 @@
 """What `rerun` takes, and that each state and cause is true."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -17,7 +18,7 @@ def test_bare_failed_takes_only_what_jobs_lists(me):
     old = me.submit("echo old >>ran; false")
     me.wait(old)
     journal = me.folder(old) / "run.1"
-    journal.write_bytes(journal.read_bytes().replace(b'"written":1', b'"written":0.1'))
+    journal.write_bytes(re.sub(rb'"written":[0-9]+', b'"written":5', journal.read_bytes()))
     me.wait(*[me.submit("true", "-g 0") for _ in range(20)])
     assert old not in me.gpuden("jobs").out and me.gpuden("rerun --failed").out == "" and me.lines("ran") == ["old"]
 
@@ -149,11 +150,11 @@ def test_gpudens_own_notice_is_no_cause(make_host):
 @pytest.mark.parametrize("kind", ["submit which-gpus", "each --detach /tmp/list"])
 def test_under_a_drain_a_job_waits_for_the_driver(me, kind):
     me.host.write("/tmp/list", "which-gpus\n")
-    unload = "mount -t tmpfs none /proc/driver/nvidia"
-    assert me.host.run(unload, user=ROOT).returncode == 0
+    driver = "/proc/driver/nvidia /sys/bus/pci/drivers /mnt/cards"
+    assert me.host.sh(f"for each in {driver}; do mount -t tmpfs none $each; done", user=ROOT).returncode == 0
     assert me.gpuden(kind).returncode != 0 and me.jobs() == {}
     me.host.run("gpuden drain", user=ROOT)
     job, doomed = me.id_from(kind), me.id_from(kind)
     assert "waits for the driver" in me.gpuden("jobs", job).out and me.gpuden("cancel", doomed).returncode == 0
-    me.host.sh("umount /proc/driver/nvidia; gpuden drain --undo", user=ROOT)
+    me.host.sh(f"umount {driver}; gpuden drain --undo", user=ROOT)
     assert me.wait(job) == 0 and "[0]" in me.log(job) and me.job(doomed)["state"] == "cancelled"

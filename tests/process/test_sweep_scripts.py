@@ -267,7 +267,7 @@ def test_resume_knows_commands_by_keys_that_never_change(host):
         ("if [ -e model ]; then R=1; fi\ntrain $R\ntrain $R", "test of model"),
         ("source /tmp/dated.sh\ntrain b\ntrain c", "`date`"),
         ("for s in 1 2; do train $s; done\ntrain $s", "$s for line 4"),
-        ("train b && cd /\ntrain c", "the shell for line 4"),
+        ("train b && cd /\ntrain c &", "the shell for line 4"),
         ("train b --gpu=1 &", "selects GPU 1"),
         ("train b --gpu_ids 0 1", "selects GPU 1"),
         ("train b trainer.devices=[0,2]", "selects GPU 2"),

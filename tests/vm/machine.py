@@ -20,7 +20,7 @@ QEMU = """qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 2G -display none -ser
     -drive file=/mnt/borrowed/disk,format=raw,if=virtio,snapshot=on
     -nic user,model=virtio,restrict=on,hostfwd=tcp:127.0.0.1:22-:22"""
 SSH = """ssh -F none -i /mnt/borrowed/key -oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null -oLogLevel=ERROR
-    -oConnectTimeout=20 -oKexAlgorithms=curve25519-sha256"""
+    -oConnectTimeout=20 -oServerAliveInterval=10 -oKexAlgorithms=curve25519-sha256"""
 UNIT = """[Unit]
 DefaultDependencies=no
 After=systemd-udev-trigger.service
@@ -96,9 +96,10 @@ class Machine:
             self.outer.run("sleep 2")
         raise AssertionError(self.outer.path("/tmp/console").read_text(errors="replace"))
 
-    def reboot(self):
+    def reboot(self, command="systemctl reboot"):
         before = self.admin("cat /proc/sys/kernel/random/boot_id")
-        self.sh("systemctl reboot", ROOT)
+        self.sh(f"systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1ms sh -c '{command}'", ROOT)
+        self.outer.sh("for each in /tmp/ssh-*; do ssh -F none -S $each -O exit host; done", user=ROOT)
         self.await_boot(other_than=before)
 
     def start(self, script, user=ALICE, own_login=False):

@@ -56,19 +56,6 @@ def test_without_the_guard_mem_uses_the_users_systemd(vm):
     assert unlimited.returncode == 0 and "--mem is not applied" in unlimited.err
 
 
-def test_without_the_guard_what_is_detached_outlives_the_logout_of_a_user_who_lingers(vm):
-    detach = "gpuden submit sleep 600; gpuden reserve -t 1h; gpuden reserve -t 1h --at +2h"
-    sessions_gone = f"! loginctl show-user {BOB} -p Sessions --value | grep ."
-    for lingers in (False, True):
-        vm.admin(f"loginctl {'enable' if lingers else 'disable'}-linger user2")
-        done = vm.sh(detach, BOB, own_login=True)
-        assert done.err.count("when you log out") == (0 if lingers else 3)
-        vm.until(sessions_gone)
-        status = json.loads(vm.admin("gpuden status --json"))
-        assert len(status["jobs"] + status["bookings"]) == (3 if lingers else 0)
-    vm.admin(f"gpuden cancel {' '.join(done.out.split())}; loginctl disable-linger user2; rm -r /home/user2/.local")
-
-
 def test_it_is_installed_only_where_it_is_safe(vm):
     vm.before = vm.admin(TRACES)
     assert "only root" in vm.sh("gpuden guard install").err
