@@ -36,14 +36,18 @@ def time_starts(size: int, figures: Figures) -> float:
     """Milliseconds from one start to the next."""
     Path("/tmp/list").write_text("".join(f"{COMMAND} {seed}\n" for seed in range(size)))
     sweep = gpuden("each", "--detach", "--fence", "off", "/tmp/list")
-    figures[f"submitter {size}"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    figures.setdefault(f"submitter {size}", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
     folder = Path(os.environ["XDG_STATE_HOME"], f"gpuden/jobs-{os.geteuid()}", sweep)
     while len(os.listdir(folder / "logs")) < STARTS + 20:
         time.sleep(0.1)
     figures[f"runner {size}"] = peak_mib_of_runner(sweep)
     gpuden("cancel", sweep)
+    gpuden("rerun", "--failed", sweep)
+    figures[f"rerun's runner {size}"] = peak_mib_of_runner(sweep)
+    gpuden("cancel", sweep)
     lines = [json.loads(line) for line in (folder / "run.1").read_text().strip().splitlines()]
     starts = [line["started"] for line in lines if line["state"] == "running" and "line" in line]
+    gpuden("clean", sweep)
     return float(starts[STARTS] - starts[0]) / STARTS * 1000
 
 
@@ -89,6 +93,7 @@ def main() -> None:
         figures = measure_on(host, __file__)
     compare(figures, "a start, of 100000", "a start, of 1000")
     print(f"  of 100,000: the runner peaks at {figures['runner 100000']:.0f} MiB,", end=" ")
+    print(f"""that of its rerun at {figures["rerun's runner 100000"]:.0f} MiB,""", end=" ")
     print(f"and `each --detach` itself at {figures['submitter 100000']:.0f} MiB")
     for name in ("jobs", "plain jobs", "submit"):
         compare(figures, f"{name}, 10000", f"{name}, 1000")

@@ -39,6 +39,10 @@ class Submitted:
             raise Error(result.stderr.decode(errors="replace").strip())
 
 
+def ids_of(jobs: Iterable[Submitted | str]) -> list[str] | None:
+    return [jobs] if isinstance(jobs, str) else [job if isinstance(job, str) else job.id for job in jobs] or None
+
+
 def submit(
     command: Sequence[str | os.PathLike[str]],
     *,
@@ -53,16 +57,18 @@ def submit(
     name: str | None = None,
     note: str | None = None,
     after: Iterable[Submitted | str] = (),
+    after_any: Iterable[Submitted | str] = (),
     retries: int | None = None,
+    resumable: bool = False,
     cwd: str | os.PathLike[str] | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Submitted:
     """Queues a command as `gpuden submit` does. It is a list of words, which no shell reads."""
     if isinstance(command, str):
         raise UsageError('the command must be a list, such as ["python", "train.py"]')
-    earlier = [after] if isinstance(after, str) else [job if isinstance(job, str) else job.id for job in after]
     words = options(gpus=gpus, gpu_ids=ids, model=model, min_mem=min_memory, share=share, cpus=cpus)
     words += options(time=with_unit(time), wait=with_unit(wait))
-    words += options(name=name, note=note, after=earlier or None, retries=retries)
+    words += options(name=name, note=note, after=ids_of(after), after_any=ids_of(after_any), retries=retries)
+    words += ["--resumable"] * resumable
     answer = answer_of(call("submit", "--json", *words, "--", *map(str, command), cwd=cwd, env=env))
     return Submitted(answer["id"])

@@ -97,7 +97,10 @@ std::optional<std::string> copy_input(const run::Listener& listener) {
   struct stat status {};
   if (fstat(STDIN_FILENO, &status) != 0) return std::nullopt;
   const auto name = sys::read_link("/proc/self/fd/0");
-  const bool is_shared = has_as(getppid(), STDIN_FILENO, name);
+  // Their descriptors cannot be seen, and they pass on their own input.
+  const bool is_under_sudo =
+      sys::is_one_of(sys::find_process(getppid()).value_or(sys::Process{}).name, "sudo su runuser doas");
+  const bool is_shared = is_under_sudo || has_as(getppid(), STDIN_FILENO, name);
   std::string text;
   if (S_ISREG(status.st_mode)) {
     text = copy_file();

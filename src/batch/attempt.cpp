@@ -9,9 +9,9 @@
 #include <cstring>
 
 #include "batch/code_version.hpp"
+#include "batch/driver_wait.hpp"
 #include "ledger/find.hpp"
 #include "run/run.hpp"
-#include "sys/files.hpp"
 #include "sys/format.hpp"
 
 namespace gpuden::batch {
@@ -59,24 +59,6 @@ double seconds_in(timeval time) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
 }
 
-bool is_drained() {
-  try {
-    return !config::load_settings(sys::current_environment()).drains.empty();
-  } catch (const sys::Error&) {
-    return true;
-  }
-}
-
-// A look at the host may load the driver, which would spoil its upgrade under a drain.
-void sleep_until_driver_may_be_there(sys::Deadline give_up) {
-  const sys::Time next_look = sys::from_now(1min);
-  const bool was_drained = is_drained();
-  do {
-    sys::sleep_for(1s);
-    if (sys::exists("/proc/driver/nvidia/version") || sys::passed(give_up)) return;
-  } while (is_drained() || (!was_drained && !sys::passed(next_look)));
-}
-
 // The front of the job.
 class Child {
  public:
@@ -116,20 +98,6 @@ class Child {
       sys::throw_errno("enter the job's working folder " + setup_.folder);
   }
 
-  // The job was accepted, so the driver has only gone for an upgrade, or has not come yet after a boot.
-  state::Observation await_driver(host::Machine& machine) {
-    const run::JobSpec& spec = setup_.spec;
-    const auto give_up = spec.longest_wait ? sys::Deadline(sys::from_now(*spec.longest_wait)) : std::nullopt;
-    for (bool has_told = false;; has_told = true) {
-      state::Observation host = state::observe_host(machine);
-      if (!run::lacks_driver(host, spec.request)) return host;
-      const std::string problem = host.host.driver_problem.value_or(host::DriverProblem{}).text;
-      if (sys::passed(give_up)) throw sys::Error("busy: " + problem, "", sys::Error::Kind::busy);
-      if (!has_told) report({.cause = "it waits for the driver: " + problem});
-      sleep_until_driver_may_be_there(give_up);
-    }
-  }
-
   void begin(const plan::Allotment& allotment) {
     enter_folder();
     if (setup_.check_copies) setup_.check_copies();
@@ -152,7 +120,8 @@ class Child {
     const auto caller = launch::CallerState::take_over();
     const run::Listener& listener = setup_.hooks.listener;
     host::LiveMachine machine([&](std::string_view line) { listener.notice(std::string(line)); });
-    state::Observation host = await_driver(machine);
+    state::Observation host =
+        await_driver(machine, setup_.spec, [&](const std::string& cause) { report({.cause = cause}); });
     run::PreparedJob job = run::prepare_job(std::move(host), setup_.spec);
     if (!inbox_.within().empty() && job.seen.grant.source != inbox_.within())
       throw sys::Error(format("it belongs inside {}, which can no longer be found", inbox_.within()));

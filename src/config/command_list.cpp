@@ -25,10 +25,13 @@ constexpr std::size_t kMost = 200'000;
 // would take several times its size.
 struct Outline {
   std::optional<std::string> script_because;
-  bool has_work = false;
+  std::size_t last_work = 0;            // its line; 0 if there is none
   std::size_t last_command = 0;         // its line
   std::size_t before_last_command = 0;  // the line of the one before it
-  bool ends_with_work = false;
+
+  [[nodiscard]] bool is_followed_by_one_command_of_work(std::size_t line) const {
+    return before_last_command <= line && last_command > line && last_work == last_command;
+  }
 };
 
 bool calls(Parts parts, std::string_view programs) {
@@ -87,12 +90,11 @@ Outline read_outline(std::string_view text, std::string_view file_name) {
       call_script(statement.line, "changes the shell");
     if (effects.runs != Runs::work && !only_gives_code && !is_lone_failure && !first_chore)
       first_chore = statement.line;
-    if (effects.runs == Runs::work) outline.has_work = true;
+    if (effects.runs == Runs::work) outline.last_work = statement.line;
     if (is_setup(effects) && !effects.may_exit) return;
     outline.before_last_command = std::exchange(outline.last_command, statement.line);
-    outline.ends_with_work = effects.runs == Runs::work;
   });
-  if (first_chore && outline.has_work) call_script(*first_chore, "needs no GPU");
+  if (first_chore && outline.last_work > 0) call_script(*first_chore, "needs no GPU");
   return outline;
 }
 
@@ -217,7 +219,7 @@ class ListBuilder {
                  .text = gpus.text == statement.code ? std::string(statement.text) : gpus.text,
                  .gpus = gpus.wish,
                  .highest_device = gpus.highest_device,
-                 .is_chore = effects.runs != Runs::work && outline_.has_work});
+                 .is_chore = effects.runs != Runs::work && outline_.last_work > 0});
   }
 
   void add_scripted(const Statement& statement, const Foreground& line, Effects effects) {
@@ -228,24 +230,25 @@ class ListBuilder {
     lost_.check_not_needed(number, line.parts, reader_);
     const GpuMentions gpus = gpu_reader_.read(number, line.code, line.parts, reader_);
 
-    // Set-up for a single command runs once, like any line.
-    const bool serves_one_command = outline_.before_last_command <= number &&
-                                    outline_.last_command > number && outline_.ends_with_work &&
-                                    effects.changes_anything() && line.parts.size() == 1;
-    const bool is_last_sourcing = effects.sources && outline_.last_command <= number;
-    const bool sets_up =
-        !line.was_in_background && !is_last_sourcing && (is_setup(effects) || serves_one_command);
-    if (sets_up && !serves_one_command && outline_.before_last_command > number)
-      check_sourced_files(number, line.parts);
-    if (is_last_sourcing) effects.runs = Runs::work;
+    // Set-up for a single command runs once, like any line. What is sourced for no work is the work.
+    const bool runs_once = outline_.is_followed_by_one_command_of_work(number);
+    const bool is_work_itself = effects.sources && outline_.last_work < number;
+    const bool only_assigns = effects.changes_anything() && line.parts.size() == 1;
+    const bool is_lasting = !line.was_in_background && !is_work_itself;
+    const bool sets_up = is_lasting && (is_setup(effects) || (runs_once && only_assigns));
+    const bool is_repeated = sets_up ? !runs_once : is_lasting && outline_.last_command > number;
+    if (is_repeated) check_sourced_files(number, line.parts);
+    if (is_work_itself) effects.runs = Runs::work;
 
     if (!sets_up || effects.may_exit) add_script_command(statement, line, effects, gpus);
     if (sets_up) {
       const std::string text = guard_folder(gpus.text, line.parts);
       setup_hash_ = sys::fingerprint(setup_hash_ + text);
       add_setup(text, line.parts, gpus);
-    } else if (!line.was_in_background) {
+    } else if (is_lasting) {
       keep_changes(number, line.parts, effects, gpus);
+    } else if (is_work_itself) {
+      lost_.add(number, effects);
     }
     if (line.keeps_pid) note_pids(Parts(statement.parts).subspan(line.parts.size()));
   }
@@ -256,6 +259,7 @@ class ListBuilder {
     highest_device_ = std::max(highest_device_, gpus.highest_device);
     stops_on_error_ = read_stop_on_error(parts).value_or(stops_on_error_);
     lost_.forget(reader_.of(parts));
+    shared_.note_setup(parts);
   }
 
   // In `cd a && train; cd ..`, each `cd` is set-up for the later lines, since it runs whatever `train` does.
@@ -294,6 +298,7 @@ class ListBuilder {
     const bool is_work = effects.runs == Runs::work;
     const bool is_foreground = !line.was_in_background;
     if (line.parts[0].program() == "wait") add_wait(statement.line, line.parts.first(1), {});
+    shared_.check_command(statement.line, line.parts, effects.runs, statement.line >= outline_.last_command);
     background_.note_command(is_work && is_foreground);
     if (!is_foreground) {
       const bool may_be_monitor =
@@ -336,6 +341,7 @@ class ListBuilder {
   GpuReader gpu_reader_;
   BackgroundLines background_;
   LostChanges lost_;
+  SharedThings shared_;
   std::set<std::string> pids_;  // the variables that hold one
   CommandList list_;
   std::string setup_hash_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -19,6 +20,14 @@ bool expands(const SimpleCommand& part, std::string_view parameter) {
   return std::ranges::any_of(part.words, [&](std::string_view word) {
     return !word.starts_with('\'') && sys::has_part(word, parameter);
   });
+}
+
+std::string plain_path(std::string_view word) {
+  std::string path(word);
+  std::erase_if(path, [](char letter) { return letter == '"' || letter == '>'; });
+  if (path.starts_with("./")) path.erase(0, 2);
+  if (path.ends_with('/')) path.pop_back();
+  return path;
 }
 
 // Why it is no set-up. What it does only under a condition is taken on trust, as in a venv's `activate`.
@@ -124,6 +133,41 @@ bool needs_variable(Parts parts, const std::string& name, bool is_exported, cons
     if (is_exported && effects.runs == Runs::work) return true;
   }
   return false;
+}
+
+void SharedThings::note_setup(Parts parts) {
+  for (const SimpleCommand& part : parts) {
+    if (part.mentions("TMPDIR=")) has_set_temp_folder_ = true;
+    if (part.arguments().empty()) continue;
+    if (is_one_of(part.program(), "cd pushd")) folders_.insert(plain_path(part.arguments()[0]));
+    if (is_one_of(part.program(), "source .")) sourced_.insert(plain_path(part.arguments()[0]));
+  }
+  for (const char* always_there : {"", ".", ".."}) folders_.erase(always_there);
+}
+
+void SharedThings::check_command(std::size_t line, Parts parts, Runs runs, bool is_last) {
+  const bool uses_pid =
+      std::ranges::any_of(parts, [](const SimpleCommand& part) { return expands(part, "$$"); });
+  if (uses_pid && std::exchange(has_used_pid_, true))
+    reject_line(line, "$$ is another number on each line", format("use a name instead, {}", kRunItWhole));
+  if (runs != Runs::chore && runs != Runs::folder) return;
+
+  for (const SimpleCommand& part : parts) {
+    const bool removes = is_one_of(part.program(), "rm rmdir mv");
+    for (const std::string_view word : part.arguments()) {
+      if (reads_variable(word, "TMPDIR") && !has_set_temp_folder_)
+        reject_line(line, "each line has a $TMPDIR of its own",
+                    format("use another folder, {}", kRunItWhole));
+      const std::string path = plain_path(word);
+      const auto is_in_it = [&](const std::string& folder) { return (folder + "/").starts_with(path + "/"); };
+      const bool may_spoil_setup =
+          sourced_.contains(path) || (removes && std::ranges::any_of(folders_, is_in_it));
+      if (may_spoil_setup && !is_last && !path.empty())
+        reject_line(line,
+                    format("it may change {}, which the set-up above needs before each later line", path),
+                    format("move this line to the end, {}", kRunItWhole));
+    }
+  }
 }
 
 void LostChanges::add(std::size_t line, const Effects& effects) {

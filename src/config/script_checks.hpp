@@ -23,6 +23,19 @@ void check_sourced_files(std::size_t line, std::span<const SimpleCommand> parts)
 bool needs_variable(std::span<const SimpleCommand> parts, const std::string& name, bool is_exported,
                     const EffectReader& reader);
 
+// What set-up needs each time that it runs, and what each command has of its own.
+class SharedThings {
+ public:
+  void note_setup(std::span<const SimpleCommand> parts);
+  void check_command(std::size_t line, std::span<const SimpleCommand> parts, Runs runs, bool is_last);
+
+ private:
+  std::set<std::string> folders_;
+  std::set<std::string> sourced_;
+  bool has_used_pid_ = false;
+  bool has_set_temp_folder_ = false;
+};
+
 // What earlier commands have done to their shells. Each has its own, so that does not reach the later ones.
 class LostChanges {
  public:

@@ -29,7 +29,11 @@ std::vector<std::size_t> SweepProgress::catch_up(const SubmittedJob& sweep) {
     auto status = store::decode_status(text);
     if (!status) return false;
     has_jobs_result = status->line == 0 && store::is_final(status->state);
-    if (status->line == 0) return true;
+    if (status->line == 0) {
+      const bool is_promotion = status->queued != std::exchange(promoted_to_, status->queued);
+      if (is_promotion && status->queued) last_queued_ = status->queued;
+      return true;
+    }
     lines.push_back(status->line);
     take_in(std::move(*status));
     return true;

@@ -55,6 +55,7 @@ class SweepProgress {
   std::set<Code> codes_;
   std::map<std::size_t, Entry> by_line_;
   std::optional<double> last_queued_;
+  std::optional<double> promoted_to_;
   std::map<int, off_t> offsets_;  // in the journal of each run
 };
 

@@ -219,6 +219,7 @@ def test_a_line_that_does_no_work_waits_for_no_gpu(host, line):
         "echo $(train x) >/dev/null\ntrue",
         "cat() { train $1; }\ncat x",
         "echo train x | sh",
+        "echo train x >/tmp/job\nsource /tmp/job\necho done",
         "cd /tmp\nmake -s -f /tmp/settings.sh --eval 'a:;train x'",
     ],
 )
@@ -279,6 +280,7 @@ def test_resume_knows_commands_by_keys_that_never_change(host):
         ("train server &\ntrap 'kill $(jobs -p)' EXIT\nsleep 5", "trap on line 4"),
         ("tail -f log &", "may never end"),
         ("train b & a=$!; \\\n  train c &", "does not wait"),
+        ("cp data $TMPDIR\ntrain $TMPDIR", "$TMPDIR of its own"),
         ("kill %1", "another line's process"),
         ("trap 'kill 0; rm x' EXIT", "trap"),
         ("#SBATCH --array=1-4", "gpuden submit"),
@@ -295,6 +297,18 @@ def test_what_a_sweep_cannot_do_is_refused_before_anything_starts(host, text, sa
     job = each(host, f"train a\n\n{text}\n")
     assert job.returncode == 1 and "line 3: " in job.err and said in job.err, job.err
     assert ran(host) == [] and not host.path("/tmp/list.logs").exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cd d\ncd ..\nrm -r d/",
+        "source /tmp/settings.sh\ntrain a\necho LR=1 >/tmp/settings.sh",
+        "set -e\ntrain $$\ntrain $$",
+    ],
+)
+def test_a_line_that_would_pull_the_ground_from_under_later_ones_is_refused(host, text):
+    assert "gpuden: line 3: " in each(host, f"{text}\ntrain c\n").err and ran(host) == []
 
 
 @pytest.mark.parametrize("wait", ["wait $!", "wait -n", "wait %1"])
