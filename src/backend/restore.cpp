@@ -30,11 +30,14 @@ struct Returner {
   std::optional<double> queued;  // nothing if it was still blocked
 };
 
-std::optional<Returner> find_returner(const SubmittedJob& job) {
+std::optional<Returner> find_returner(const SubmittedJob& job, const std::vector<SubmittedJob>& all) {
   const store::Status& status = job.status;
   if (!job.is_readable || !state::would_come_back(job.description, status)) return std::nullopt;
   if (!is_from_here(status.host, status.boot, job.description)) return std::nullopt;
   if (job.folder.has_mark(store::Mark::given_up, job.run)) return std::nullopt;
+  // It could not be restored at first, and its owner has submitted it anew in this boot.
+  const SubmittedJob* later = state::find_replacement(job, all);
+  if (later != nullptr && later->status.boot == sys::boot_id()) return std::nullopt;
   if (!job.description.sweep) return Returner{job, status.queued};
 
   const state::SweepProgress progress(job);
@@ -48,9 +51,10 @@ std::optional<Returner> find_returner(const SubmittedJob& job) {
 // A blocked job must find those that it comes after under way, and they were all submitted before it.
 std::vector<Returner> find_returners(const store::Store& store, const run::Listener& listener) {
   std::vector<Returner> returners;
-  for (const SubmittedJob& job : state::read_recent_jobs(store)) {
+  const std::vector<SubmittedJob> all = state::read_recent_jobs(store);
+  for (const SubmittedJob& job : all) {
     try {
-      if (auto returner = find_returner(job)) returners.push_back(std::move(*returner));
+      if (auto returner = find_returner(job, all)) returners.push_back(std::move(*returner));
     } catch (const sys::Error& error) {
       listener.notice(format("cannot restore job {}: {}", job.id(), error.what()));
     }
@@ -89,8 +93,10 @@ bool restore_jobs(const store::Store& store, const run::Listener& listener) {
                 job.folder.read_description(store::Reading::whole).environment);
       ++count;
     } catch (const sys::Error& error) {
-      listener.notice(format("cannot restore job {}: {}", job.id(), error.what()));
-      if (job.folder.count_runs() == job.run) is_done = false;
+      const bool is_left = job.folder.count_runs() == job.run;
+      const std::string way_out = is_left ? format("; `gpuden clean {}` drops it", job.id()) : "";
+      listener.notice(format("cannot restore job {}: {}{}", job.id(), error.what(), way_out));
+      if (is_left) is_done = false;
     }
   }
   if (count > 0) listener.notice(format("the host has rebooted; restored {}", sys::counted(count, "job")));

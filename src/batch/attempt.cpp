@@ -176,7 +176,8 @@ Attempt::Attempt(const AttemptSetup& setup, Inbox& inbox, sys::Fd log, std::pair
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent) _exit(1);
   }
-  setpgid(0, 0);
+  // A terminal's signals come by way of the runner. A stored job's has no terminal.
+  if (!setup.awaits_record) setpgid(0, 0);
   reports_.close();
   inbox.names().drop_all_but_name();
   if (setup.hooks.on_start) setup.hooks.on_start();

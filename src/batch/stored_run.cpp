@@ -6,7 +6,7 @@
 
 #include "batch/on_end.hpp"
 #include "batch/prerequisites.hpp"
-#include "launch/named_script.hpp"
+#include "batch/stored_work.hpp"
 #include "ledger/find.hpp"
 #include "run/exit.hpp"
 #include "sys/format.hpp"
@@ -31,10 +31,6 @@ void enter_surroundings(const store::Description& description) {
   if (chdir(description.folder.c_str()) != 0)
     sys::throw_errno("enter the job's working folder " + description.folder);
   umask(description.umask);
-}
-
-Progress progress_after_reboot(const Status& status) {
-  return {status.tries, status.restarts + (status.started ? 1 : 0)};
 }
 
 // It has had SIGTERM inside another job.
@@ -114,39 +110,6 @@ class StoredRun {
     return first;
   }
 
-  // A command without a result takes its state from the sweep, which has just changed. So each that stays
-  // out gets its state in writing.
-  void narrow_to_selection(Work& work, const state::SubmittedJob& before) {
-    work.commands = {};  // the progress has them too
-    const state::SweepProgress progress(before);
-    Selector selector(assignment_.selection, before);
-    ledger::SweepCounts others;
-    work.commands = progress.commands().only([&](const ListedCommand& command) {
-      Status status = progress.status_of(command.line);
-      const auto written = progress.written_of(command.line);
-      if (selector.takes(command, status)) {
-        const Progress earlier = is_restored() ? progress_after_reboot(status) : Progress{};
-        if (earlier.tries > 0) work.earlier[command.line] = earlier;
-        if (written)
-          recorder_.note({.line = command.line, .tries = earlier.tries, .restarts = earlier.restarts});
-        return true;
-      }
-      const auto barrier = selector.barred_by();
-      const bool is_held_back = is_restored() && barrier && status.state == State::lost && !status.started;
-      if (is_held_back)
-        status = {.state = State::skipped,
-                  .cause = format("it comes after line {}", *barrier),
-                  .line = command.line};
-      if (is_held_back || !written || !store::is_final(written->state)) recorder_.note(status);
-      state::count_command(status, others);
-      return false;
-    });
-    if (const auto queued = progress.last_queued(); queued && is_restored())
-      work.ticket = sys::from_exact_date(*queued);
-    work.tally.succeeded = others.succeeded;
-    work.tally.failed = others.failed;
-  }
-
   config::CommandList take_back(std::size_t line) {
     const Selection selection{line == 0 ? Selection::Kind::failed : Selection::Kind::lines, {line}};
     config::CommandList commands = select(selection, job_, state::SweepProgress(job_));
@@ -155,58 +118,6 @@ class StoredRun {
     recorder_.make_room(commands.size() / kShortLinesInOne + 1);
     commands.for_each([&](const ListedCommand& command) { recorder_.note({.line = command.line}); });
     return commands;
-  }
-
-  void use_copies(Work& work) const {
-    const store::Description& description = job_.description;
-    work.check_copies = [this] { job_.folder.check_copies(job_.description); };
-    work.check_copies();
-    if (description.input) work.input = job_.folder.input();
-    if (!description.script) return;
-
-    const std::string copy = job_.folder.script(*description.script);
-    const launch::NamedScript script{static_cast<std::size_t>(description.script->word),
-                                     description.script->path};
-    run::JobSpec& spec = work.plan.spec;
-    spec.program = sys::base_name(spec.command[0]);
-    spec.read_as = launch::name_copy(spec.command, script, copy);
-    spec.command = launch::run_from_copy(spec.command, script, copy);
-  }
-
-  Work gather_work(const std::optional<state::SubmittedJob>& before) {
-    const store::Description& description = job_.description;
-    Work work{.plan = {{description.options, description.command}},
-              .extras = extras(),
-              .folder = description.folder};
-    if (before && is_restored()) {
-      const Status& last = before->status;
-      if (last.queued) work.ticket = sys::from_exact_date(*last.queued);
-      if (last.limit) inbox_->set_limit(*last.limit);
-      work.earlier[0] = progress_after_reboot(last);
-      hooks_.child.listener.notice("the host has rebooted, and the job waits again");
-    }
-    if (!description.sweep) {
-      use_copies(work);
-      work.commands.add({});
-      work.tally.total = 1;
-      return work;
-    }
-
-    const store::SweepSource& source = *description.sweep;
-    work.name = source.name;
-    work.commands = job_.read_commands();
-    work.tally.total = work.commands.size();
-    if (source.logs) {
-      recorder_.keep_logs_in(*source.logs);
-    } else {
-      recorder_.keep_logs_in_job(job_.folder.logs(source));
-    }
-    if (before) narrow_to_selection(work, *before);
-    inbox_->names().show_as_sweep(
-        {.id = job_.id(), .user = geteuid(), .program = extras().name.value_or("")});
-    inbox_->names().show(work.tally.counts());
-    inbox_->accept_reruns(true);
-    return work;
   }
 
   [[nodiscard]] Status stopped() const {
@@ -237,7 +148,17 @@ class StoredRun {
   }
 
   Status run_to_result(const std::optional<state::SubmittedJob>& before) {
-    Work work = gather_work(before);
+    Work work = gather_work(job_, before, assignment_.selection, recorder_);
+    if (before && is_restored()) {
+      if (const auto limit = before->status.limit) inbox_->set_limit(*limit);
+      hooks_.child.listener.notice("the host has rebooted, and the job waits again");
+    }
+    if (is_sweep()) {
+      inbox_->names().show_as_sweep(
+          {.id = job_.id(), .user = geteuid(), .program = extras().name.value_or("")});
+      inbox_->names().show(work.tally.counts());
+      inbox_->accept_reruns(true);
+    }
     if (!extras().prerequisites().empty()) {
       const auto failure = await_prerequisites(extras(), *inbox_, [&] {
         if (inbox_->take_news()) recorder_.note_change(std::nullopt, inbox_->terms().limit);

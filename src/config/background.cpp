@@ -71,11 +71,10 @@ bool is_killing_trap(const SimpleCommand& part) {
   if (part.program() != "trap" || !part.mentions("kill") || part.arguments()[0].size() < 2) return false;
   const std::string_view quoted = part.arguments()[0];
   bool does_more = false;
-  for_each_statement(quoted.substr(1, quoted.size() - 2), [&](const Statement& handler) {
-    for (const SimpleCommand& each : handler.parts)
-      does_more = does_more || !is_one_of(each.program(), "kill pkill jobs xargs wait trap exit echo true");
+  const bool is_read = for_each_part(quoted.substr(1, quoted.size() - 2), [&](const SimpleCommand& each) {
+    if (!is_one_of(each.program(), "kill pkill jobs xargs wait trap exit echo true")) does_more = true;
   });
-  return !does_more;
+  return is_read && !does_more;
 }
 
 void BackgroundLines::add(std::size_t line, bool may_never_end) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "config/gpu_mentions.hpp"
+#include "config/outline.hpp"
 #include "config/script_checks.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
@@ -17,86 +18,6 @@ namespace gpuden::config {
 namespace {
 
 using Parts = std::span<const SimpleCommand>;
-
-constexpr std::size_t kLongest = 130'000;  // under the kernel's limit for one variable
-constexpr std::size_t kMost = 200'000;
-
-// What must be known of all lines before the first can be added. The file is read twice, since its lines
-// would take several times its size.
-struct Outline {
-  std::optional<std::string> script_because;
-  std::size_t last_work = 0;            // its line; 0 if there is none
-  std::size_t last_command = 0;         // its line
-  std::size_t before_last_command = 0;  // the line of the one before it
-
-  [[nodiscard]] bool is_followed_by_one_command_of_work(std::size_t line) const {
-    return before_last_command <= line && last_command > line && last_work == last_command;
-  }
-};
-
-bool calls(Parts parts, std::string_view programs) {
-  return std::ranges::any_of(parts, [&](const SimpleCommand& part) {
-    return !part.in_function && sys::is_one_of(part.program(), programs);
-  });
-}
-
-// Nothing in it needs to run at its place, or only once.
-bool is_setup(const Effects& effects) {
-  const Runs most = effects.changes_shell ? Runs::folder : Runs::remark;  // as in `mkdir -p out && cd out`
-  return effects.changes_anything() && effects.runs <= most && !effects.unsteady;
-}
-
-bool is_wait(const Foreground& line, const Effects& effects) {
-  const bool starts_jobs =
-      std::ranges::any_of(line.parts, [](const auto& part) { return part.ended_by == "&"; });
-  const bool lists_jobs = line.parts[0].mentions("jobs -p");
-  return calls(line.parts, "wait") && !starts_jobs && (effects.runs <= Runs::remark || lists_jobs);
-}
-
-Outline read_outline(std::string_view text, std::string_view file_name) {
-  Outline outline;
-  std::optional<std::size_t> first_chore;
-  std::size_t count = 0;
-  EffectReader reader;
-  std::set<std::string> assigned;
-  const auto call_script = [&](std::size_t line, std::string_view what) {
-    if (!outline.script_because) outline.script_because = format("line {} {}", line, what);
-  };
-  if (text.starts_with("#!")) outline.script_because = "it starts with #!";
-  if (file_name.ends_with(".sh") || file_name.ends_with(".bash")) outline.script_because = "its name says so";
-
-  for_each_statement(text, [&](const Statement& statement) {
-    if (statement.text.size() > kLongest)
-      throw sys::Error(format("line {} is longer than the limit of 128 KiB", statement.line));
-    if (++count > kMost) throw sys::Error(format("the list has more commands than the limit of {}", kMost));
-    const Foreground line = bring_to_foreground(statement);
-    const Effects effects = reader.of(line.parts);
-    reader.learn_functions(statement);
-    if (is_wait(line, effects)) return;
-
-    const bool only_changes_shell = effects.changes_anything() && line.parts.size() == 1;
-    const bool only_gives_code = effects.runs == Runs::nothing && !effects.may_exit;
-    const bool is_lone_failure =
-        line.parts.size() == 1 && effects.may_exit && line.parts[0].words.size() == 2;
-    if (line.was_in_background) call_script(statement.line, "ends in &");
-    if (statement.has_long_block) call_script(statement.line, "starts a block");
-    const auto is_read = [&](const std::string& name) {
-      return needs_variable(line.parts, name, false, reader);
-    };
-    if (!outline.script_because && std::ranges::any_of(assigned, is_read))
-      call_script(statement.line, "reads an earlier one's variable");
-    assigned.insert(effects.assigned.begin(), effects.assigned.end());
-    if ((is_setup(effects) && !statement.has_loop) || only_changes_shell)
-      call_script(statement.line, "changes the shell");
-    if (effects.runs != Runs::work && !only_gives_code && !is_lone_failure && !first_chore)
-      first_chore = statement.line;
-    if (effects.runs == Runs::work) outline.last_work = statement.line;
-    if (is_setup(effects) && !effects.may_exit) return;
-    outline.before_last_command = std::exchange(outline.last_command, statement.line);
-  });
-  if (first_chore && outline.last_work > 0) call_script(*first_chore, "needs no GPU");
-  return outline;
-}
 
 // The options on a #! line, such as "eu".
 std::string read_shells_options(std::string_view text) {
@@ -322,7 +243,7 @@ class ListBuilder {
   }
 
   void add_command(ListedCommand command, Parts parts = {}) {
-    if (list_.setup_size() + command.text.size() > kLongest)
+    if (list_.setup_size() + command.text.size() > kLongestScript)
       throw sys::Error(
           format("line {} and the set-up before it are longer than the limit of 128 KiB", command.line));
     // Stored results name commands by these keys, so how they are made must never change.

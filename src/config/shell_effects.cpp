@@ -158,16 +158,15 @@ Effects EffectReader::of_substitution(std::string_view commands) const {
   constexpr int kDeepest = 16;
   if (depth_ == kDeepest) return {.runs = Runs::work};
   Effects effects;
+  const auto add_part = [&](const SimpleCommand& part) {
+    const Effects inner = of(part);
+    effects.add({.runs = inner.runs, .unsteady = inner.unsteady});
+    if (inner.runs > Runs::remark) effects.add({.unsteady = format("`{}`", part.program())});
+  };
   ++depth_;
-  for_each_statement(commands, [&](const Statement& statement) {
-    for (const SimpleCommand& part : statement.parts) {
-      const Effects inner = of(part);
-      effects.add({.runs = inner.runs, .unsteady = inner.unsteady});
-      if (inner.runs > Runs::remark) effects.add({.unsteady = format("`{}`", part.program())});
-    }
-  });
+  const bool is_read = for_each_part(commands, add_part);
   --depth_;
-  return effects;
+  return is_read ? effects : Effects{.runs = Runs::work, .unsteady = "its $( )"};
 }
 
 Effects EffectReader::of(const SimpleCommand& part) const {

@@ -293,4 +293,14 @@ void for_each_statement(std::string_view script, const std::function<void(const 
   }
 }
 
+bool for_each_part(std::string_view text, const std::function<void(const SimpleCommand&)>& visit) {
+  try {
+    for_each_statement(text,
+                       [&](const Statement& statement) { std::ranges::for_each(statement.parts, visit); });
+    return true;
+  } catch (const sys::Error&) {
+    return false;
+  }
+}
+
 }  // namespace gpuden::config

@@ -39,6 +39,9 @@ struct Statement {
 // Throws, naming the line, for a here-document and for what is never closed.
 void for_each_statement(std::string_view script, const std::function<void(const Statement&)>& visit);
 
+// For text within a statement. False if not all of it can be read.
+bool for_each_part(std::string_view text, const std::function<void(const SimpleCommand&)>& visit);
+
 // NAME in NAME=VALUE or NAME+=VALUE. Empty for any other word.
 std::string_view assigned_name(std::string_view word);
 // Whether the shell would read that variable in this word.

@@ -196,6 +196,7 @@ def test_status_and_submit_give_values(host):
         "second = gpuden.submit(['sh', '-c', 'exit $X'], after=[first], env={**os.environ, 'X': '7'}, cwd='/tmp'); 0"
     )
     assert python("done = second.wait(); [done.state, done.exit_code]") == ["failed", 7]
+    assert python("gpuden.submit(['true'], after_any=[second], resumable=True, cwd='/tmp').wait().state") == "succeeded"
     assert "[2,3]" in python("open(first.progress().log).read()")
     assert python("job = gpuden.submit(['true'], ids=0, cwd='/tmp'); job.cancel(); job.wait().state") == "cancelled"
 

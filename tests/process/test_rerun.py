@@ -83,9 +83,9 @@ def test_new_limits_are_checked_and_then_kept(me):
 
 
 def test_lost_takes_no_failure(me):
-    failed, lost = me.submit("false"), me.submit(gate())
+    failed, lost = me.submit("false"), me.submit(f"touch up; {gate()}")
     me.wait(failed)
-    me.reaches(lost, "running")
+    wait_until(me.host.path("/tmp/up").exists)
     me.host.reboot()
     me.open_gate()
     assert me.gpuden("rerun --lost").out.split() == [lost] and me.wait(lost) == 0

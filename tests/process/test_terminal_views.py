@@ -77,8 +77,8 @@ def test_the_progress_bar(make_host, columns):
     tmux = Tmux(host, columns)
     tmux.type("gpuden each /tmp/list")
     screen = [line.rstrip() for line in tmux.wait_for("2/4, 1 running, 1 failed, about") if line.strip()]
-    assert len(screen) == 3 and screen[1].endswith("/4: line 2: exit 1")
-    assert abs(screen[2].count("█") - screen[2].count("░")) <= 1 and screen[2].count("█") >= columns // 8
+    assert len(screen) == 4 and "side by side" in screen[1] and screen[2].endswith("/4: line 2: exit 1")
+    assert abs(screen[3].count("█") - screen[3].count("░")) <= 1 and screen[3].count("█") >= columns // 8
     tmux.call("send-keys", "C-c")
     assert "█" not in "".join(tmux.wait_for("1 succeeded, 1 failed, 2 not finished"))
     assert host.names() == set()
