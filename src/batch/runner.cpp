@@ -29,6 +29,12 @@ bool may_be_from_shutdown(const Status& result) {
   return result.state == State::lost || result.exit_code == 128 + SIGTERM;
 }
 
+// A shutdown ends one user's jobs before another's. A job that started on their GPUs would be lost, where it
+// could have come back. The question takes a moment, which a sweep of short commands is spared.
+bool has_turn_by_shutdown(sys::Time arrival) {
+  return sys::passed(arrival + 1s) && sys::is_shutting_down() == true;
+}
+
 void add_usage(store::Usage& sum, const store::Usage& more) {
   sum.gpu_seconds += more.gpu_seconds;
   sum.cpu_seconds += more.cpu_seconds;
@@ -161,7 +167,11 @@ void Runner::follow(Try& each) {
   if (hindrance && !hindrance->empty()) guarded([&] { note(each.task, {.cause = *hindrance}); });
   if (each.attempt.has_queued()) result_.tally.has_queued = true;
   const auto& start = each.attempt.start();
-  if (each.has_lease || !start) return;
+  if (each.has_lease || !start || inbox_.interruption()) return;
+  if (recorder_.is_stored() && has_turn_by_shutdown(each.arrival)) {
+    inbox_.interrupt(SIGTERM);
+    return each.attempt.signal(SIGTERM);
+  }
 
   each.has_lease = true;
   refusals_in_a_row_ = 0;

@@ -89,10 +89,11 @@ bool has_our_network(pid_t pid) {
 
 std::optional<bool> is_shutting_down() {
   if (!exists("/run/systemd/system")) return std::nullopt;
-  // Late in a shutdown there is no answer.
   const std::string answer =
       Errand({"systemctl", "is-system-running"}, from_now(3s), 1 << 16).finish().output;
-  return !is_one_of(trim(answer), "initializing starting running degraded maintenance");
+  if (trim(answer) == "stopping") return true;
+  if (is_one_of(trim(answer), "initializing starting running degraded maintenance")) return false;
+  return std::nullopt;
 }
 
 // A PID namespace ends with its first process.

@@ -22,7 +22,7 @@ struct Confinement {
 Confinement find_confinement(pid_t pid);
 bool has_our_network(pid_t pid);
 
-// Nothing without systemd.
+// Nothing if no systemd says.
 std::optional<bool> is_shutting_down();
 
 // Names the sandbox, if it is known that the kernel will kill all that this process leaves behind.

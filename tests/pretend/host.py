@@ -252,7 +252,8 @@ class PretendHost(Host):
         """Every process ends, and the boot has another id."""
         for sent in (signal.SIGSTOP, first_signal, signal.SIGCONT):
             self.signal_all(sent)
-        wait_until(lambda: not self.residents())
+        # A process that shows as dead may have threads that are still ending.
+        wait_until(lambda: not self.residents() and not self.names())
         boot = uuid.uuid4()
         self.write(f"/mnt/{boot}", f"{boot}\n")
         assert self.run(f"mount --bind /mnt/{boot} /proc/sys/kernel/random/boot_id", user=ROOT).returncode == 0

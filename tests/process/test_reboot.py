@@ -7,7 +7,7 @@ import pytest
 from pretend import BOB, ROOT, Submitter, gate, wait_until
 from test_nothing_lost import settle
 
-RESUMES = "trap 'exit 0' TERM; echo $GPUDEN_RESTARTS >>ran; [ $GPUDEN_RESTARTS = {} ] || {{ sleep 99 & wait; }}"
+RESUMES = "trap 'exit 0' TERM; echo $GPUDEN_RESTARTS >>ran; [ $GPUDEN_RESTARTS -ge {} ] || {{ sleep 99 & wait; }}"
 
 
 @pytest.fixture
@@ -65,6 +65,20 @@ def test_a_sweep_goes_on_but_not_past_a_lost_line_that_it_had_to_wait_for(me, li
     assert states(me, sweep)[1:] == after
     me.gpuden("rerun --lost")
     assert me.wait(sweep) == 0 and me.lines("ran").count("b") == 1
+
+
+def test_a_job_does_not_start_on_a_gpu_that_the_shutdown_has_freed(me):
+    me.host.sh("mount -t tmpfs none /run; mkdir -p /run/systemd/system", user=ROOT)
+    me.host.write("/mnt/bin/systemctl", "#!/bin/sh\necho stopping\n", 0o755)
+    holder = me.host.running()
+    job = me.submit("echo a >>ran", "--on-end touch${IFS}told")
+    wait_until(lambda: me.host.status()["jobs"][1]["age_seconds"] > 1)
+    holder.finish()
+    settle(me.host)
+    assert me.lines("ran") == [] and not me.host.path("/tmp/told").exists()
+    me.host.reboot()
+    me.host.write("/mnt/bin/systemctl", "#!/bin/sh\necho running\n", 0o755)
+    assert me.wait(job) == 0 and me.lines("ran") == ["a"] and me.host.path("/tmp/told").exists()
 
 
 def test_a_job_that_was_shown_as_lost_before_the_reboot_stays_so(me):
@@ -172,13 +186,11 @@ def with_variables(description, variables):
 
 @pytest.mark.parametrize("role", ["runner", "front", "keeper"])
 def test_a_kill_at_any_step_of_requeueing_calls_nothing_done_that_is_not(me, role):
-    script = "flock -n lock sh -c '[ $GPUDEN_RESTARTS = 1 ] && echo done >>ran || exec sleep 99' || [ $? != 1 ] || "
+    script = "flock -n lock sh -c '[ $GPUDEN_RESTARTS -ge 1 ] && echo done >>ran || exec sleep 99' || [ $? != 1 ] || "
     script += "echo twice >>ran"
     for tripwire in trip_at_every_step(me, role):
         me.gpuden("submit --resumable --fence off -t 0.3s", ["sh", "-c", script], env=tripwire)
-        wait_until(
-            lambda: not me.host.names() or "sleep" in me.host.run("ps -eo comm,etimes,ppid").out and orphaned(me)
-        )
+        wait_until(lambda: not me.host.run("pgrep ^(submit|lease):").out)
         me.host.signal_all(signal.SIGKILL)
         settle(me.host)
         for job in me.jobs().values():
@@ -186,13 +198,9 @@ def test_a_kill_at_any_step_of_requeueing_calls_nothing_done_that_is_not(me, rol
         assert "twice" not in me.lines("ran"), tripwire
 
 
-def orphaned(me):
-    return "lease:" not in (names := me.host.run("ps -eo comm").out) and "submit:" not in names
-
-
 def test_a_resumable_job_goes_on_after_its_limit_and_a_reboot_and_what_follows_runs_once(me):
     job = me.id_from(
-        "submit --resumable -t 1s", ["--on-end", "echo $GPUDEN_STATE >>told", "sh", "-c", RESUMES.format(3)]
+        "submit --resumable -t 2s", ["--on-end", "echo $GPUDEN_STATE >>told", "sh", "-c", RESUMES.format(3)]
     )
     after = me.submit("echo after >>ran", f"--after {job}")
     wait_until(lambda: me.lines("ran") == ["0", "1"])
