@@ -14,7 +14,7 @@ using sys::is_one_of;
 
 constexpr const char* kServerHelp =
     "if it ends by itself, end the file with `wait`; give a server one line with its client:\n"
-    "server & client; kill $!";
+    "(server & client; code=$?; kill $!; wait; exit $code)";
 
 std::optional<int> read_pause(const SimpleCommand& part) {
   if (part.program() != "sleep" || part.arguments().size() != 1) return std::nullopt;

@@ -48,7 +48,7 @@ std::optional<bool> read_stop_on_error(Parts parts) {
 }
 
 // The commands must not run in the wrong folder.
-std::string guard_folder(std::string setup, Parts parts) {
+std::string guard_folder(const std::string& setup, Parts parts) {
   const bool is_lone_cd = parts.size() == 1 && parts[0].program() == "cd" && !sys::trim(setup).ends_with(';');
   return is_lone_cd ? setup + " || exit" : setup;
 }

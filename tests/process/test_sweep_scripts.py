@@ -316,6 +316,12 @@ def test_a_wait_for_only_some_lines_is_refused(host, wait):
     assert "line 3: it waits for only some" in each(host, f"train a &\ntrain b &\n{wait}\ntrain c\n").err
 
 
+@pytest.mark.parametrize(("client", "code"), [("train a", 0), ("false", 1)])
+def test_the_advised_line_for_a_server_ends_with_its_clients_result(host, client, code):
+    advice = each(host, "server &\nclient\n").err.splitlines()[-1]
+    assert each(host, advice.replace("server", "sleep 999").replace("client", client)).returncode == code
+
+
 def test_a_one_line_loop_that_waits_is_one_command(host):
     assert [words[1] for words in run(host, "for seed in 1 2; do train $seed & done; wait")] == ["[0]", "[0]"]
 
