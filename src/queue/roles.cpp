@@ -69,6 +69,16 @@ std::vector<WaiterId> find_concerned_leaders(const Look& look, const Role& role)
   return leaders;
 }
 
+std::optional<WaiterId> find_displaced_leader(const Look& look, const Role& role) {
+  if (!role.leads()) return std::nullopt;
+  std::set<policy::User> with_a_leader;
+  for (const WaiterId id : role.other_leaders) with_a_leader.insert(look.state().waiters[id].user);
+  for (const WaiterId id : role.followers) {
+    if (!with_a_leader.contains(look.state().waiters[id].user)) return id;
+  }
+  return std::nullopt;
+}
+
 std::vector<WaiterId> find_starters(const Look& look) {
   std::vector<WaiterId> starters;
   for (WaiterId id = 0; id < look.verdicts.size(); ++id) {

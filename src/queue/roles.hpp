@@ -29,6 +29,9 @@ Role find_role(const Look& look);
 // The leaders that must look again now that this job has arrived or changed. One that stands ahead of a
 // follower can start without knowing of it.
 std::vector<WaiterId> find_concerned_leaders(const Look& look, const Role& role);
+// The job that would lead if this one did not. It has led until now, if this one has come with an older
+// ticket.
+std::optional<WaiterId> find_displaced_leader(const Look& look, const Role& role);
 
 // The other jobs of this one's pool that can start.
 std::vector<WaiterId> find_starters(const Look& look);

@@ -169,14 +169,21 @@ class Turn {
     return {std::move(look.contents), publication_.own(), applicant_.rules()};
   }
 
+  void tell_news(const Look& look, const Role& role) {
+    std::vector<WaiterId> concerned;
+    if (std::exchange(has_news_for_leaders_, false)) concerned = find_concerned_leaders(look, role);
+    // It would otherwise start from a memory that lacks this job.
+    const bool has_new_ticket = std::exchange(told_ticket_, job().ticket) != job().ticket;
+    const auto displaced = has_new_ticket ? find_displaced_leader(look, role) : std::nullopt;
+    if (displaced) concerned.push_back(*displaced);
+    for (const WaiterId id : concerned) tell(look.contents.waiters[id], ledger::Question::note_change);
+  }
+
   // False if the look is out of date already.
   bool watch_and_hear_out(const Look& look) {
     const Role role = find_role(look);
     has_led_ = role.leads();
-    if (std::exchange(has_news_for_leaders_, false) && publication_.is_public()) {
-      for (const WaiterId id : find_concerned_leaders(look, role))
-        tell(look.contents.waiters[id], ledger::Question::note_change);
-    }
+    if (publication_.is_public()) tell_news(look, role);
     if (look.start() == nullptr) {
       publication_.set_answer(Answer::waiting);
       if (attempts_.barred().empty()) attempts_.forget_misses();
@@ -290,6 +297,7 @@ class Turn {
   std::optional<std::size_t> reported_place_;
   sys::Time next_review_ = sys::from_now(pace::kReview);
   sys::Deadline pending_ticket_;  // while a control message waits to be carried out
+  sys::Deadline told_ticket_;
   int deferrals_ = 0;
   bool has_looked_ = false;
   bool has_led_ = false;  // since the last look

@@ -52,6 +52,21 @@ struct Ledger {
   }
 };
 
+TEST(Roles, ALeaderKnowsWhomItHasDisplaced) {
+  Ledger ledger;
+  ledger.hold(4);
+  for (const uid_t user : {1, 2, 2, 1, 1, 3}) ledger.add(user, 1);
+  const auto displaced_by = [&](std::size_t number) {
+    const queue::Look look = ledger.look_of(number);
+    const auto id = queue::find_displaced_leader(look, queue::find_role(look));
+    return id ? std::stoi(look.contents.waiters[*id].job.info.id) : -1;
+  };
+  EXPECT_EQ(displaced_by(0), 3);
+  EXPECT_EQ(displaced_by(1), 2);
+  EXPECT_EQ(displaced_by(3), -1);
+  EXPECT_EQ(displaced_by(5), -1);
+}
+
 TEST(Sleep, BehindHeldGpusOnlyALeaderKeepsAClock) {
   Ledger ledger;
   ledger.hold(4);
