@@ -50,9 +50,13 @@ std::vector<int> find_lease_descriptors() {
   for (int number = 1; number < NSIG; ++number) sys::unblock_signal(number);
   dup2(receipt, STDOUT_FILENO);
 
-  Strings command{"/proc/self/exe",         std::string(kRunnerCommand),
-                  assignment.folder.path(), std::to_string(assignment.run),
-                  assignment.within,        spell(assignment.selection)};
+  Strings command{"/proc/self/exe",
+                  std::string(kRunnerCommand),
+                  assignment.folder.path(),
+                  std::to_string(assignment.run),
+                  assignment.within,
+                  spell(assignment.selection),
+                  std::to_string(assignment.selection.as_of)};
   Strings settings;
   for (const auto& [name, value] : environment) settings.push_back(format("{}={}", name, value));
   execve(command[0].c_str(), sys::as_argv(command).data(), sys::as_argv(settings).data());
@@ -62,9 +66,9 @@ std::vector<int> find_lease_descriptors() {
 }  // namespace
 
 Assignment parse_assignment(const Strings& operands) {
-  const int run = operands.size() == 4 ? sys::to_number<int>(operands[1]).value_or(0) : 0;
+  const int run = operands.size() == 5 ? sys::to_number<int>(operands[1]).value_or(0) : 0;
   if (run < 1) throw sys::usage_error("this is for `gpuden submit` to call");
-  Selection selection{.kind = Kind::lines};
+  Selection selection{.kind = Kind::lines, .as_of = std::strtod(operands[4].c_str(), nullptr)};
   for (const auto& [kind, name] : kKinds) {
     if (operands[3] == name) selection.kind = kind;
   }

@@ -85,7 +85,8 @@ Selector::Selector(Selection selection, const SubmittedJob& sweep)
 
 bool Selector::is_done_since(const ListedCommand& command, const Status& status) const {
   const Status other = others_.status_of(command.key);
-  return other.state == State::succeeded && other.written > status.written;
+  return other.state == State::succeeded && other.written > status.written &&
+         other.written <= selection_.as_of;
 }
 
 bool Selector::wants(const ListedCommand& command, const Status& status) const {

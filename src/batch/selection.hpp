@@ -20,6 +20,8 @@ struct Selection {
   };
   Kind kind = Kind::all;
   std::set<std::size_t> lines;
+  // Later results of other sweeps do not count, so that the runner takes what its user was told.
+  double as_of = sys::seconds_since_1970();
 };
 
 // Applies a selection to a sweep's commands, which it must be shown in their order.

@@ -53,7 +53,7 @@ Command submit_command() {
 Command runner_command() {
   return {.name = batch::kRunnerCommand,
           .summary = "Run a stored job; `submit` starts this",
-          .operands = "FOLDER RUN GRANT LINES",
+          .operands = "FOLDER RUN GRANT LINES TIME",
           .run = be_runner};
 }
 

@@ -123,9 +123,20 @@ def test_a_waiting_job_whose_front_is_killed_keeps_its_place(me):
     front = processes(me.host, "submit:")[1]
     second = me.submit("echo second >>ran", "-g 2")
     os.kill(front, signal.SIGKILL)
-    wait_until(lambda: front not in processes(me.host, "submit:") and len(me.host.status()["jobs"]) == 3)
+    wait_until(lambda: me.log(first).count("waiting for 2 GPUs") == 2)
     holder.finish()
     assert me.wait(first, second) == 0 and me.lines("ran") == ["first", "second"]
+
+
+def test_sweeps_with_one_command_in_common_each_rerun_what_was_announced(me):
+    sweeps = []
+    for name in "abcd":
+        me.host.write(f"/tmp/{name}", "test -e mended && echo ran >>ran\n")
+        sweeps.append(me.id_from("each --detach -g 0", name))
+    assert me.wait(*sweeps) == 1
+    me.open_gate("mended")
+    assert me.gpuden("rerun --failed").err.count("taking 1 command") == 4
+    assert me.wait(*sweeps) == 0 and len(me.lines("ran")) == 4
 
 
 def test_a_stopped_runner_holds_nothing_up(me):
