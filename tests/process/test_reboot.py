@@ -59,6 +59,8 @@ def test_a_restored_job_goes_before_one_that_came_after_the_boot(me):
 def test_a_sweep_goes_on_but_not_past_a_lost_line_that_it_had_to_wait_for(me, lines, options, after):
     sweep = me.sweep([line.replace("WORK", f"touch up; {gate()}") for line in lines], options)
     wait_until(me.host.path("/tmp/up").exists)
+    if "true" in lines:  # its result is stored only after its GPU has passed on
+        me.reaches(f"{sweep}.{lines.index('true') + 1}", "succeeded")
     me.host.reboot()
     me.open_gate()
     me.wait(sweep)
