@@ -47,6 +47,9 @@ MIXES = {
     "sharers at a user's limit": Mix(["--share 30G"], LIMIT, [f"{RUN} --share 30G sleep 9999"], users=1),
     "sharers, eight users": Mix(["--share 30G"], LIMIT, [f"{RUN} --share 30G sleep 9999"] * 8),
     "behind a wide job": Mix(["-g 8", "-t 2h", ""], holders=[f"{RUN} -t 1h sleep 9999"]),
+    "behind resumable jobs": Mix(
+        [""], holders=[f"gpuden submit -q --resumable -G {gpu} sleep 9999" for gpu in range(8)]
+    ),
     "outside use": Mix([""], holders=[], used_outside=tuple(range(8))),
     "reserved and booked": Mix(
         ["", "-t 2h"],

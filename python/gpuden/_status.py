@@ -15,7 +15,7 @@ class Gpu:
     pci: str
     uuid: str | None
     model: str | None
-    state: Literal["free", "leased", "shared", "unmanaged", "excluded", "drained", "unavailable"]
+    state: Literal["free", "kept", "leased", "shared", "unmanaged", "excluded", "drained", "unavailable"]
     job: str | None
     memory_total_bytes: int | None
     memory_used_bytes: int | None

@@ -10,7 +10,9 @@ from ._program import Duration, Ids, answer_of, call, options, to_record, with_u
 
 @dataclass(frozen=True)
 class Progress:
-    state: Literal["blocked", "waiting", "running", "succeeded", "failed", "cancelled", "timed_out", "skipped", "lost"]
+    state: Literal[
+        "blocked", "held", "waiting", "running", "succeeded", "failed", "cancelled", "timed_out", "skipped", "lost"
+    ]
     exit_code: int | None
     cause: str | None
     log: str  # a path
@@ -29,7 +31,7 @@ class Submitted:
         """Until it has ended, in whichever way. An interrupt leaves the job alone."""
         waited = call("wait", "--", self.id)
         progress = self.progress()
-        if progress.state in ("blocked", "waiting", "running"):
+        if progress.state in ("blocked", "held", "waiting", "running"):
             raise Error(waited.stderr.decode(errors="replace").strip())
         return progress
 
@@ -60,6 +62,7 @@ def submit(
     after_any: Iterable[Submitted | str] = (),
     retries: int | None = None,
     resumable: bool = False,
+    reservation: str | None = None,
     cwd: str | os.PathLike[str] | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Submitted:
@@ -70,5 +73,6 @@ def submit(
     words += options(time=with_unit(time), wait=with_unit(wait))
     words += options(name=name, note=note, after=ids_of(after), after_any=ids_of(after_any), retries=retries)
     words += ["--resumable"] * resumable
+    words += [] if reservation is None else ["--in", reservation]
     answer = answer_of(call("submit", "--json", *words, "--", *map(str, command), cwd=cwd, env=env))
     return Submitted(answer["id"])

@@ -7,7 +7,9 @@
 
 #include <cstdio>
 
+#include "config/calendar.hpp"
 #include "plan/need.hpp"
+#include "queue/peers.hpp"
 #include "state/observation.hpp"
 #include "sys/error.hpp"
 #include "sys/files.hpp"
@@ -42,9 +44,10 @@ Drains read_drains() {
 // TOML reads JSON's strings and lists. toml++'s own writer would make the binary need libm.
 std::string to_toml(const Drains& drains) {
   std::string text = "# Written by `gpuden drain`. `gpuden drain --undo` removes it.\n";
-  for (const auto& [gpus, note, is_rest_of_host] : drains) {
+  for (const auto& [gpus, note, is_rest_of_host, from] : drains) {
     text += format("\n[[drain]]\nnote = {}\n", Json(sys::printable(note)).dump());
     if (is_rest_of_host) text += "rest_of_host = true\n";
+    if (from) text += format("from = {}  # {}\n", *from, config::format_time(*from));
     if (!gpus) continue;
     Json names = Json::array();
     for (const auto& gpu : *gpus) names.push_back(gpu.text);
@@ -81,6 +84,27 @@ std::vector<config::Selector> name_all(const host::Host& host,
   return names;
 }
 
+Strings find_obstacles(const state::Observation& seen, const config::Drain& named) {
+  if (seen.settings.drains.empty()) throw sys::Error("the drain has been undone");
+  Strings keys;
+  Strings obstacles;
+  for (const host::Gpu& gpu : seen.host.gpus) {
+    if (!plan::is_drained_by(gpu, named)) continue;
+    keys.push_back(gpu.key());
+    if (plan::find_drain(gpu, seen.settings) != nullptr) continue;
+    if (plan::find_next_drain(gpu, seen.settings) == nullptr) throw sys::Error("the drain has been undone");
+    obstacles = {"the drain's time"};
+  }
+  for (const ledger::Holder& holder :
+       ledger::read_contents({.gpus = keys, .detail = ledger::Detail::for_queue}).holders) {
+    const auto user = holder.user();
+    if (sys::overlap(holder.job.gpus, keys) && !holder.job.info.gpu_pool.outer_job())
+      obstacles.push_back(format("{} of {}", holder.is_anonymous() ? "a lease" : holder.job.info.id,
+                                 user ? sys::user_name(*user) : "someone"));
+  }
+  return obstacles;
+}
+
 // A broken card that was drained by itself must stay so when the whole host's maintenance is over.
 Undone undo_widest_drain() {
   Drains drains = read_drains();
@@ -93,18 +117,35 @@ Undone undo_widest_drain() {
 
 }  // namespace
 
-void drain(const std::vector<config::Selector>& gpus, const std::string& note) {
+void drain(const std::vector<config::Selector>& gpus, const std::string& note, std::optional<time_t> from) {
   const sys::Fd lock = lock_folder();
   Drains drains = read_drains();
   if (gpus.empty()) {
-    std::erase_if(drains, std::mem_fn(&config::Drain::is_hosts));
-    drains.push_back({.note = note});
+    // One for later must not end the present one.
+    std::erase_if(drains,
+                  [&](const config::Drain& each) { return each.is_hosts() && each.has_begun() == !from; });
+    drains.push_back({.note = note, .from = from});
   } else {
     const config::Drain named{gpus};
     const auto is_named = [&](const host::Gpu& gpu) { return plan::is_drained_by(gpu, named); };
-    drains.push_back({name_all(find_host(gpus), is_named), note});
+    drains.push_back({name_all(find_host(gpus), is_named), note, false, from});
   }
   write_drains(drains);
+  queue::tell_all_of_change();
+}
+
+void await_empty(const std::vector<config::Selector>& gpus,
+                 const std::function<void(const std::string&)>& tell) {
+  const config::Drain named{gpus.empty() ? std::nullopt : std::optional(gpus)};
+  std::string told;
+  // A job that had looked at the settings just before may still be taking its lease.
+  for (int empty_looks = 0; empty_looks < 2; sys::sleep_for(500ms)) {
+    host::LiveMachine machine;
+    const state::Observation seen = state::observe_host(machine);
+    const std::string obstacles = sys::join(find_obstacles(seen, named), ", ");
+    empty_looks = obstacles.empty() ? empty_looks + 1 : 0;
+    if (!obstacles.empty() && std::exchange(told, obstacles) != obstacles) tell("waiting for " + obstacles);
+  }
 }
 
 Undone undo_drain(const std::vector<config::Selector>& gpus) {
@@ -125,7 +166,7 @@ Undone undo_drain(const std::vector<config::Selector>& gpus) {
       const auto is_it = [&](const host::Gpu& gpu) { return gpu.falls_under(name); };
       if (std::ranges::none_of(host.gpus, is_it)) still.push_back(name);
     }
-    if (!still.empty()) rest.push_back({std::move(still), before.note, before.is_hosts()});
+    if (!still.empty()) rest.push_back({std::move(still), before.note, before.is_hosts(), before.from});
   }
   write_drains(rest);
   return was_drained ? Undone::all : Undone::nothing;

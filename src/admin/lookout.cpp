@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "admin/memory_caps.hpp"
 #include "guard/protocol.hpp"
 #include "site/guard.hpp"
 #include "state/observation.hpp"
@@ -69,11 +70,13 @@ void keep_absent_gpus(guard::Rules& rules, const guard::Rules& before) {
 }
 
 // One question to the driver serves all who wait, and it is asked after they came, so nobody gets old news.
-void serve_visitors() {
+// A sharer comes before it starts, so that its cap is in place by the time of the answer.
+void serve_visitors(MemoryCaps& caps) {
   constexpr std::size_t kMostAtOnce = 256;
   std::vector<sys::Fd> visitors;
   while (visitors.size() < kMostAtOnce && sys::is_readable(kListener))
     visitors.emplace_back(accept4(kListener, nullptr, nullptr, SOCK_CLOEXEC));
+  caps.apply_new();
   const std::string cards = sys::join(sys::list_directory("/proc/driver/nvidia/gpus"), " ");
   host::LiveMachine machine;
   machine.leave_driver_unloaded();
@@ -98,6 +101,7 @@ void write_guard_rules(const Complain& complain) {
 
 void keep_lookout(const Complain& complain) {
   decltype(glance()) last_glance;
+  MemoryCaps caps;
   sys::Time next_survey = sys::Clock::now();
   while (true) {
     try {
@@ -109,7 +113,7 @@ void keep_lookout(const Complain& complain) {
     } catch (const sys::Error& error) {
       complain(error.what());  // the last good rules stay
     }
-    if (sys::await_readable(kListener, sys::from_now(kBetweenGlances))) serve_visitors();
+    if (sys::await_readable(kListener, sys::from_now(kBetweenGlances))) serve_visitors(caps);
   }
 }
 

@@ -1,10 +1,9 @@
 #include "backend/steering.hpp"
 
-#include "config/calendar.hpp"
 #include "ledger/runner_names.hpp"
-#include "plan/time_limits.hpp"
 #include "policy/order.hpp"
 #include "queue/peers.hpp"
+#include "run/extension.hpp"
 #include "state/status_reading.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
@@ -39,56 +38,27 @@ bool carry_out(const ledger::Waiter& waiter, const ControlMessage& message, cons
   return true;
 }
 
-void check_extension(ledger::RunningJob job, sys::Duration more, ledger::Contents contents,
-                     const config::Settings& settings) {
-  ledger::JobInfo& info = job.info;
-  if (!info.terms.limit) throw sys::Error(format("job {} has no time limit", info.id));
-  *info.terms.limit += more;
-  const bool holds_something = !job.gpus.empty() || !job.cpus.empty();
-  const bool is_under_site_limits =
-      holds_something && info.batch_key.empty() && !info.gpu_pool.is(grant::Pool::Kind::lease);
-  if (is_under_site_limits)
-    plan::check_length(*info.terms.limit,
-                       info.is_reservation ? plan::Leaseholder::reservation : plan::Leaseholder::job,
-                       settings);
-
-  std::erase_if(contents.bookings, [&](const ledger::Holder& each) { return each.job.info.id == info.id; });
-  queue::PolicyInput input(contents, {});
-  const policy::Term term = input.term_of(job);
-  const auto offer_until = [&](sys::Time time) {
-    const sys::Duration room = time - (term.end - more);
-    return room >= 1s ? format("it can have {} more", config::format_duration(room)) : "";
-  };
-  if (const auto booking = policy::find_clash(input.state(), term)) {
-    throw sys::Error(format("that would run into {}'s booking for {}",
-                            booking->owner ? sys::user_name(*booking->owner) : "someone",
-                            config::format_time(sys::to_date(booking->start))),
-                     offer_until(booking->start));
-  }
-  if (term.promise && policy::breaks_promise(input.state(), term)) {
-    throw sys::Error(format("job {} has borrowed from a job that still waits, on the promise to end by {}",
-                            info.id, config::format_time(sys::to_date(*term.promise))),
-                     offer_until(*term.promise));
-  }
-}
-
 std::vector<const ledger::Holder*> leases_of(const Members& members) {
   std::vector<const ledger::Holder*> leases = members.holders;
   if (members.booking != nullptr) leases.push_back(members.booking);
   return leases;
 }
 
-// The limits of the job's members that are in the ledger now, by their ids.
+// The limits of the job's members that are in the ledger now, by their ids. Each holder checks again, but
+// this spares a sweep from being extended in part.
 std::map<std::string, sys::Duration> check_members(const JobName& name, sys::Duration more) {
-  const config::Settings settings = config::load_settings(sys::current_environment());
+  host::LiveMachine machine;
+  const state::Observation seen = state::observe_host(machine);
   const ledger::Contents contents = ledger::read_contents();
   const Members members = find_own_members(contents, name);
   if (members.booking != nullptr && !members.waiters.empty())
     throw sys::Error(format("booking {} still waits for its GPUs", name.id), "extend it once it has them");
   std::map<std::string, sys::Duration> limits;
   for (const ledger::Holder* lease : leases_of(members)) {
-    check_extension(lease->job, more, contents, settings);
-    limits[lease->job.info.id] = lease->job.info.terms.limit.value_or(sys::Duration{});
+    const ledger::JobInfo& info = lease->job.info;
+    if (!info.terms.limit) throw sys::Error(format("job {} has no time limit", info.id));
+    run::check_extension(seen, lease->job, *info.terms.limit + more);
+    limits[info.id] = *info.terms.limit;
   }
   for (const ledger::Waiter* waiter : members.waiters) {
     const ledger::JobInfo& info = waiter->job.info;
@@ -124,6 +94,23 @@ bool apply_tickets(const JobName& name) {
   return true;
 }
 
+// False if the job was busy, so that it is to be tried again.
+bool try_to_hold(const JobName& name, const ControlMessage& message) {
+  const ledger::Contents contents = ledger::read_contents();
+  const Members members = find_own_members(contents, name);
+  if (members.booking != nullptr)
+    throw sys::Error(format("{} is a booking", name.id), "`gpuden release` gives it back");
+  const bool is_sweep = members.runner != nullptr && members.runner->sweep;
+  if (!is_sweep && !members.holders.empty()) {
+    if (message.amount == 0) return true;
+    throw sys::Error(format("job {} runs already", name.id));
+  }
+  const ledger::Contact runner = ledger::contact_runner(name.id);
+  if (ledger::find_living_runner(runner)) return carry_out(runner, message, name);
+  if (members.waiters.empty()) throw sys::Error(format("job {} has nothing that waits", name.id));
+  return carry_out(*members.waiters[0], message, name);
+}
+
 }  // namespace
 
 std::optional<sys::Duration> extend(const JobName& name, sys::Duration more) {
@@ -131,10 +118,6 @@ std::optional<sys::Duration> extend(const JobName& name, sys::Duration more) {
   auto unchanged = check_members(name, more);
   std::optional<sys::Duration> longest;
   for (const auto& [id, limit] : unchanged) longest = std::max(longest.value_or(limit), limit + more);
-
-  // For what it starts from now on. One that has been killed starts nothing.
-  const ledger::Contact runner = ledger::contact_runner(name.id);
-  if (!name.line && ledger::find_living_runner(runner)) carry_out(runner, message, name);
 
   // A waiting job may be starting just now.
   for (const sys::Time give_up = sys::from_now(kLongestChange); !unchanged.empty();) {
@@ -156,7 +139,21 @@ std::optional<sys::Duration> extend(const JobName& name, sys::Duration more) {
     unchanged = std::move(busy);
     if (!unchanged.empty()) sys::sleep_for(20ms);
   }
+  // For what it starts from now on. One that has been killed starts nothing.
+  const ledger::Contact runner = ledger::contact_runner(name.id);
+  if (!name.line && ledger::find_living_runner(runner)) carry_out(runner, message, name);
   return longest;
+}
+
+void hold(const JobName& name, bool is_held) {
+  if (name.line)
+    throw sys::Error(format("{} is one command of a sweep", name.label()), "name the whole sweep");
+  const ControlMessage message{.kind = ControlMessage::Kind::hold, .amount = is_held ? 1 : 0};
+  for (const sys::Time give_up = sys::from_now(kLongestChange); !try_to_hold(name, message);) {
+    if (sys::passed(give_up))
+      throw sys::Error(format("job {} does not answer", name.label()), "it may be stopped");
+    sys::sleep_for(20ms);
+  }
 }
 
 void promote(const JobName& name) {

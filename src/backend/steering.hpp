@@ -11,4 +11,7 @@ std::optional<sys::Duration> extend(const JobName& name, sys::Duration more);
 // Makes it the first of its user's waiting jobs.
 void promote(const JobName& name);
 
+// Once it returns, nothing of the job starts until that is undone.
+void hold(const JobName& name, bool is_held);
+
 }  // namespace gpuden::backend

@@ -25,6 +25,7 @@ constexpr int kSignalBase = 128;
 constexpr const char* kTerminated = "it got SIGTERM, as at a shutdown";
 
 constexpr const char* kAtTimeLimit = "its time limit of ";
+constexpr const char* kGivingWay = "giving way to ";
 
 std::string describe_signal(int number) { return format("signal {} ({})", number, strsignal(number)); }
 
@@ -36,6 +37,11 @@ Status to_status(const run::Exit& exit) {
       return {State::timed_out, status.exit_code, kAtTimeLimit + exit.circumstance};
     case launch::End::idle:
       return {State::timed_out, status.exit_code, exit.circumstance};
+    case launch::End::gave_way:
+      return {State::timed_out, status.exit_code, kGivingWay + exit.circumstance};
+    case launch::End::crowded_out:
+    case launch::End::visited_job_ended:
+      return {State::failed, status.exit_code, exit.circumstance};
     case launch::End::out_of_memory:
       return {State::failed, status.exit_code, exit.circumstance + " [host-memory-limit]"};
     case launch::End::fenced_in:
@@ -53,6 +59,15 @@ Status to_status(const run::Exit& exit) {
       break;
   }
   return status.exit_code == 0 ? Status{State::succeeded, 0} : status;
+}
+
+store::Usage to_usage(const policy::Footprint& footprint) {
+  store::Usage usage{.peak_memory = footprint.peak_host_memory.value_or(0),
+                     .watched = footprint.load_known,
+                     .loaded = footprint.loaded,
+                     .peak_gpu_memory = footprint.peak_gpu_memory};
+  if (footprint.gpus_used) usage.gpus_used = static_cast<int>(footprint.gpus_used->count());
+  return usage;
 }
 
 double seconds_in(timeval time) {
@@ -89,7 +104,10 @@ class Child {
         reports_.send_last({.kind = launch::Message::Kind::notice, .text = store::encode(status)});
     if (is_noted && status.state == State::running && setup_.awaits_record)
       is_noted = reports_.receive().has_value();
-    if (!is_noted && setup_.note_without_runner) setup_.note_without_runner(log_.with_cause(status));
+    if (is_noted || !setup_.note_without_runner) return;
+    Status own = log_.with_cause(status);
+    own.usage.reset();  // only the runner knows all of it
+    setup_.note_without_runner(own);
   }
 
   // By its path, which may lead to another folder than when the job was submitted, or began to wait.
@@ -98,7 +116,15 @@ class Child {
       sys::throw_errno("enter the job's working folder " + setup_.folder);
   }
 
-  void begin(const plan::Allotment& allotment) {
+  void tell_end(const run::Exit& exit) {
+    Status result = to_status(exit);
+    result.usage.emplace(to_usage(exit.footprint)).card_memory = card_memory_;
+    report(result);
+  }
+
+  void begin(const plan::Allotment& allotment, const host::Host& host) {
+    if (allotment.gpus.size() == 1 && !setup_.spec.request.share)
+      card_memory_ = host.at(allotment.gpus[0]).memory;
     enter_folder();
     if (setup_.check_copies) setup_.check_copies();
     Status running{.state = State::running};
@@ -131,7 +157,7 @@ class Child {
       if (std::holds_alternative<run::Queued>(event)) report({State::waiting});
     };
     run::RunHooks hooks{.on_lease = std::bind_front(&Child::begin, this),
-                        .on_end = [&](const run::Exit& exit) { report(to_status(exit)); },
+                        .on_end = std::bind_front(&Child::tell_end, this),
                         .kept_open = log_.descriptors(),
                         .inherited = setup_.locks};
     sys::append(hooks.kept_open, std::array{reports_.fd(), inbox_.names().name()});
@@ -144,6 +170,7 @@ class Child {
   Channel reports_;
   int withdrawal_;
   const JobLog& log_;
+  std::optional<config::Bytes> card_memory_;
 };
 
 // The shell writes to the pipe after the script's last command, and keeps that command's exit code.
@@ -158,6 +185,10 @@ void have_shell_tell_of_end(std::string& script, int pipe) {
 
 bool has_reached_time_limit(const Status& result) {
   return result.state == State::timed_out && result.cause.starts_with(kAtTimeLimit);
+}
+
+bool has_given_way(const Status& result) {
+  return result.state == State::timed_out && result.cause.starts_with(kGivingWay);
 }
 
 Attempt::Attempt(const AttemptSetup& setup, Inbox& inbox, sys::Fd log)
@@ -258,8 +289,13 @@ Status Attempt::conclude(const std::optional<std::string>& cancellation) {
     constexpr std::uint64_t kKiB = 1024;
     store::copy_start(*start_, result);
     const double length = *result.ended - start_->started.value_or(0);
-    result.usage = {length * static_cast<double>(result.gpus.size()),
-                    seconds_in(used_.ru_utime) + seconds_in(used_.ru_stime), used_.ru_maxrss * kKiB};
+    store::Usage& usage = result.usage ? *result.usage : result.usage.emplace();
+    usage.seconds = length;
+    usage.gpu_seconds = length * static_cast<double>(result.gpus.size());
+    usage.cpu_seconds = seconds_in(used_.ru_utime) + seconds_in(used_.ru_stime);
+    usage.peak_memory = std::max(usage.peak_memory, used_.ru_maxrss * kKiB);
+  } else {
+    result.usage.reset();
   }
   return log_.with_cause(result);
 }

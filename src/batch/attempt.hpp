@@ -34,6 +34,7 @@ struct AttemptSetup {
 };
 
 bool has_reached_time_limit(const store::Status& result);
+bool has_given_way(const store::Status& result);
 
 // One try at a command, in a child that does what `gpuden run` would.
 //

@@ -69,6 +69,12 @@ Reply Inbox::obey(const ControlMessage& message) {
       return {};
     case ControlMessage::Kind::extend:
       return extend(sys::Duration(message.amount));
+    case ControlMessage::Kind::hold:
+      if (const bool holds = message.amount != 0; std::exchange(is_held_, holds) != holds) {
+        confirmed_hold_.reset();
+        has_news_ = true;
+      }
+      return {confirmed_hold_ == is_held_ ? Reply::Kind::done : Reply::Kind::later};
     case ControlMessage::Kind::rerun:
       if (!accepts_reruns_ || must_stop()) return {Reply::Kind::later};
       reruns_.push_back(line);

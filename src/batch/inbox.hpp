@@ -31,13 +31,18 @@ class Inbox {
   void forget_cancellation(std::size_t line) { cancellations_.erase(line); }
   // For a shutdown that has reached another process first.
   void interrupt(int signal) { interruption_ = interruption_.value_or(signal); }
-  // Whether it has been extended or promoted since the last call.
+  // Whether it has been extended, promoted or held since the last call.
   bool take_news() { return std::exchange(has_news_, false); }
   sys::Deadline take_ticket() { return std::exchange(ticket_, std::nullopt); }
   // With the extensions.
   [[nodiscard]] const config::Terms& terms() const { return terms_; }
 
   void set_limit(sys::Duration limit) { terms_.limit = limit; }
+
+  [[nodiscard]] bool is_held() const { return is_held_; }
+  void set_held(bool is_held) { is_held_ = is_held; }
+  // A hold, or its end, is acknowledged only once the runner has said that it is in force.
+  void confirm_hold() { confirmed_hold_ = is_held_; }
 
   void accept_reruns(bool accepts) { accepts_reruns_ = accepts; }
   // The lines that were asked for, with 0 for all that have failed.
@@ -62,6 +67,8 @@ class Inbox {
   std::map<std::size_t, std::string> cancellations_;  // by line
   std::vector<std::size_t> reruns_;
   sys::Deadline ticket_;
+  bool is_held_ = false;
+  std::optional<bool> confirmed_hold_;
   bool has_news_ = false;
   bool accepts_reruns_ = false;
 };

@@ -1,5 +1,6 @@
 #include "batch/recorder.hpp"
 
+#include "batch/attempt.hpp"
 #include "config/calendar.hpp"
 #include "store/logs.hpp"
 #include "sys/error.hpp"
@@ -17,6 +18,7 @@ using store::Status;
 std::string describe_end(std::string_view label, const Status& result) {
   std::string line = format("gpuden: {}: job {} ", config::format_time(time(nullptr)), label);
   if (result.state == State::cancelled) return line + "was cancelled " + result.cause;
+  if (has_given_way(result)) return line + "has stopped, " + result.cause;
   line += result.state == State::timed_out ? "timed out" : store::name_of(result.state);
   return result.cause.empty() ? line : line + ": " + result.cause;
 }
@@ -63,6 +65,15 @@ void Recorder::end_log(const config::ListedCommand& command, const Status& resul
   // In the foreground, the log of a success ends with its own last line, which scripts may look at.
   if (!job_ && result.state == State::succeeded) return;
   const std::string label = command.line == 0 ? id_ : ledger::SweepPart{id_, command.line}.label();
+  // A shorter job has had no sample.
+  constexpr double kShortestDescribed = 2;
+  if (result.usage && result.usage->seconds >= kShortestDescribed && more.empty()) {
+    store::append_to_log(log_of(command),
+                         "gpuden: " + store::describe_usage(*result.usage, result.gpus.size()));
+    const auto advice = store::advise(*result.usage, result.gpus.size());
+    if (advice && result.state == State::succeeded)
+      store::append_to_log(log_of(command), "gpuden: " + *advice);
+  }
   store::append_to_log(log_of(command), describe_end(label, result).append(more));
 }
 
@@ -85,11 +96,13 @@ Status Recorder::complete(Status job) const {
   job.restarts = std::max(job.restarts, last_.restarts);
   job.comes_back = last_.comes_back;
   job.limit = last_.limit;
+  job.is_held = last_.is_held;
   if (!job.queued) job.queued = last_.queued;
   return job;
 }
 
-void Recorder::note_change(sys::Deadline ticket, std::optional<sys::Duration> limit) {
+void Recorder::note_change(sys::Deadline ticket, std::optional<sys::Duration> limit, bool is_held) {
+  last_.is_held = is_held;
   if (ticket) last_.queued = sys::to_exact_date(*ticket);
   last_.limit = limit;
   note(last_);

@@ -33,7 +33,7 @@ class Recorder {
   void note(store::Status status);
   void flush() const;
   // Writes the job's status again, with a new place in the queue or time limit.
-  void note_change(sys::Deadline ticket, std::optional<sys::Duration> limit);
+  void note_change(sys::Deadline ticket, std::optional<sys::Duration> limit, bool is_held);
 
   // For the other processes of a job that is no sweep, once the runner is gone.
   void note_without_runner(store::Status status) const;

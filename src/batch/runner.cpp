@@ -6,6 +6,7 @@
 #include "launch/command.hpp"
 #include "launch/named_script.hpp"
 #include "ledger/find.hpp"
+#include "ledger/listing.hpp"
 #include "run/exit.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
@@ -35,10 +36,12 @@ bool has_turn_by_shutdown(sys::Time arrival) {
   return sys::passed(arrival + 1s) && sys::is_shutting_down() == true;
 }
 
-void add_usage(store::Usage& sum, const store::Usage& more) {
-  sum.gpu_seconds += more.gpu_seconds;
-  sum.cpu_seconds += more.cpu_seconds;
-  sum.peak_memory = std::max(sum.peak_memory, more.peak_memory);
+// A promotion may have changed it.
+sys::Deadline find_ticket(const std::string& id) {
+  for (const ledger::ListedWaitingJob& waiter : ledger::list_ledger().waiting) {
+    if (waiter.job.info.id == id) return waiter.job.ticket;
+  }
+  return std::nullopt;
 }
 
 std::string name_result(const Status& result, int wait_status) {
@@ -63,6 +66,7 @@ bool Runner::needs_lease(const ListedCommand& command) const {
 
 bool Runner::may_start(const ListedCommand& command) const {
   if (command.awaits_earlier && !tries_.empty()) return false;
+  if (const auto most = work_.extras.most_at_once; most && std::ssize(tries_) >= *most) return false;
   std::size_t without_lease = 0;
   for (const Try& other : tries_) {
     if (!other.has_lease || other.task.command.holds_up_later || other.end_of_pause) return false;
@@ -78,6 +82,9 @@ run::JobSpec Runner::spec_for(const ListedCommand& command) const {
   spec.id = inbox_.id();
   spec.terms = inbox_.terms();
   if (work_.extras.resumable) spec.terms.grace = spec.terms.grace.value_or(kGraceToSave);
+  spec.is_resumable = work_.extras.resumable;
+  spec.is_held = inbox_.is_held();
+  spec.is_detached = recorder_.is_stored();
   spec.has_own_group = true;
   if (command.line == 0) return spec;
 
@@ -128,7 +135,7 @@ void Runner::start(Task task) {
                      .hooks = hooks_.child};
   setup.spec.ticket = arrival;
   // Its patience was for the first start.
-  if (task.ticket || task.progress.restarts > 0) setup.spec.longest_wait.reset();
+  if (task.ticket || task.progress.restarts > 0 || inbox_.is_held()) setup.spec.longest_wait.reset();
   if (command.line == 0) {
     setup.note_without_runner = [this, tries = task.progress.tries + 1](Status status) {
       status.tries = tries;
@@ -139,7 +146,7 @@ void Runner::start(Task task) {
   Attempt attempt(setup, inbox_, recorder_.open_log(command));
   // A stored job has no terminal that could stop it, so nobody means its runner to sleep through its end.
   if (recorder_.is_stored()) sys::continue_on_event(attempt.fd());
-  tries_.push_back({std::move(task), std::move(attempt), arrival});
+  tries_.push_back({std::move(task), std::move(attempt), arrival, inbox_.is_held()});
 }
 
 void Runner::start_next() {
@@ -202,7 +209,6 @@ void Runner::requeue(Task task, const Status& result, const std::string& why, co
   task.progress.tries = result.tries;
   task.command.awaits_earlier = false;
   task.command.needs_earlier_success = false;
-  task.ticket.reset();
   task.cause = cause;
   guarded([&] { note(task, {.cause = cause}); });
   next_.push_front(std::move(task));
@@ -237,14 +243,16 @@ TryEnd Runner::judge(const Try& ended, const Status& result) const {
   // Then bash has applied `set -e` itself.
   const bool has_shell_decided = task.command.may_end_script && ended.has_lease &&
                                  (result.state == State::succeeded || result.state == State::failed);
+  const bool may_outlast_limit = work_.extras.resumable && has_reached_time_limit(result) &&
+                                 progress.restarts - task.times_given_way < kMostRestarts;
   TryEnd facts{.state = result.state,
                .has_started = ended.has_lease,
                .retries_left = work_.extras.retries - (progress.tries - progress.restarts),
-               .may_restart = work_.extras.resumable && has_reached_time_limit(result) &&
-                              progress.restarts < kMostRestarts,
+               .may_restart = has_given_way(result) || may_outlast_limit,
                .was_killed_waiting = was_killed && !ended.has_lease && task.kills < kMostKills,
                .failure_ends_sweep = task.command.failure_ends_sweep && !has_shell_decided,
                .has_exited_script = has_shell_decided && ended.attempt.has_exited_early(),
+               .is_to_rejoin = ended.is_to_rejoin,
                .is_withdrawn = ended.attempt.is_withdrawn(),
                .is_stopping = is_stopping(),
                .is_interrupted = inbox_.interruption().has_value()};
@@ -262,7 +270,7 @@ void Runner::end(Try& ended) {
   result.tries = task.progress.tries + (has_only_waited ? 0 : 1);
   result.restarts = task.progress.restarts;
   if (result.usage) {
-    add_usage(task.usage, *result.usage);
+    task.usage += *result.usage;
     result.usage = task.usage;
   }
   if (!is_stopping() && may_be_from_shutdown(result) && sys::is_shutting_down() == true)
@@ -276,14 +284,18 @@ void Runner::end(Try& ended) {
     case Step::finish:
       return finish(ended, result);
     case Step::retry:
+      task.ticket.reset();
       return requeue(task, result,
                      format("; trying again, {} of {}", result.tries - result.restarts, work_.extras.retries),
                      "to be tried again after " + result.cause);
     case Step::restart:
       ++task.progress.restarts;
+      // One that has given way keeps its place among its user's jobs.
+      task.ticket = has_given_way(result) ? sys::Deadline(ended.arrival) : std::nullopt;
+      if (has_given_way(result)) ++task.times_given_way;
       return requeue(task, result, "; it is resumable, and waits again", "to go on after " + result.cause);
     case Step::rejoin:
-      ++task.kills;
+      if (!ended.attempt.is_withdrawn()) ++task.kills;
       task.ticket = ended.arrival;
       return next_.push_front(task);
     case Step::put_back:
@@ -312,8 +324,24 @@ void Runner::take_back_failures() {
   }
 }
 
+// A waiting command takes up a hold, or its end, by leaving the queue and coming back with its ticket.
+void Runner::apply_hold() {
+  bool is_in_force = true;
+  for (Try& each : tries_) {
+    if (each.has_lease) continue;
+    if (each.is_held != inbox_.is_held() && !std::exchange(each.is_to_rejoin, true)) {
+      each.arrival = find_ticket(each.attempt.id()).value_or(each.arrival);
+      each.attempt.withdraw();
+    }
+    const bool is_on_its_way = each.task.ticket && !each.attempt.has_queued();
+    if (each.is_to_rejoin || is_on_its_way) is_in_force = false;
+  }
+  if (is_in_force) inbox_.confirm_hold();
+}
+
 void Runner::show() {
-  if (inbox_.take_news()) guarded([&] { recorder_.note_change(inbox_.take_ticket(), inbox_.terms().limit); });
+  if (inbox_.take_news())
+    guarded([&] { recorder_.note_change(inbox_.take_ticket(), inbox_.terms().limit, inbox_.is_held()); });
   Tally& tally = result_.tally;
   tally.running = std::ranges::count_if(tries_, &Try::has_lease);
   guarded([&] { inbox_.names().show(tally.counts()); });
@@ -339,6 +367,7 @@ RunnerResult Runner::run() {
   while (true) {
     take_back_failures();
     start_next();
+    apply_hold();
     show();
     if (tries_.empty()) return result_;
     if (is_stopping() && !inbox_.interruption()) {

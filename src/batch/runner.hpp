@@ -88,6 +88,7 @@ class Runner {
     Progress progress;
     sys::Deadline ticket;  // to keep
     int kills = 0;         // while it waited
+    int times_given_way = 0;
     store::Usage usage;
     std::string cause;  // of its waiting again
   };
@@ -95,6 +96,8 @@ class Runner {
     Task task;
     Attempt attempt;
     sys::Time arrival;
+    bool is_held = false;
+    bool is_to_rejoin = false;
     bool has_lease = false;
     sys::Deadline end_of_pause;
   };
@@ -113,6 +116,7 @@ class Runner {
   void finish(const Try& ended, const store::Status& result);
   void count_refusal(const store::Status& result);
   void take_back_failures();
+  void apply_hold();
   void show();
   void wait();
   // An error becomes the runner's problem.

@@ -15,6 +15,7 @@ struct TryEnd {
   bool has_exited_script = false;
   bool is_id_taken = false;  // by jobs that were submitted inside it; an id cannot be in the ledger twice
 
+  bool is_to_rejoin = false;    // it was withdrawn only to be held, or let go
   bool is_withdrawn = false;    // the runner has asked it to leave the queue
   bool is_stopping = false;     // the runner starts no more commands
   bool is_interrupted = false;  // by a signal
@@ -33,7 +34,8 @@ enum class Step {
 constexpr Step next_step(const TryEnd& end) {
   // One that ends well after our signal may only have saved its state.
   if (end.is_interrupted) return Step::forget;
-  if (end.is_withdrawn && !end.has_started) return Step::put_back;
+  if (end.is_withdrawn && !end.has_started)
+    return end.is_to_rejoin && !end.is_stopping ? Step::rejoin : Step::put_back;
   if (end.is_stopping) return Step::finish;
   if (end.was_killed_waiting) return Step::rejoin;
   if (end.may_restart && !end.is_id_taken) return Step::restart;

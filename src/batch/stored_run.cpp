@@ -107,6 +107,7 @@ class StoredRun {
     first.restarts = is_sweep() ? 0 : progress.restarts;
     first.queued = before->status.queued;
     first.limit = before->status.limit;
+    first.is_held = before->status.is_held;
     return first;
   }
 
@@ -151,6 +152,7 @@ class StoredRun {
     Work work = gather_work(job_, before, assignment_.selection, recorder_);
     if (before && is_restored()) {
       if (const auto limit = before->status.limit) inbox_->set_limit(*limit);
+      inbox_->set_held(before->status.is_held);
       hooks_.child.listener.notice("the host has rebooted, and the job waits again");
     }
     if (is_sweep()) {
@@ -161,7 +163,9 @@ class StoredRun {
     }
     if (!extras().prerequisites().empty()) {
       const auto failure = await_prerequisites(extras(), *inbox_, [&] {
-        if (inbox_->take_news()) recorder_.note_change(std::nullopt, inbox_->terms().limit);
+        if (inbox_->take_news())
+          recorder_.note_change(std::nullopt, inbox_->terms().limit, inbox_->is_held());
+        inbox_->confirm_hold();
         receipt_.give({State::blocked});
       });
       if (inbox_->must_stop()) return stopped();

@@ -55,6 +55,7 @@ Command rerun_command();
 Command clean_command();
 Command extend_command();
 Command promote_command();
+Command hold_command();
 Command drain_command();
 Command status_command();
 Command each_command();

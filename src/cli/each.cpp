@@ -85,8 +85,10 @@ int rehearse(const config::SweepFile& file, const batch::SweepPlan& plan, std::s
   return run({.spec = plan.spec, .quiet = options.quiet, .dry_run = true});
 }
 
-int each(const EachOptions& options, const Strings& operands) {
+int each(EachOptions options, const Strings& operands) {
   check_usage(options, operands);
+  options.run.spec = resolve_stored_spec(options.run);
+  options.run.spec.is_detached = options.detach;
   const std::string given = operands.empty() ? "-" : operands[0];
   config::SweepFile file = config::parse_command_list(sys::read_user_list(given), given);
   config::CommandList& commands = file.commands;
@@ -139,6 +141,10 @@ Command each_command() {
   own.front().help = "How many GPUs for each command (default: 1)";
   own.push_back({0, "logs", "DIR", "Keep the logs here (default: FILE.logs)",
                  [options](const std::string& path) { options->logs = parse_path(path); }});
+  own.push_back(in_reservation_option(options->run));
+  own.push_back({'j', "jobs", "N", "Run at most N commands at once", [options](const std::string& text) {
+                   options->extras.most_at_once = config::parse_count(text, 1);
+                 }});
   own.push_back(flag(0, "resume", "Skip the commands that have succeeded before", options->resume));
   own.push_back(flag(0, "detach", "Print an id and return, as `submit` does", options->detach));
   own.push_back(flag(0, "json", "Print JSON", options->run.json));

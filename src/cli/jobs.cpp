@@ -51,6 +51,8 @@ int list_jobs(const JobsOptions& options, const Strings& typed) {
     print(render::jobs_json(list));
   } else {
     print(options.failed ? render::failures_text(list) : render::jobs_text(list));
+    const bool names_single_jobs = !typed.empty() && list.rows.size() == typed.size();
+    if (names_single_jobs && !options.failed) print(render::usage_text(list));
   }
   const bool may_leave_some_out = typed.empty() && !wants_older && wanted.size() >= state::kFewestRecentJobs;
   if (may_leave_some_out) say("--all also lists older jobs");

@@ -14,6 +14,8 @@ namespace {
 
 struct ReportOptions {
   int days = 30;
+  std::optional<int> since;  // days ago
+  int until = 0;
   bool json = false;
   bool csv = false;
   bool html = false;
@@ -22,7 +24,9 @@ struct ReportOptions {
 int report(const ReportOptions& options, const Strings& files) {
   if ((options.json && options.csv) || (options.html && (options.json || options.csv)))
     throw sys::usage_error("--json, --csv and --html do not combine");
-  const state::Report report = state::make_report(files, options.days);
+  const int since = options.since.value_or(options.until + options.days - 1);
+  if (since < options.until) throw sys::usage_error("--until is before --since");
+  const state::Report report = state::make_report(files, since, options.until);
   if (options.csv) {
     print(render::report_csv(report));
   } else if (options.html) {
@@ -44,6 +48,7 @@ int report(const ReportOptions& options, const Strings& files) {
 Command report_command() {
   const auto options = std::make_shared<ReportOptions>();
   const auto set_days = [options](const std::string& text) {
+    options->since.reset();
     options->days = config::parse_count(text, 1);
     if (options->days > 3660) throw sys::Error(format("{} is more than the limit of 3660", text));
   };
@@ -56,7 +61,11 @@ Command report_command() {
           .options = {{0, "days", "N", "The last N days, today included (default: 30)", set_days},
                       {0, "since", "DATE", "From that day on, such as 2026-12-01 or mon",
                        [options](const std::string& text) {
-                         options->days = config::parse_days_ago(text, time(nullptr)) + 1;
+                         options->since = config::parse_days_ago(text, time(nullptr));
+                       }},
+                      {0, "until", "DATE", "Up to and with that day (default: today)",
+                       [options](const std::string& text) {
+                         options->until = config::parse_days_ago(text, time(nullptr));
                        }},
                       flag(0, "json", "Print JSON", options->json),
                       flag(0, "csv", "Print CSV", options->csv),

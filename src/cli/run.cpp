@@ -22,7 +22,7 @@ int run(const RunOptions& options) {
   host::RecordedMachine recorded;
   run::PreparedJob job = run::prepare_job(
       options.snapshot ? state::replay_snapshot(*options.snapshot, recorded) : state::observe_host(machine),
-      options.spec);
+      resolve_spec(options));
 
   if (options.dry_run) {
     const run::DryRun rehearsal = run::rehearse_job(std::move(job));
@@ -37,6 +37,8 @@ int run(const RunOptions& options) {
 
 Command run_command() {
   const auto options = std::make_shared<RunOptions>();
+  std::vector<Option> own = declare_run_options(*options);
+  own.push_back(in_option(*options, "On the GPUs of your running job or reservation"));
   return {.name = "run",
           .summary = "Run a command on its own GPUs, waiting for them if need be",
           .operands = "[--] [COMMAND...]",
@@ -44,7 +46,7 @@ Command run_command() {
               "Without a COMMAND it starts your shell.\n"
               "Exit code: the job's own; 75 busy; 124 time limit; 125 gpuden's own failure;\n"
               "126 not runnable; 127 not found.",
-          .options = declare_run_options(*options),
+          .options = std::move(own),
           .wraps_program = true,
           .run = [options](Strings command) {
             options->spec.command = std::move(command);

@@ -1,6 +1,8 @@
 #include "cli/run_options.hpp"
 
+#include "backend/naming.hpp"
 #include "ledger/record.hpp"
+#include "run/entering.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -63,6 +65,18 @@ std::string parse_note(Text text) {
 Option threads_option(plan::ThreadChoice& choice) {
   return {0, "threads", "N|off", "Set the thread variables to N, or leave them alone",
           [&](Text text) { choice = parse_threads(text); }};
+}
+
+Option in_option(RunOptions& options, const char* help) {
+  return {0, "in", "ID", help, [&](Text text) { options.entered = text; }};
+}
+
+run::JobSpec resolve_spec(const RunOptions& options) {
+  run::JobSpec spec = options.spec;
+  if (!options.entered) return spec;
+  const backend::JobName name = backend::find_jobs({*options.entered}, backend::Among::all)[0];
+  run::enter(spec, name.line ? ledger::SweepPart{name.id, *name.line}.job_id() : name.id);
+  return spec;
 }
 
 std::vector<Option> declare_run_options(RunOptions& options) {

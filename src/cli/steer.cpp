@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "backend/steering.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
@@ -28,7 +30,33 @@ int promote(const Strings& operands) {
   return 0;
 }
 
+int hold(const Strings& typed, bool undoes) {
+  if (typed.empty()) throw sys::usage_error("`hold` needs a job's id", "`gpuden jobs` lists them");
+  int code = 0;
+  for (const backend::JobName& name : backend::find_jobs(typed, backend::Among::all)) {
+    try {
+      backend::hold(name, !undoes);
+      say(undoes ? format("{} may start again", name.label())
+                 : format("{0} keeps its place, and starts nothing until `gpuden hold --undo {0}`",
+                          name.label()));
+    } catch (const sys::Error& error) {
+      code = report_failure(error, false);
+    }
+  }
+  return code;
+}
+
 }  // namespace
+
+Command hold_command() {
+  const auto undoes = std::make_shared<bool>();
+  return {.name = "hold",
+          .summary = "Keep waiting jobs, or the rest of a sweep, from starting",
+          .operands = "ID...",
+          .details = "They keep their places, and others pass them. What runs goes on.",
+          .options = {flag(0, "undo", "Let them start again", *undoes)},
+          .run = [undoes](const auto& typed) { return hold(typed, *undoes); }};
+}
 
 Command extend_command() {
   return {

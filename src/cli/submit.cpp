@@ -16,7 +16,10 @@ struct SubmitOptions {
 };
 
 int submit(SubmitOptions options, Strings command) {
+  options.run.spec = resolve_stored_spec(options.run);
   options.run.spec.command = std::move(command);
+  options.run.spec.is_detached = true;
+  options.run.spec.is_resumable = options.extras.resumable;
   if (options.run.dry_run) return run(options.run);
   const run::Listener listener = make_listener(options.run.quiet);
   print_submitted(backend::submit({options.run.spec, options.extras}, listener), listener, options.run.json);
@@ -39,6 +42,7 @@ int be_runner(const Strings& operands) {
 Command submit_command() {
   const auto options = std::make_shared<SubmitOptions>();
   std::vector<Option> own = declare_stored_options(options->run);
+  own.push_back(in_reservation_option(options->run));
   own.push_back(flag(0, "json", "Print JSON", options->run.json));
   sys::append(own, declare_extras(options->extras));
   return {.name = "submit",

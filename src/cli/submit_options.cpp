@@ -44,7 +44,7 @@ std::vector<Option> declare_extras(store::Extras& extras) {
            [&](Text text) { add_prerequisites(text, extras.after); }},
           {0, "after-any", "ID,...", "Start once these have ended, in any way",
            [&](Text text) { add_prerequisites(text, extras.after_any); }},
-          flag(0, "resumable", "Start it again after its time limit or a reboot", extras.resumable),
+          flag(0, "resumable", "It may be stopped, and goes on when started again", extras.resumable),
           {0, "retries", "N", "Run a command that fails up to N more times",
            [&](Text text) { extras.retries = parse_retries(text); }},
           {0, "on-end", "COMMAND", "Run this with sh at the end, with $GPUDEN_STATE set",
@@ -55,6 +55,18 @@ std::vector<Option> declare_stored_options(RunOptions& options) {
   std::vector<Option> all = declare_run_options(options);
   std::erase_if(all, [](const Option& option) { return sys::is_one_of(option.name, "per-rank host json"); });
   return all;
+}
+
+Option in_reservation_option(RunOptions& options) {
+  return in_option(options, "In this reservation or booking of yours");
+}
+
+run::JobSpec resolve_stored_spec(const RunOptions& options) {
+  run::JobSpec spec = resolve_spec(options);
+  if (spec.visited)
+    throw sys::Error(format("{} is a job, and no reservation or booking", *spec.visited),
+                     "`gpuden run --in` enters a job");
+  return spec;
 }
 
 void print_submitted(const backend::Submitted& job, const run::Listener& listener, bool json) {

@@ -217,8 +217,14 @@ bool has_passed(time_t instant, time_t now) {
   return instant + kMinute <= now;
 }
 
+// In the zone that the text names.
+Date find_today(const Parts& parts, time_t now) {
+  if (!parts.utc_offset) return date_of(now);
+  return std::chrono::floor<days>(std::chrono::system_clock::from_time_t(now + *parts.utc_offset));
+}
+
 bool is_earlier_today(const Parts& parts, time_t now) {
-  const auto instants = find_instants(parts, date_of(now));
+  const auto instants = find_instants(parts, find_today(parts, now));
   if (!instants.empty()) return has_passed(instants.back(), now);
   const tm clock = local(now);
   return parts.time_of_day < clock.tm_hour * kHour + clock.tm_min * 60;
@@ -233,7 +239,7 @@ time_t parse_future_time(std::string_view text, time_t now) {
   if (!parts) throw sys::Error(format("'{}' is not a time, or could mean several", text), examples);
   if (!parts->time_of_day) throw sys::Error(format("'{}' has no time of day", text), examples);
 
-  const Date today = date_of(now);
+  const Date today = find_today(*parts, now);
   // "1 jan 9:00" at noon on that day is a slip, not next year's.
   const bool means_another_day = !parts->day && !parts->days_from_today && is_earlier_today(*parts, now);
   const Date from = today + days(means_another_day ? 1 : 0);
@@ -264,6 +270,17 @@ int parse_days_ago(std::string_view text, time_t now) {
   const auto date = find_date(*parts, today, days(-1), today);
   if (!date) throw sys::Error(format("'{}' is no day of the last ten years", text));
   return static_cast<int>((today - *date).count());
+}
+
+std::optional<time_t> parse_end_of_day(std::string_view text) {
+  const auto parts = read_parts(text);
+  if (!parts || !parts->year || !parts->month || !parts->day || parts->time_of_day) return std::nullopt;
+  if (!(std::chrono::year(*parts->year) / *parts->month / *parts->day).ok()) return std::nullopt;
+  tm next_day{.tm_mday = *parts->day + 1,
+              .tm_mon = *parts->month - 1,
+              .tm_year = *parts->year - 1900,
+              .tm_isdst = -1};
+  return mktime(&next_day);
 }
 
 std::string format_time(time_t time) {

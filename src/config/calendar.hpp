@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ctime>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,9 @@ time_t parse_future_time(std::string_view text, time_t now);
 
 // "2026-12-01", "1 dec", "mon", "yesterday", "7d": how many days that is before today.
 int parse_days_ago(std::string_view text, time_t now);
+
+// For "2027-01-20", the first moment after that day. Nothing for any other text.
+std::optional<time_t> parse_end_of_day(std::string_view text);
 
 // "Fri 2027-01-01 09:00 CET"
 std::string format_time(time_t time);

@@ -4,6 +4,17 @@
 #include "sys/text.hpp"
 
 namespace gpuden::guard {
+namespace {
+
+std::string encode(const Limits& limits) {
+  std::string text;
+  if (limits.gpus) text += format("gpus_per_user {}\n", *limits.gpus);
+  if (limits.longest_job) text += format("longest_job {}\n", limits.longest_job->count());
+  if (limits.longest_opening) text += format("longest_opening {}\n", limits.longest_opening->count());
+  return text;
+}
+
+}  // namespace
 
 const RuledGpu* Rules::find(std::string_view key) const {
   const auto found = std::ranges::find_if(gpus, [&](const RuledGpu& gpu) { return gpu.key == key; });
@@ -30,9 +41,9 @@ std::string encode(const Rules& rules) {
   std::string text = format("first_user {}\n", rules.first_user);
   for (const uid_t person : rules.people) text += format("person {}\n", person);
   for (const uid_t user : rules.video_users) text += format("video_user {}\n", user);
-  if (rules.gpus_per_user) text += format("gpus_per_user {}\n", *rules.gpus_per_user);
-  if (rules.longest_job) text += format("longest_job {}\n", rules.longest_job->count());
-  if (rules.longest_opening) text += format("longest_opening {}\n", rules.longest_opening->count());
+  text += encode(rules.limits);
+  for (const auto& [user, limits] : rules.own_limits)
+    text += format("limits_of {}\n{}", user, encode(limits));
   for (const RuledGpu& gpu : rules.gpus) {
     text += format("gpu {} {} {}", gpu.index, gpu.key, gpu.is_guarded ? "guarded" : "open");
     for (const Device device : gpu.devices) text += format(" {}", device);
@@ -43,6 +54,7 @@ std::string encode(const Rules& rules) {
 
 Rules decode_rules(std::string_view text) {
   Rules rules;
+  Limits* limits = &rules.limits;
   for (const auto line : sys::lines_in(text)) {
     const auto words = sys::words(line);
     const auto number = words.size() < 2 ? std::nullopt : sys::to_number<std::int64_t>(words[1]);
@@ -50,9 +62,10 @@ Rules decode_rules(std::string_view text) {
     if (words[0] == "first_user") rules.first_user = static_cast<uid_t>(*number);
     if (words[0] == "person") rules.people.push_back(static_cast<uid_t>(*number));
     if (words[0] == "video_user") rules.video_users.push_back(static_cast<uid_t>(*number));
-    if (words[0] == "gpus_per_user") rules.gpus_per_user = static_cast<int>(*number);
-    if (words[0] == "longest_job") rules.longest_job = sys::Duration(*number);
-    if (words[0] == "longest_opening") rules.longest_opening = sys::Duration(*number);
+    if (words[0] == "limits_of") limits = &rules.own_limits[static_cast<uid_t>(*number)];
+    if (words[0] == "gpus_per_user") limits->gpus = static_cast<int>(*number);
+    if (words[0] == "longest_job") limits->longest_job = sys::Duration(*number);
+    if (words[0] == "longest_opening") limits->longest_opening = sys::Duration(*number);
     if (words[0] != "gpu" || words.size() < 4) continue;
     RuledGpu& gpu = rules.gpus.emplace_back(
         RuledGpu{std::string(words[2]), static_cast<int>(*number), words[3] != "open"});

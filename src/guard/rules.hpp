@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,16 +29,24 @@ struct RuledGpu {
   std::vector<Device> devices;
 };
 
+struct Limits {
+  std::optional<int> gpus;
+  std::optional<sys::Duration> longest_job;
+  std::optional<sys::Duration> longest_opening;
+};
+
 // All that the guard knows of the host and its settings. Root's own gpuden writes it.
 struct Rules {
   uid_t first_user = 1000;
   std::vector<uid_t> people;  // among the dynamic users' uids
   std::vector<uid_t> video_users;
-  std::optional<int> gpus_per_user;
-  std::optional<sys::Duration> longest_job;
-  std::optional<sys::Duration> longest_opening;
+  Limits limits;
+  std::map<uid_t, Limits> own_limits;
   std::vector<RuledGpu> gpus;
 
+  [[nodiscard]] const Limits& limits_of(uid_t user) const {
+    return own_limits.contains(user) ? own_limits.at(user) : limits;
+  }
   [[nodiscard]] const RuledGpu* find(std::string_view key) const;
   [[nodiscard]] std::vector<Device> devices_of(const Strings& keys) const;
   // Those of all other GPUs. MIG instances have some in common.

@@ -19,7 +19,7 @@ guard::Request parse_request(std::string_view message) {
   const std::uint8_t own_version = request.version;
   if (message.size() != sizeof request) throw sys::Error("that is no request");
   std::memcpy(&request, message.data(), sizeof request);
-  if (request.version != own_version || request.kind > guard::Request::Kind::open_job)
+  if (request.version != own_version || request.kind > guard::Request::Kind::visit)
     throw sys::Error("it does not know this request; use the gpuden that the admin has installed");
   return request;
 }
@@ -52,9 +52,11 @@ void check_admission(const Tenancy& newcomer, const std::vector<Tenancy>& others
   if (count >= kMostForOneUser) throw sys::Error(format("you have {} jobs running", count));
   const std::size_t before = held.size();
   held.insert(newcomer.gpus.begin(), newcomer.gpus.end());
-  if (rules.gpus_per_user && held.size() > before && std::ssize(held) > *rules.gpus_per_user) {
-    throw sys::Error(format("each user may have {}, and one counts while a process of yours has it open",
-                            sys::counted(*rules.gpus_per_user, "GPU")));
+  const auto limit = rules.limits_of(newcomer.user).gpus;
+  if (limit && held.size() > before && std::ssize(held) > *limit) {
+    throw sys::Error(format("{} may have {}, and one counts while a process of yours has it open",
+                            rules.own_limits.contains(newcomer.user) ? "you" : "each user",
+                            sys::counted(*limit, "GPU")));
   }
 }
 
@@ -62,7 +64,8 @@ void check_admission(const Tenancy& newcomer, const std::vector<Tenancy>& others
 sys::Deadline find_deadline(const Tenancy& newcomer, std::uint32_t grace_seconds,
                             const std::vector<Tenancy>& others, const guard::Rules& rules) {
   const bool is_job = newcomer.kind == Tenancy::Kind::job;
-  const auto longest = is_job ? rules.longest_job : rules.longest_opening;
+  const guard::Limits& limits = rules.limits_of(newcomer.user);
+  const auto longest = is_job ? limits.longest_job : limits.longest_opening;
   if (!longest || newcomer.gpus.empty()) return std::nullopt;
   const sys::Duration grace = std::min<sys::Duration>(std::chrono::seconds(grace_seconds), 1h);
   sys::Deadline deadline = newcomer.start + *longest + grace + 5s;

@@ -31,6 +31,7 @@ struct Tenancy {
   std::vector<SocketId> lease;          // it ends with the first of these
   bool opens_all = false;               // a job of one of the video_users
   std::string slice = "/gpuden.slice";  // as for a job that runs on from before an upgrade
+  std::uint64_t gpu_memory = 0;         // a sharer's; it is needed only at its start
 
   [[nodiscard]] std::string scope() const;
   [[nodiscard]] std::string cgroup() const;

@@ -72,6 +72,15 @@ bool is_in_scope(const Occupant& occupant, const Tenancy& job) {
 }
 bool has_scope(const Tenancy& job) { return sys::exists("/sys/fs/cgroup" + job.cgroup()); }
 
+std::string list_sharers(const std::vector<Tenancy>& tenancies) {
+  std::string text;
+  for (const Tenancy& job : tenancies) {
+    if (job.kind == Kind::job && job.gpu_memory > 0 && job.gpus.size() == 1 && has_scope(job))
+      text += format("{} /sys/fs/cgroup{} {}\n", job.gpus[0], job.cgroup(), job.gpu_memory);
+  }
+  return text;
+}
+
 std::set<Pass> list_passes(const guard::Rules& rules, const std::vector<Tenancy>& tenancies) {
   std::set<Pass> passes;
   for (const uid_t person : rules.people) passes.insert(Pass::marking_person(person));
@@ -108,6 +117,7 @@ void Warden::grant(const guard::Request& request, const Caller& caller, const st
     return put_in_scope(caller, rules_,
                         format("{}{}-{}.scope", guard::kShelterScopePrefix, caller.user(), make_id()), {},
                         [] {});
+  if (request.kind == Asked::visit) return let_visit(caller, request.visited);
 
   Tenancy newcomer{.id = make_id(),
                    .kind = request.kind == Asked::opening ? Kind::opening : Kind::job,
@@ -115,13 +125,25 @@ void Warden::grant(const guard::Request& request, const Caller& caller, const st
                    .shares = request.shares != 0,
                    .start = sys::Clock::now(),
                    .opens_all = request.kind == Asked::open_job,
-                   .slice = users_slice(caller.user())};
+                   .slice = users_slice(caller.user()),
+                   .gpu_memory = std::uint64_t{request.gpu_memory_mib} << 20};
   read_lease(lease, newcomer);
   if (newcomer.lease.empty()) throw sys::Error("the request has no lease");
   review();
   check_admission(newcomer, tenancies_, rules_);
   newcomer.deadline = find_deadline(newcomer, request.grace_seconds, tenancies_, rules_);
   admit(std::move(newcomer), request, caller);
+}
+
+// The caller gets nothing that it could not get by a debugger, since the job is its own user's.
+void Warden::let_visit(const Caller& caller, pid_t visited) {
+  review();
+  const std::string cgroup = guard::cgroup_of(visited);
+  for (const Tenancy& job : tenancies_) {
+    if (job.kind == Kind::job && job.user == caller.user() && cgroup == job.cgroup())
+      return caller.move_to(cgroup);
+  }
+  throw sys::Error("that is no job of yours");
 }
 
 // A job is on file before its scope exists, so a guard that is killed in between leaves no job unwatched.
@@ -245,6 +267,8 @@ void Warden::publish() {
   const std::string tenancies = encode(tenancies_);
   if (tenancies != saved_) sys::replace_file(kTenanciesFile, tenancies);
   saved_ = tenancies;
+  if (const std::string sharers = list_sharers(tenancies_); std::exchange(sharers_, sharers) != sharers)
+    sys::replace_file(guard::kSharersFile, sharers);
   std::set<Pass> passes = list_passes(rules_, tenancies_);
   if (passes != passes_) set_passes(passes);
   passes_ = std::move(passes);
@@ -253,6 +277,7 @@ void Warden::publish() {
 void dismantle() {
   remove_gate();
   unlink(kTenanciesFile);
+  unlink(guard::kSharersFile);
   unlink(kFirstStartFile);
 }
 

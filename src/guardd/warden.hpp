@@ -18,6 +18,7 @@ class Warden {
   void review();
 
  private:
+  void let_visit(const Caller& caller, pid_t visited);
   void admit(Tenancy newcomer, const guard::Request& request, const Caller& caller);
   // True if it is over.
   bool advance(Tenancy& tenancy) const;
@@ -31,6 +32,7 @@ class Warden {
   std::vector<Tenancy> tenancies_;
   std::uint64_t first_start_ = 0;  // in the ticks of a process's start
   std::optional<std::string> saved_;
+  std::string sharers_;
   std::optional<std::set<Pass>> passes_;
 };
 

@@ -44,6 +44,7 @@ std::string to_line(const Entry& entry) {
   line["signal"] = or_null(entry.signal);
   line["program"] = sys::printable(entry.program.substr(0, 64));
   line["note"] = sys::printable(entry.note);
+  if (entry.host_gpus > 0) line["host_gpus"] = entry.host_gpus;
   if (entry.watched > 0) {
     line["watched"] = to_milliseconds(entry.watched);
     line["idle"] = to_milliseconds(entry.idle);
@@ -76,6 +77,8 @@ std::optional<Entry> parse_line(std::string_view line) {
                 .note = text("note"),
                 .watched = json.value("watched", 0.0),
                 .idle = json.value("idle", 0.0)};
+    if (json.contains("host_gpus"))
+      entry.host_gpus = static_cast<int>(std::min<std::uint64_t>(whole(json.at("host_gpus")), kMostGpus));
     for (const auto& gpu : json.at("gpus")) {
       if (whole(gpu) >= kMostGpus) return std::nullopt;
       entry.gpus.push_back(static_cast<int>(whole(gpu)));

@@ -25,6 +25,7 @@ struct Entry {
   std::string note;
   double watched = 0;  // how long the load of its GPUs was known
   double idle = 0;     // for how much of that they had none, on average
+  int host_gpus = 0;   // how many the host had; 0 if that is unknown
 
   [[nodiscard]] bool failed() const { return signal || exit_code.value_or(0) != 0; }
 };

@@ -63,7 +63,7 @@ void charge_until(double time, const Holding& holding, Totals& user, Summary& su
 
 }  // namespace
 
-std::vector<Day> last_days(int count, time_t now) {
+std::vector<Day> list_days(int first_ago, int last_ago, time_t now) {
   tm today{};
   localtime_r(&now, &today);
   const auto midnight = [&](int days_ago) {
@@ -75,11 +75,24 @@ std::vector<Day> last_days(int count, time_t now) {
     return std::pair(format("{}-{:02}-{:02}", date.tm_year + 1900, date.tm_mon + 1, date.tm_mday), time);
   };
   std::vector<Day> days;
-  for (int ago = count - 1; ago >= 0; --ago) {
+  for (int ago = first_ago; ago >= last_ago; --ago) {
     const auto [date, start] = midnight(ago);
     days.push_back({date, start, midnight(ago - 1).second});
   }
   return days;
+}
+
+std::optional<int> Summary::count_gpus() const {
+  int count = 0;
+  for (const auto& [host, own] : host_gpus) {
+    if (own == 0) return std::nullopt;
+    count += own;
+  }
+  return count > 0 ? std::optional(count) : std::nullopt;
+}
+
+double Summary::count_seconds() const {
+  return Day{.start = period.front().start, .end = period.back().end}.seconds_until(now);
 }
 
 std::size_t Summary::days_in_a_run() const {
@@ -107,7 +120,8 @@ std::optional<double> Totals::idle_share() const {
   return idle_gpu_seconds / watched_gpu_seconds;
 }
 
-Summariser::Summariser(std::vector<Day> period) : summary_{.period = std::move(period)} {
+Summariser::Summariser(std::vector<Day> period, double now)
+    : summary_{.period = std::move(period), .now = now} {
   summary_.days.resize(summary_.period.size());
 }
 
@@ -122,7 +136,10 @@ const Summariser::GpuSet* Summariser::remember(const std::vector<int>& gpus) {
 void Summariser::add(const Entry& entry, Phase phase) {
   const std::vector<Day>& days = summary_.period;
   const double end = entry.started + entry.ran;
-  if (end < days.front().start) return;
+  // Another host's clock may be ahead, so a period that ends today has no end.
+  const bool ends_after_period = days.back().end <= summary_.now && end >= days.back().end;
+  if (end < days.front().start || (ends_after_period && entry.started >= days.back().end)) return;
+  if (ends_after_period) phase = Phase::running;
   const std::string identity = format("{} {} {}", entry.host, entry.id, entry.started);
   if (!seen_.insert(std::hash<std::string>{}(identity)).second) return;
   if (seen_.size() > kMostJobs)
@@ -132,6 +149,8 @@ void Summariser::add(const Entry& entry, Phase phase) {
   count(entry, phase, entry.gpus.size(), summary_.days[std::min(day_at(days, end), days.size() - 1)]);
   for (const int gpu : entry.gpus) count(entry, phase, 1, summary_.gpus[{entry.host, gpu}]);
   if (!entry.gpus.empty()) {
+    int& host_gpus = summary_.host_gpus[entry.host];
+    host_gpus = std::max(host_gpus, entry.host_gpus);
     std::vector<Change>& changes = changes_[{entry.uid, entry.host}];
     const GpuSet* gpus = remember(entry.gpus);
     changes.insert(changes.end(), {{entry.started, entry.fraction, gpus}, {end, -entry.fraction, gpus}});

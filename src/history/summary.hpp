@@ -18,7 +18,7 @@ struct Totals {
   double longest_wait = 0;
   double watched_gpu_seconds = 0;
   double idle_gpu_seconds = 0;
-  std::vector<float> timeline;  // GPU-seconds in equal runs of days, the last of which ends today
+  std::vector<float> timeline;  // GPU-seconds in equal runs of days, the last of which ends the period
 
   // Of the leased time whose load is known.
   [[nodiscard]] std::optional<double> idle_share() const;
@@ -31,6 +31,8 @@ struct Day {
   std::string date;
   double start = 0;
   double end = 0;
+
+  [[nodiscard]] double seconds_until(double now) const { return std::max(std::min(end, now) - start, 1.0); }
 };
 
 struct Summary {
@@ -38,14 +40,20 @@ struct Summary {
   std::map<uid_t, Totals> users;
   std::map<std::pair<std::string, int>, Totals> gpus;  // by host and index
   std::vector<Totals> days;
+  std::map<std::string, int> host_gpus;  // 0 where no entry says
+  double now = 0;
 
+  // Of all hosts.
+  [[nodiscard]] std::optional<int> count_gpus() const;
+  // That have passed.
+  [[nodiscard]] double count_seconds() const;
   [[nodiscard]] std::size_t days_in_a_run() const;
   // The place of that day in a timeline.
   [[nodiscard]] std::size_t run_of(std::size_t day) const;
 };
 
-// The last `count` days in local time, today included.
-std::vector<Day> last_days(int count, time_t now);
+// In local time, from so many days before today up to so many.
+std::vector<Day> list_days(int first_ago, int last_ago, time_t now);
 
 // Sums up entries as they are read, each once, although it may stand in a file and in the journal.
 //
@@ -54,7 +62,7 @@ std::vector<Day> last_days(int count, time_t now);
 // order, so that takes a few numbers for each until the end.
 class Summariser {
  public:
-  explicit Summariser(std::vector<Day> period);
+  Summariser(std::vector<Day> period, double now);
 
   enum class Phase { ended, running };
   // Throws past the limits on jobs and GPUs.

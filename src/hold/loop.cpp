@@ -21,7 +21,10 @@ std::size_t hold(ledger::Visitors visitors, const Duties& duties) {
     sys::Poll poll;
     const auto ends_it = [&](const Watch& watch) { return watch(poll) == Holding::is_over; };
     if (std::ranges::any_of(duties.watches, ends_it)) break;
-    poll.on(visitors.fd(), [&] { visitors.serve(); });
+    poll.on(visitors.fd(), [&] {
+      const bool is_nudged = sys::contains(visitors.serve(), static_cast<char>(ledger::Question::look_again));
+      if (is_nudged && duties.on_nudge) duties.on_nudge();
+    });
     poll.on(signals.fd());
     if (duties.settled) duties.settled();
 

@@ -16,6 +16,7 @@ struct Duties {
   std::vector<Watch> watches;                     // each is called before every sleep, in this order
   std::function<Holding(sys::Signal)> on_signal;  // without it, signals change nothing
   ledger::ControlHandler on_control;              // without it, control messages are refused
+  std::function<void()> on_nudge;                 // from a visitor who thinks that the job must give way
   std::function<void()> release;
   Settled settled;  // of a detached holder
 };

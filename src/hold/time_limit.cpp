@@ -11,6 +11,7 @@ ledger::Reply TimeLimit::extend(sys::Duration more) {
   if (sys::passed(end())) return ledger::Reply::refusal("its time is up");
   if (*length_ + more > kLongest) return ledger::Reply::refusal("that is longer than the limit of ten years");
   try {
+    if (check_) check_(*length_ + more);
     lengthen_to(*length_ + more);
   } catch (const sys::Error& error) {
     return ledger::Reply::refusal(error.what());

@@ -17,6 +17,9 @@ enum class End {
   terminated,  // by anyone else's SIGTERM, as at a shutdown
   leftovers_ended,
   idle,
+  gave_way,
+  crowded_out,  // another sharer
+  visited_job_ended,
   out_of_memory,
   fenced_in,  // it has failed, and the fence is the likely cause
 };
@@ -25,8 +28,8 @@ struct Outcome {
   int wait_status = 0;
   End end = End::natural;
   std::optional<sys::Error::Kind> failure;  // it never started
-  std::string circumstance;    // of that end: the time limit, who has cancelled it, or how idle it was
-  policy::IdleTime idle_time;  // it does not reach the front
+  std::string circumstance;  // of that end: the time limit, who has cancelled it, or what else has ended it
+  policy::Footprint footprint;  // it does not reach the front
 };
 
 struct Message {

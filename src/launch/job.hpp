@@ -3,7 +3,9 @@
 #include <functional>
 
 #include "config/terms.hpp"
-#include "hold/idle_watch.hpp"
+#include "hold/load_watch.hpp"
+#include "hold/time_limit.hpp"
+#include "hold/way_watch.hpp"
 #include "launch/caller_state.hpp"
 #include "launch/channel.hpp"
 #include "plan/plan.hpp"
@@ -21,6 +23,9 @@ struct Job {
   sys::Time start;
   config::Terms terms;
   hold::LoadProbe probe;
+  hold::WayProbe way_probe;
+  hold::LimitCheck check_limit;
+  int visited = -1;  // readable once the job that this one visits has ended; it is among `kept_open`
   bool wait_all = false;
   bool has_own_group = false;
   bool is_closed_in_by_guard = false;

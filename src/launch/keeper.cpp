@@ -45,7 +45,7 @@ class Keeper {
                            .on_extension = [this](sys::Duration limit) { tell_extension(limit); }});
     supervise(supervisor);
     if (!early_outcome_) return fence_watch_.explain(memory.explain(supervisor.conclude()), fence_);
-    early_outcome_->idle_time = supervisor.idle_time();
+    early_outcome_->footprint = supervisor.footprint();
     return *early_outcome_;
   }
 
@@ -113,6 +113,7 @@ class Keeper {
                     [&](sys::Poll& poll) { return fence_watch_.watch(poll); }},
         .on_signal = [&](sys::Signal signal) { return note_own_signal(signal, supervisor); },
         .on_control = std::bind_front(&Supervisor::obey, &supervisor),
+        .on_nudge = [&] { supervisor.note_nudge(); },
         .release = [this] { release(); }};
     has_many_watchers_ = hold::hold(ledger::Visitors(lease_), duties) >= kManyVisits;
 

@@ -45,8 +45,9 @@ Supervisor::Supervisor(const Job& job, Command command, Hooks hooks)
     : job_(job),
       command_(command),
       hooks_(std::move(hooks)),
-      time_limit_(job.id, job.start, job.terms.limit),
-      idle_(job.probe, job.id, job.start) {
+      time_limit_(job.id, job.start, job.terms.limit, job.check_limit),
+      load_(job.probe, job.id, job.start),
+      way_(job.way_probe, job.id, job.start) {
   if (const auto end = time_limit_.end()) limit_.emplace(*end, grace());
 }
 
@@ -81,8 +82,8 @@ std::vector<sys::Process> Supervisor::members() const {
   std::vector<sys::Process> members;
   for (auto& process : sys::descendants()) {
     const auto is_it = [&](const sys::Process& each) { return sys::is_same_process(each, process); };
-    if (left_out.contains(process.parent) || process.pid == idle_.sampler() ||
-        std::ranges::any_of(spared_, is_it)) {
+    if (left_out.contains(process.parent) || process.pid == load_.sampler() ||
+        process.pid == way_.sampler() || std::ranges::any_of(spared_, is_it)) {
       left_out.insert(process.pid);
     } else {
       members.push_back(std::move(process));
@@ -125,13 +126,25 @@ void Supervisor::advance(Ending& ending, const std::vector<sys::Process>& proces
                        describe_leftovers(survivors)));
 }
 
-void Supervisor::watch_load() {
-  const policy::Idleness::Step step = idle_.advance();
-  if (has_timed_out()) return;
-  if (step == policy::Idleness::Step::warn) hooks_.notify("job " + idle_.warning());
-  if (step != policy::Idleness::Step::end) return;
-  is_idle_ = true;
+void Supervisor::end_early(End end, std::string circumstance) {
+  if (has_timed_out() || early_end_) return;
+  early_end_ = end;
+  early_circumstance_ = std::move(circumstance);
   limit_.emplace(sys::Clock::now(), grace());
+}
+
+void Supervisor::watch_load() {
+  const auto complaint = load_.advance();
+  if (!complaint || has_timed_out()) return;
+  if (!complaint->is_final) return hooks_.notify("job " + complaint->text);
+  end_early(complaint->kind == hold::Complaint::Kind::idle ? End::idle : End::crowded_out, complaint->text);
+}
+
+void Supervisor::watch_queue() {
+  const auto cause = way_.advance();
+  // One whose command has ended, or that is being cancelled, is leaving anyway and must not start again.
+  const bool is_at_work = command_.pid && !is_cancelled_ && !is_terminated_;
+  if (cause && is_at_work) end_early(End::gave_way, *cause);
 }
 
 // `cancel` has sent its SIGTERM to all, and a worker that saves must not lose its grace when its shell ends.
@@ -142,10 +155,13 @@ void Supervisor::await_leftovers(sys::Time until) {
 
 sys::Deadline Supervisor::enforce() {
   watch_load();
+  watch_queue();
+  if (job_.visited >= 0 && sys::is_readable(job_.visited))
+    end_early(End::visited_job_ended, "the job that it had entered has ended");
   // At the time limit they have had their SIGTERM, and keep the rest of its grace.
   const bool has_unwanted_leftovers = command_.wait_status && !job_.wait_all && !has_timed_out();
   if (has_unwanted_leftovers && !leftovers_) await_leftovers(sys::from_now(kSettling));
-  sys::Deadline next = idle_.next();
+  sys::Deadline next = sys::earliest(load_.next(), way_.next());
   if (limit_) {
     if (sys::passed(limit_->next())) advance(*limit_, members());
     next = sys::earliest(next, limit_->next());
@@ -160,7 +176,9 @@ sys::Deadline Supervisor::enforce() {
 hold::Holding Supervisor::watch(sys::Poll& poll) {
   if (!reap()) return hold::Holding::is_over;
   poll.until(enforce());
-  poll.on(idle_.fd());
+  poll.on(load_.fd());
+  poll.on(way_.fd());
+  if (!has_timed_out()) poll.on(job_.visited);
   return hold::Holding::goes_on;
 }
 
@@ -193,7 +211,7 @@ void Supervisor::relay(int signal, bool has_reached_group) {
 }
 
 End Supervisor::end() const {
-  if (has_timed_out() && !leftovers_) return is_idle_ ? End::idle : End::timed_out;
+  if (has_timed_out() && !leftovers_) return early_end_.value_or(End::timed_out);
   if (is_cancelled_) return End::cancelled;
   if (is_terminated_) return End::terminated;
   return leftovers_ && leftovers_->has_asked_any() ? End::leftovers_ended : End::natural;
@@ -201,7 +219,7 @@ End Supervisor::end() const {
 
 std::string Supervisor::describe(End end) const {
   if (end == End::timed_out) return config::format_duration(time_limit_.length().value_or(sys::Duration{}));
-  if (end == End::idle) return idle_.describe();
+  if (end == early_end_) return early_circumstance_;
   return end == End::cancelled ? canceller_ : "";
 }
 
@@ -216,7 +234,7 @@ Outcome Supervisor::conclude() const {
   return {.wait_status = hides_interruption ? W_EXITCODE(0, *cut_short_by_) : *command_.wait_status,
           .end = end(),
           .circumstance = describe(end()),
-          .idle_time = idle_.time()};
+          .footprint = load_.footprint()};
 }
 
 }  // namespace gpuden::launch

@@ -36,6 +36,7 @@ class Supervisor {
   [[nodiscard]] bool only_submitted_jobs_remain() const;
 
   ledger::Reply obey(const ledger::ControlMessage& message);
+  void note_nudge() { way_.look_soon(); }
   // For a limit that an earlier supervisor has extended.
   void lengthen_to(sys::Duration time_limit);
 
@@ -45,7 +46,7 @@ class Supervisor {
   void note_signal(int signal);
 
   [[nodiscard]] std::optional<int> wait_status() const { return command_.wait_status; }
-  [[nodiscard]] policy::IdleTime idle_time() const { return idle_.time(); }
+  [[nodiscard]] policy::Footprint footprint() const { return load_.footprint(); }
   // Tells what it had to end. Throws if the command's status is unknown.
   [[nodiscard]] Outcome conclude() const;
 
@@ -56,7 +57,9 @@ class Supervisor {
   [[nodiscard]] std::string describe(End end) const;
   bool reap();
   sys::Deadline enforce();
+  void end_early(End end, std::string circumstance);
   void watch_load();
+  void watch_queue();
   void await_leftovers(sys::Time until);
   [[nodiscard]] End end() const;
   void note_change(int wait_status);
@@ -68,15 +71,17 @@ class Supervisor {
   pid_t group_ = getpgrp();  // the caller's, in which the job starts
   std::vector<sys::Process> spared_;
   hold::TimeLimit time_limit_;
-  hold::IdleWatch idle_;
-  std::optional<Ending> limit_;  // at the time limit, or for idleness
+  hold::LoadWatch load_;
+  hold::WayWatch way_;
+  std::optional<Ending> limit_;  // at the time limit, or at an early end
   std::optional<Ending> leftovers_;
   std::optional<int> cut_short_by_;  // a signal, while --wait-all waited
   bool has_bystanders_ = false;      // which wait() sees, unlike the witness
   bool has_outlived_command_ = false;
   bool is_cancelled_ = false;
   bool is_terminated_ = false;
-  bool is_idle_ = false;
+  std::optional<End> early_end_;
+  std::string early_circumstance_;
   std::string canceller_;
   sys::Deadline end_of_cancellers_grace_;
 };

@@ -70,6 +70,7 @@ Outcome take_over_from_keeper(const Job& job, ledger::Lease& lease, hold::FdBack
              {.watches = {std::bind_front(&Supervisor::watch, &supervisor)},
               .on_signal = [&](sys::Signal signal) { return pass_on(signal, supervisor); },
               .on_control = std::bind_front(&Supervisor::obey, &supervisor),
+              .on_nudge = [&] { supervisor.note_nudge(); },
               .release = [&] { lease.release(); }});
 
   const Outcome outcome = supervisor.conclude();

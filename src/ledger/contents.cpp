@@ -74,7 +74,11 @@ class Checker {
     const bool holds_nothing = listed.job.gpus.empty() && listed.job.cpus.empty();
     if (holds_nothing && query_.detail == Detail::for_queue) return;
     if (!are_on_one_host(listed.job.info.gpu_pool, query_.pool)) return;
-    if (auto sighting = look_at(listed.address)) add_holder(std::move(listed.job), std::move(*sighting));
+    auto sighting = look_at(listed.address);
+    if (!sighting) return;
+    add_holder(std::move(listed.job), std::move(*sighting));
+    holders().back().use = listed.use;
+    holders().back().is_leaving = listed.is_leaving;
   }
 
   void add_booking(ListedRunningJob listed) {

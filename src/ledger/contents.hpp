@@ -9,8 +9,10 @@ namespace gpuden::ledger {
 struct Holder {
   RunningJob job;  // without an id for a lease that no record explains
   Owner owner;
-  std::string address;                 // at which it listens
-  bool is_in_other_container = false;  // so that only its lock is seen
+  std::string address;                   // at which it listens
+  bool is_in_other_container = false;    // so that only its lock is seen
+  std::optional<policy::RecentUse> use;  // its user's, if it is resumable
+  bool is_leaving = false;
 
   [[nodiscard]] bool is_anonymous() const { return job.info.id.empty(); }
   // The kernel's word, or else its own: behind a fence, the kernel names no other user.

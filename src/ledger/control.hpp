@@ -17,6 +17,7 @@ struct ControlMessage {
     cancel = 'c',  // `text` is the reason, and `amount` a sweep's line or 0; the signals come apart from this
     extend = 'e',  // by `amount` nanoseconds
     ticket = 't',  // `amount` is a waiting job's new ticket
+    hold = 'h',    // `amount` is 1, or 0 to undo that
     rerun = 'r',   // a sweep's failed commands, or the one on line `amount`
   };
   Kind kind = Kind::cancel;

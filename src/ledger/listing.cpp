@@ -56,6 +56,7 @@ struct JobNames {
   std::map<char, Parts> records;  // by state
   std::optional<sys::Duration> extension;
   bool has_runner = false;
+  bool is_leaving = false;
   std::optional<SweepCounts> counts;
   std::optional<policy::RecentUse> use;
   Strings barred;
@@ -84,6 +85,7 @@ class Reader {
     if (!grant::is_job_id(fields[1])) return;
     JobNames& job = jobs_[std::string(fields[1])];
     if (fields[0] == "runner") job.has_runner = true;
+    if (fields[0] == "leaving") job.is_leaving = true;
     if (fields.size() < 3) return;
     if (fields[0] == "limit") read_extension(job, fields[2]);
     if (fields[0] == "counts") read_counts(job, fields);
@@ -119,7 +121,7 @@ class Reader {
                                                      char state) {
     const Parts* parts = names.find_whole(state);
     if (parts == nullptr) return std::nullopt;
-    ListedRunningJob listed{decode_running(id, parts->text()), parts->address};
+    ListedRunningJob listed{decode_running(id, parts->text()), parts->address, names.use, names.is_leaving};
     auto& limit = listed.job.info.terms.limit;
     if (limit) limit = std::max(limit, names.extension);
     return listed;
@@ -230,6 +232,8 @@ policy::RecentUse as_posted(const policy::RecentUse& use) {
           .gpus_held = static_cast<double>(to_whole(use.gpus_held * 1000)) / 1000,
           .as_of = std::chrono::floor<std::chrono::milliseconds>(use.as_of)};
 }
+
+sys::Fd post_leaving(std::string_view job_id) { return bind_name(format("leaving/{}", job_id)); }
 
 sys::Fd post_barred(std::string_view job_id, std::string_view gpu) {
   return bind_name(format("barred/{}/{}", job_id, gpu));

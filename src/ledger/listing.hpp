@@ -24,6 +24,8 @@ sys::Fd post_counts(std::string_view sweep_id, const SweepCounts& counts);
 // A record cannot change once a job has inherited it, so a longer time limit has a name of its own.
 sys::Fd post_extension(std::string_view job_id, sys::Duration time_limit);
 sys::Fd post_use(std::string_view job_id, const policy::RecentUse& use);
+// A resumable job has been told to stop.
+sys::Fd post_leaving(std::string_view job_id);
 sys::Fd post_barred(std::string_view job_id, std::string_view gpu);
 
 // With the precision that the ledger has.
@@ -31,7 +33,9 @@ policy::RecentUse as_posted(const policy::RecentUse& use);
 
 struct ListedRunningJob {
   RunningJob job;
-  std::string address;  // the name at which it listens
+  std::string address;                   // the name at which it listens
+  std::optional<policy::RecentUse> use;  // its user's, if it is resumable
+  bool is_leaving = false;
 };
 
 struct ListedWaitingJob {

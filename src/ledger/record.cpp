@@ -35,6 +35,7 @@ std::string end_record(FieldWriter fields, const JobInfo& info) {
   if (info.terms.limit) fields.add_span(info.is_reservation ? 'R' : 'L', *info.terms.limit);
   if (info.user) fields.add('u', std::to_string(*info.user));
   if (info.terms.grace) fields.add_span('W', *info.terms.grace);
+  if (info.is_resumable) fields.add('Y', "1");
   if (info.sweep) fields.add('S', info.sweep->label());
   if (info.follows) fields.add('P', std::to_string(*info.follows));
   fields.add('j', info.batch_key);
@@ -55,6 +56,7 @@ JobInfo read_info(std::string id, const FieldReader& fields) {
                .cpu_pool = grant::Pool::parse(fields.text('z')),
                .user = fields.number<uid_t>('u'),
                .is_reservation = fields.has('R'),
+               .is_resumable = fields.has('Y'),
                .batch_key = fields.text('j'),
                .program = sys::printable(fields.text('p').substr(0, kLongestProgram)),
                .note = fields.text('n')};
@@ -66,15 +68,15 @@ JobInfo read_info(std::string id, const FieldReader& fields) {
   return info;
 }
 
-sys::Time read_time(const FieldReader& fields) {
-  return sys::Time(fields.span('t').value_or(sys::Duration{}));
+sys::Time read_time(const FieldReader& fields, char key = 't') {
+  return sys::Time(fields.span(key).value_or(sys::Duration{}));
 }
 
 // That of a restored job is from before the boot.
-sys::Time read_ticket(const FieldReader& fields) {
+sys::Time read_ticket(const FieldReader& fields, char key = 't') {
   constexpr std::int64_t kEarliest = -(std::int64_t{1} << 61);
-  const std::int64_t ticket = fields.number<std::int64_t>('t').value_or(0);
-  return ticket < 0 ? sys::Time(sys::Duration(std::max(ticket, kEarliest))) : read_time(fields);
+  const std::int64_t ticket = fields.number<std::int64_t>(key).value_or(0);
+  return ticket < 0 ? sys::Time(sys::Duration(std::max(ticket, kEarliest))) : read_time(fields, key);
 }
 
 std::vector<int> read_cpus(const FieldReader& fields) {
@@ -141,6 +143,9 @@ std::string encode(const WaitingJob& job) {
   fields.add_count('C', job.cpu_count);
   if (job.order == config::QueueOrder::fair) fields.add('o', "f");
   if (job.may_use_reservations) fields.add('v', "1");
+  fields.add('I', job.named_reservation.value_or(""));
+  if (job.is_held) fields.add('H', "1");
+  if (job.gives_up) fields.add_span('D', job.gives_up->time_since_epoch());
   if (job.is_booked) fields.add('b', "1");
   if (job.is_under_limit && job.info.user) fields.add('U', std::to_string(*job.info.user));
   return end_record(std::move(fields), job.info);
@@ -152,6 +157,7 @@ std::string encode(const RunningJob& job) {
   fields.add('c', sys::format_ranges(job.cpus));
   fields.add_count('T', job.threads);
   fields.add_list('r', job.reserved_keys);
+  if (job.borrowed_with) fields.add_span('k', job.borrowed_with->time_since_epoch());
   if (job.promise) fields.add_span('B', *job.promise - job.start);
   return end_record(std::move(fields), job.info);
 }
@@ -165,7 +171,10 @@ WaitingJob decode_waiting(std::string id, std::string_view text) {
                  .cpus = read_cpus(fields),
                  .cpu_count = fields.count('C'),
                  .is_under_limit = fields.has('U'),
+                 .is_held = fields.has('H'),
                  .is_booked = fields.has('b')};
+  if (fields.has('I')) job.named_reservation = fields.text('I');
+  if (fields.has('D')) job.gives_up = read_time(fields, 'D');
   if (fields.text('o') == "f") job.order = config::QueueOrder::fair;
   // The records in 0.2's snapshots list the reserved keys instead of saying so.
   const bool lists_reserved_keys = is_reserved_key(fields.text('g'));
@@ -181,6 +190,7 @@ RunningJob decode_running(std::string id, std::string_view text) {
                  .reserved_keys = fields.list('r'),
                  .cpus = read_cpus(fields),
                  .threads = fields.count('T')};
+  if (fields.has('k')) job.borrowed_with = read_ticket(fields, 'k');
   if (const auto promised = fields.span('B')) job.promise = job.start + *promised;
   return job;
 }

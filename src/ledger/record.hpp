@@ -47,6 +47,7 @@ struct JobInfo {
   grant::Pool cpu_pool;
   std::optional<uid_t> user;  // none for a lease that no record explains
   bool is_reservation = false;
+  bool is_resumable = false;           // so that it gives way
   config::Terms terms;                 // a reservation always has a limit
   std::optional<config::Bytes> share;  // of its one GPU's memory, in whole MiB
   std::string batch_key;               // of the scheduler's job that it runs in
@@ -76,8 +77,11 @@ struct WaitingJob {
   int cpu_count = 0;
   config::QueueOrder order = config::QueueOrder::arrival;
   bool may_use_reservations = false;
-  bool is_under_limit = false;  // of max_gpus_per_user
-  bool is_booked = false;       // a reservation whose booked time has come
+  std::optional<std::string> named_reservation;
+  bool is_under_limit = false;  // of its user's GPUs
+  bool is_held = false;
+  sys::Deadline gives_up;
+  bool is_booked = false;  // a reservation whose booked time has come
 
   bool operator==(const WaitingJob&) const = default;
 };
@@ -89,7 +93,8 @@ struct RunningJob {
   Strings reserved_keys;  // by which it has those of its GPUs that are in a reservation
   std::vector<int> cpus;
   int threads = 0;
-  sys::Deadline promise;  // by which it must end, since it backfills
+  sys::Deadline promise;        // by which it must end, since it backfills
+  sys::Deadline borrowed_with;  // its ticket, if it has started on kept GPUs without such a promise
 
   // The key by which it has one of its GPUs.
   [[nodiscard]] std::string key_of(const std::string& gpu) const;

@@ -1,5 +1,6 @@
 #include "plan/need.hpp"
 
+#include "plan/time_limits.hpp"
 #include "sys/error.hpp"
 #include "sys/format.hpp"
 #include "sys/ranges.hpp"
@@ -186,7 +187,9 @@ config::Bytes capacity(const Gpu& gpu, const grant::Grant& grant) {
 }
 
 std::optional<int> users_limit(const grant::Grant& grant, const config::Settings& settings) {
-  return grant.source.empty() ? settings.max_gpus_per_user : std::nullopt;
+  const auto limit = settings.own_rule().gpus;
+  if (!limit || !grant.source.empty()) return std::nullopt;
+  return limit->value;
 }
 
 const config::Exclusion* find_exclusion(const Gpu& gpu, const config::Settings& settings) {
@@ -204,9 +207,18 @@ bool is_drained_by(const Gpu& gpu, const config::Drain& drain) {
 const config::Drain* find_drain(const Gpu& gpu, const config::Settings& settings) {
   const config::Drain* latest = nullptr;
   for (const auto& drain : settings.drains) {
-    if (is_drained_by(gpu, drain)) latest = &drain;
+    if (drain.has_begun() && is_drained_by(gpu, drain)) latest = &drain;
   }
   return latest;
+}
+
+const config::Drain* find_next_drain(const Gpu& gpu, const config::Settings& settings) {
+  const config::Drain* first = nullptr;
+  for (const auto& drain : settings.drains) {
+    const bool is_sooner = first == nullptr || drain.from < first->from;
+    if (!drain.has_begun() && is_sooner && is_drained_by(gpu, drain)) first = &drain;
+  }
+  return first;
 }
 
 Need determine_need(const Request& request, const Host& host, const grant::Grant& grant,
@@ -224,11 +236,17 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
   const auto named = resolve_ids(request.gpu_ids, host);
   need.preferred = find_preference(request, named, grant);
   const Gpu& leader = find_leader(request, named, host, grant, settings);
+  const auto short_gpus = grant.source.empty() ? find_short_gpus(host, settings) : std::vector<GpuIndex>{};
+  // So that the others stay free for those who cannot have these.
+  if (need.preferred.empty() && !request.is_long && request.gpu_count.value_or(1) == 1)
+    need.preferred = short_gpus;
   for (const auto& gpu : host.gpus) {
     auto reason = is_forbidden(gpu, grant, settings);
     if (!reason && !named.empty() && !sys::contains(named, gpu.index)) reason = "not named by -G";
     if (!reason) reason = fails_request(gpu, request, host, grant);
     if (!reason) reason = is_of_another_kind(gpu, leader, request, grant);
+    if (!reason && request.is_long && sys::contains(short_gpus, gpu.index))
+      reason = describe_short_gpus(settings);
     if (reason) need.ruled_out[gpu.index] = *reason;
     if (!reason) need.candidates.push_back(gpu.index);
   }
@@ -241,9 +259,10 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
                      grant.doubt.value_or(list_gpus(host, need.ruled_out)));
   }
   if (const auto limit = users_limit(grant, settings); limit && need.gpu_count > *limit) {
-    throw impossible(format("asked for {}, but this host allows each user {}",
-                            sys::counted(need.gpu_count, "GPU"), *limit),
-                     "that is max_gpus_per_user in /etc/gpuden.toml");
+    const auto rule = settings.own_rule().gpus.value_or(config::Limit<int>{});
+    throw impossible(format("asked for {}, but this host allows {} {}", sys::counted(need.gpu_count, "GPU"),
+                            rule.whom(), *limit),
+                     "that is " + rule.place);
   }
   if (suitable < need.gpu_count) {
     throw impossible(format("asked for {}, but {} can be had", sys::counted(need.gpu_count, "GPU"),

@@ -52,6 +52,8 @@ const config::Exclusion* find_exclusion(const host::Gpu& gpu, const config::Sett
 bool is_drained_by(const host::Gpu& gpu, const config::Drain& drain);
 // The latest that applies.
 const config::Drain* find_drain(const host::Gpu& gpu, const config::Settings& settings);
+// The first of those that have not begun.
+const config::Drain* find_next_drain(const host::Gpu& gpu, const config::Settings& settings);
 
 // Whether two GPUs are alike enough for one job to spread over.
 inline bool same_model(const host::Gpu& left, const host::Gpu& right) { return left.model == right.model; }

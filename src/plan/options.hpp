@@ -17,6 +17,7 @@ struct Options {
   std::optional<sys::Duration> longest_wait;
   config::Terms terms;
   std::string note;
+  std::optional<std::string> reservation;  // the id of the one that it is to run in
   WorkspaceRequest workspace;
   std::optional<std::string> opencl_place;
   bool per_rank = false;

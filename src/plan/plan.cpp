@@ -1,5 +1,6 @@
 #include "plan/plan.hpp"
 
+#include "plan/share_variables.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -123,6 +124,9 @@ Plan make_plan(const Request& request, Allotment allotment, const host::Host& ho
         format("only {}, because of {}", sys::counted(plan.budget.threads, "thread"), plan.budget.reason));
   }
   plan_threads(plan, request, host, caller);
+  const auto share = request.share ? request.share : grant.outer_share;
+  const auto memory = allotment.gpus.empty() ? std::nullopt : host.at(allotment.gpus[0]).memory;
+  if (share && memory) add_share_variables(plan, *share, *memory, request.workload, caller);
   plan.variables["GPUDEN_GPUS"] = host::list_indices(allotment.gpus);
   plan.variables["GPUDEN_UUIDS"] = host.list_uuids(allotment.gpus).value_or("");
   for (const auto index : allotment.gpus) {

@@ -37,6 +37,8 @@ struct Workload {
   bool reads_thread_count = false;  // a script has $OMP_NUM_THREADS
   bool meets_others = false;  // it has peers that were started apart, and must agree with them on a port
   std::map<Freedom, std::string> needs;  // each with what shows it, such as a program's name
+  bool may_set_jax_fraction = false;
+  bool has_torch_with_fraction = false;  // and runs no other PyTorch
 };
 
 // What the user asked for.
@@ -54,6 +56,7 @@ struct Request {
   bool guard_opens_all = false;       // unless the site has allowed this
   bool uuids = false;
   bool debuggable = false;
+  bool is_long = false;  // too long for the site's short_gpus
   ThreadChoice threads;
   Workload workload;
   std::vector<config::GpuIndex> preferred;  // best first, and in the order that the job is to see

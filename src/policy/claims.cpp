@@ -45,7 +45,8 @@ bool Claims::would_be_first_on(GpuId gpu, const Waiter& waiter) const {
 
 void Claims::keep_gpu(GpuId gpu, Claim claim) {
   if (!open_[gpu]) open_[gpu] = claim;
-  if (is_reserved_for(state_.gpus[gpu], state_.waiters[claim.by]) && !reserved_[gpu]) reserved_[gpu] = claim;
+  if (is_reserved_for(state_.gpus[gpu], state_.waiters[claim.by]) && !reserved_[gpu])
+    reserved_[gpu] = {claim.by, claim.until};
 }
 
 void Claims::keep_cpus(CpuClaim claim) {

@@ -7,7 +7,8 @@ namespace gpuden::policy {
 // A waiting job's hold on something that the jobs behind it would like to take.
 struct Claim {
   WaiterId by = 0;
-  sys::Time until;  // when that job could start
+  sys::Time until;     // when that job could start
+  bool lends = false;  // to jobs that give way
 };
 
 struct CpuClaim {

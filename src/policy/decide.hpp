@@ -12,6 +12,8 @@
 //  4. A later job may backfill such a GPU if its time limit ends before the first job could start.
 //  5. A drained GPU is closed to all jobs, and a booked one to those that might not end in time.
 //     A job keeps no closed GPU. A booking whose time has come goes first.
+//  6. A job keeps nothing while a long-lived job is in its way; see expectation.hpp.
+//  7. A resumable job may borrow any kept GPU, and gives way; see giving_way.hpp.
 //
 // Every waiter, `status` and a dry run call decide() on what they see of the ledger. It depends on nothing
 // else, not even on the order of its lists, so all who see the same agree.
@@ -27,15 +29,31 @@ struct Start {
   // An earlier job that starts too, and must choose first.
   std::optional<WaiterId> after;
   bool backfills = false;
+  bool borrows = false;   // it may not end in time, but gives way
   sys::Deadline promise;  // by which it must end, for the jobs that it backfills from
 };
 
-enum class Reason { gpus_held, cpus_held, outside_use, users_limit, jobs_ahead, stopped, booked, drained };
+enum class Reason {
+  gpus_held,
+  cpus_held,
+  outside_use,
+  users_limit,
+  jobs_ahead,
+  stopped,
+  held,
+  booked,
+  drained,
+  named_reservation,
+  giving_way
+};
 
 struct Wait {
   Reason reason = Reason::gpus_held;
   // The waiters that stand between this job and enough GPUs and CPUs that no job holds.
   std::vector<WaiterId> hindered_by;
+  std::vector<GpuId> kept;         // those that it is the first to keep
+  bool is_set_aside = false;       // by rule 6
+  std::vector<std::string> stops;  // the running jobs that are to give way to it
 };
 
 struct Verdict {

@@ -13,6 +13,8 @@ namespace {
 
 constexpr sys::Time kUnknown = sys::Time::max();
 
+sys::Time certain_end(const Tenant& tenant) { return tenant.end.value_or(kUnknown); }
+
 sys::Time end_of(sys::Time start, const Demand& demand) {
   if (!demand.time_limit || start > kUnknown - *demand.time_limit) return kUnknown;
   return start + *demand.time_limit;
@@ -32,8 +34,9 @@ struct Outlook {
 // Plays the queue through, with every job running to its limit.
 class Forecaster {
  public:
-  explicit Forecaster(const State& state)
-      : state_(state), outlooks_(state.gpus.size()), owner_waits_(state.gpus.size()) {
+  // Borrowers can put off each start by `grace`.
+  Forecaster(const State& state, sys::Duration grace)
+      : state_(state), grace_(grace), outlooks_(state.gpus.size()), owner_waits_(state.gpus.size()) {
     for (const Waiter& waiter : state.waiters) {
       for (GpuId gpu = 0; gpu < state.gpus.size(); ++gpu) {
         if (is_reserved_for(state.gpus[gpu], waiter)) owner_waits_[gpu] = true;
@@ -61,6 +64,8 @@ class Forecaster {
     }
     sys::Time time =
         std::max(time_of_enough(demand.candidates, times, demand.gpu_count), time_for_cpus(demand));
+    if (start == nullptr && !verdict.wait()->stops.empty()) time = state_.now;
+    if (time != kUnknown) time += grace_;
     if (limit_may_bind || may_meet_closure(demand, time)) time = kUnknown;
     if (starts_now) time = state_.now;
     occupy(demand, times, time, is_alike);
@@ -72,7 +77,7 @@ class Forecaster {
   [[nodiscard]] bool may_meet_closure(const Demand& demand, sys::Time time) const {
     return std::ranges::any_of(demand.candidates, [&](const Candidate& each) {
       const Gpu& gpu = state_.gpus[each.gpu];
-      return gpu.is_drained || may_be_booked_out(gpu, demand, state_.now, time);
+      return gpu.is_drained || demand.named_reservation || may_be_booked_out(gpu, demand, state_.now, time);
     });
   }
 
@@ -80,7 +85,7 @@ class Forecaster {
   [[nodiscard]] sys::Time time_of_certain_room(const Candidate& candidate, const Waiter& waiter) const {
     const Gpu& gpu = state_.gpus[candidate.gpu];
     if (owner_waits_[candidate.gpu] && !is_reserved_for(gpu, waiter)) return kUnknown;
-    return time_of_room(gpu, candidate, waiter, state_.now, kUnknown);
+    return time_of_room(gpu, candidate, waiter, state_.now, certain_end);
   }
 
   // It is gone before the jobs ahead of it could start, but may delay those behind.
@@ -109,16 +114,20 @@ class Forecaster {
   sys::Time time_for_cpus(const Demand& demand) {
     if (demand.cpu_count == 0) return state_.now;
     if (std::exchange(cpus_are_wanted_, true)) return kUnknown;
-    return time_of_cpus(state_.cpus, demand, state_.now, kUnknown);
+    return time_of_cpus(state_.cpus, demand, state_.now, certain_end);
   }
 
   // A job at its user's limit keeps nothing, so any other may pass it. The user's earlier jobs can take it
   // there, and so can later ones that start on GPUs which it does not keep, or that backfill.
   bool may_meet_limit(const Waiter& waiter) {
-    if (!waiter.demand.is_under_limit || !state_.gpus_per_user) return false;
+    const auto limit = state_.limit_of(waiter.user);
+    if (!waiter.demand.is_under_limit || !limit) return false;
     const bool is_users_first = !wanted_.contains(waiter.user);
     wanted_[waiter.user] += waiter.demand.gpu_count;
-    int room = *state_.gpus_per_user - count_held(state_.gpus, waiter.user) - wanted_[waiter.user];
+    int room = *limit -
+               std::max(count_held(state_.gpus, waiter.user),
+                        count_held_in_bookings(state_, waiter.user, kUnknown)) -
+               wanted_[waiter.user];
     for (auto other = state_.waiters.begin(); other != state_.waiters.end() && room >= 0; ++other) {
       const bool is_users_later = other->user == waiter.user && arrived_before(waiter, *other);
       const bool leaves_room = is_users_first && other->demand.candidates == waiter.demand.candidates;
@@ -144,6 +153,7 @@ class Forecaster {
   }
 
   const State& state_;
+  sys::Duration grace_;
   std::vector<Outlook> outlooks_;
   std::vector<bool> owner_waits_;  // for each GPU: its reservation's owner has a job in the queue
   std::map<User, int> wanted_;
@@ -151,15 +161,30 @@ class Forecaster {
   bool has_started_one_ = false;
 };
 
+// Nothing if no job that runs or waits is resumable.
+std::optional<sys::Duration> find_longest_grace(const State& state) {
+  std::optional<sys::Duration> longest;
+  for (const Waiter& waiter : state.waiters) longest = std::max(longest, waiter.demand.grace_to_stop);
+  for (const Gpu& gpu : state.gpus) {
+    for (const Tenant& tenant : gpu.tenants) {
+      if (tenant.resumable) longest = std::max(longest, {tenant.resumable->grace});
+    }
+  }
+  return longest;
+}
+
 }  // namespace
 
 std::vector<sys::Deadline> forecast(const State& state, const std::vector<Verdict>& verdicts) {
   std::vector<sys::Deadline> starts(state.waiters.size());
-  Forecaster forecaster(state);
+  const auto grace = find_longest_grace(state);
+  Forecaster forecaster(state, grace.value_or(0s));
   for (const WaiterId id : put_in_order(state)) {
-    if (state.waiters[id].is_stopped) continue;
+    if (state.waiters[id].is_stopped || state.waiters[id].is_held) continue;
     const sys::Time time = forecaster.latest_start(state.waiters[id], verdicts[id]);
     if (time != kUnknown) starts[id] = time;
+    // A job that is stopped waits again, before any of the rest perhaps.
+    if (grace) break;
   }
   return starts;
 }

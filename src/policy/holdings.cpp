@@ -16,12 +16,6 @@ bool fits_beside(const std::vector<Tenant>& tenants, const Candidate& candidate,
   return !candidate.capacity || declared <= *candidate.capacity;
 }
 
-bool is_held_by(const Gpu& gpu, User user) {
-  if (gpu.reservation) return is_same_user(gpu.reservation->owner, user);
-  return std::ranges::any_of(gpu.tenants,
-                             [&](const Tenant& tenant) { return is_same_user(tenant.user, user); });
-}
-
 sys::Time nth_earliest(std::vector<sys::Time> times, int count) {
   if (count == 0) return sys::Time::min();
   if (std::ssize(times) < count) return sys::Time::max();
@@ -32,8 +26,10 @@ sys::Time nth_earliest(std::vector<sys::Time> times, int count) {
 }  // namespace
 
 bool is_reserved_for(const Gpu& gpu, const Waiter& waiter) {
-  return gpu.reservation && waiter.demand.may_use_reservations &&
-         is_same_user(gpu.reservation->owner, waiter.user);
+  const Demand& demand = waiter.demand;
+  if (!gpu.reservation || !demand.may_use_reservations) return false;
+  const bool names_another = demand.named_reservation && demand.named_reservation != gpu.reservation->id;
+  return !names_another && is_same_user(gpu.reservation->owner, waiter.user);
 }
 
 bool has_room(const Gpu& gpu, const Candidate& candidate, const Waiter& waiter) {
@@ -46,20 +42,25 @@ bool is_barred_to(const Gpu& gpu, const Waiter& waiter) {
 }
 
 sys::Time time_of_room(const Gpu& gpu, const Candidate& candidate, const Waiter& waiter, sys::Time now,
-                       sys::Time unknown) {
+                       const EndGuess& guess) {
   sys::Time time = now;
-  if (is_barred_to(gpu, waiter)) time = unknown;
+  if (is_barred_to(gpu, waiter)) time = guess({});
   if (gpu.reservation && !is_reserved_for(gpu, waiter)) time = std::max(time, gpu.reservation->end);
 
-  const auto end_of = [&](const Tenant& tenant) { return tenant.end.value_or(unknown); };
   std::vector<Tenant> staying = gpu.tenants;
   std::ranges::sort(staying,
-                    [&](const Tenant& left, const Tenant& right) { return end_of(left) > end_of(right); });
+                    [&](const Tenant& left, const Tenant& right) { return guess(left) > guess(right); });
   while (!fits_beside(staying, candidate, waiter.demand)) {
-    time = std::max(time, end_of(staying.back()));
+    time = std::max(time, guess(staying.back()));
     staying.pop_back();
   }
   return time;
+}
+
+bool is_held_by(const Gpu& gpu, User user) {
+  if (gpu.reservation) return is_same_user(gpu.reservation->owner, user);
+  return std::ranges::any_of(gpu.tenants,
+                             [&](const Tenant& tenant) { return is_same_user(tenant.user, user); });
 }
 
 int count_held(const std::vector<Gpu>& gpus, User user) {
@@ -83,11 +84,12 @@ sys::Time time_of_enough(const std::vector<Candidate>& candidates, const std::ve
   return earliest;
 }
 
-sys::Time time_of_cpus(const std::vector<Cpu>& cpus, const Demand& demand, sys::Time now, sys::Time unknown) {
+sys::Time time_of_cpus(const std::vector<Cpu>& cpus, const Demand& demand, sys::Time now,
+                       const EndGuess& guess) {
   std::vector<sys::Time> times;
   for (const CpuId cpu : demand.cpus) {
     const auto& tenant = cpus[cpu].tenant;
-    times.push_back(tenant ? tenant->end.value_or(unknown) : now);
+    times.push_back(tenant ? guess(*tenant) : now);
   }
   return std::max(now, nth_earliest(times, demand.cpu_count));
 }

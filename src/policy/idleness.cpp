@@ -25,15 +25,22 @@ bool keeps_others_waiting(const State& state, User user, const std::vector<GpuId
   return false;
 }
 
+void Footprint::add(const LoadSample& sample, double seconds) {
+  watched += seconds;
+  idle += seconds * sample.idle_part.value_or(0);
+  if (sample.load) load_known += seconds;
+  loaded += seconds * sample.load.value_or(0);
+  peak_gpu_memory = std::max(peak_gpu_memory, sample.gpu_memory);
+  peak_host_memory = std::max(peak_host_memory, sample.host_memory);
+  if (sample.gpus_in_use) gpus_used = gpus_used.value_or(0) | *sample.gpus_in_use;
+}
+
 Idleness::Step Idleness::note(sys::Time now, const LoadSample& sample) {
   const sys::Duration gap = now - last_;
   last_ = now;
   limit_ = sample.limit;
   const bool is_known = sample.idle_part && gap <= kLongestGap;
-  if (is_known) {
-    time_.watched += sys::seconds_in(gap);
-    time_.idle += sys::seconds_in(gap) * *sample.idle_part;
-  }
+  footprint_.add(sample, is_known ? sys::seconds_in(gap) : 0);
   if (!is_known || *sample.idle_part < 1) {
     idle_since_.reset();
   } else if (!idle_since_) {

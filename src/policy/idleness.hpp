@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bitset>
+
 #include "policy/state.hpp"
 #include "sys/clock.hpp"
 
@@ -10,15 +12,27 @@ struct LoadSample {
   std::optional<double> idle_part;     // of its GPUs; unknown if the load of any one is
   bool is_wanted = false;              // another user waits for one of them
   std::optional<sys::Duration> limit;  // the site's idle_limit, where that applies
+  std::optional<double> load;          // their mean, from 0 to 1; unknown for a sharer
+  std::optional<Bytes> gpu_memory;     // the job's, on the GPU where it has the most
+  std::optional<Bytes> host_memory;
+  std::optional<std::bitset<64>> gpus_in_use;  // by their positions in the lease
+  bool crowds_out = false;                     // another sharer
 };
 
 // Whether another user's job waits for held GPUs, and could use one of these.
 bool keeps_others_waiting(const State& state, User user, const std::vector<GpuId>& gpus);
 
-// In seconds.
-struct IdleTime {
+// The sum of a lease's samples. Times are in seconds.
+struct Footprint {
   double watched = 0;
   double idle = 0;
+  double load_known = 0;
+  double loaded = 0;  // as if at full load
+  std::optional<Bytes> peak_gpu_memory;
+  std::optional<Bytes> peak_host_memory;
+  std::optional<std::bitset<64>> gpus_used;
+
+  void add(const LoadSample& sample, double seconds);
 };
 
 // Follows one lease. It is ended only if all of its GPUs were idle in every sample for the whole limit, and
@@ -34,7 +48,7 @@ class Idleness {
   [[nodiscard]] sys::Time next_sample() const;
   [[nodiscard]] sys::Duration limit() const { return limit_.value_or(sys::Duration{}); }
   [[nodiscard]] sys::Duration warning_period() const;
-  [[nodiscard]] IdleTime time() const { return time_; }
+  [[nodiscard]] Footprint footprint() const { return footprint_; }
 
  private:
   sys::Time start_;
@@ -42,7 +56,7 @@ class Idleness {
   std::optional<sys::Duration> limit_;
   sys::Deadline idle_since_;
   sys::Deadline warned_at_;
-  IdleTime time_;
+  Footprint footprint_;
 };
 
 }  // namespace gpuden::policy

@@ -8,15 +8,12 @@
 #include "policy/recent_use.hpp"
 
 namespace gpuden::policy {
-namespace {
 
 double use_that_counts(const State& state, User user) {
   const auto found = user ? state.recent_use.find(*user) : state.recent_use.end();
   if (found == state.recent_use.end()) return std::numeric_limits<double>::infinity();
   return found->second < kNegligibleUse ? 0 : found->second;
 }
-
-}  // namespace
 
 QueueOrder common_order(const State& state) {
   const auto is_fair = [](const Waiter& waiter) { return waiter.order == QueueOrder::fair; };
@@ -43,6 +40,19 @@ std::vector<WaiterId> put_in_order(const State& state) {
     return arrived_before(state.waiters[left], state.waiters[right]);
   });
   return order;
+}
+
+bool is_ahead_of_borrower(const State& state, const Waiter& waiter, const Tenant& tenant) {
+  const sys::Deadline ticket = tenant.borrowed_with();
+  return ticket && std::pair(use_that_counts(state, waiter.user), waiter.ticket) <
+                       std::pair(use_that_counts(state, tenant.user), *ticket);
+}
+
+bool is_in_debt(const State& state, const Tenant& tenant) {
+  const auto was_passed = [&](const Waiter& waiter) {
+    return waiter.ticket <= tenant.start && !waiter.is_held && is_ahead_of_borrower(state, waiter, tenant);
+  };
+  return tenant.borrowed_with() && std::ranges::any_of(state.waiters, was_passed);
 }
 
 std::vector<NewTicket> promote(const State& state, WaiterId promoted) {

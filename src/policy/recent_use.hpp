@@ -21,6 +21,10 @@ struct RecentUse {
   sys::Time as_of;
 
   [[nodiscard]] double at(sys::Time now) const;
+  // As it counts for a user with that weight.
+  [[nodiscard]] RecentUse weighted(double weight) const {
+    return {gpu_seconds / weight, gpus_held / weight, as_of};
+  }
   bool operator==(const RecentUse&) const = default;
 };
 

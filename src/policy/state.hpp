@@ -28,16 +28,31 @@ inline bool is_same_user(User left, User right) { return left && left == right; 
 
 constexpr std::size_t kMostSharers = 64;
 
+// What the queue knows of a running job that can be stopped, and then waits again.
+struct Resumable {
+  sys::Duration grace{};
+  sys::Deadline borrowed_with;  // its ticket, if it started on GPUs that were kept for others
+  bool is_leaving = false;      // it has been told to stop
+};
+
 // A running job, as far as one GPU or CPU is concerned.
 struct Tenant {
   User user;
   std::optional<Bytes> share;  // none for a job that has it alone
   sys::Deadline end;           // its time limit
+  sys::Deadline start;         // unknown for a lease that no record explains
+  std::string id;
+  std::optional<Resumable> resumable;
+
+  [[nodiscard]] sys::Deadline borrowed_with() const {
+    return resumable ? resumable->borrowed_with : std::nullopt;
+  }
 };
 
 struct Reservation {
   User owner;
   sys::Time end;
+  std::string id;
 };
 
 // A reservation that has yet to get its GPUs.
@@ -45,6 +60,7 @@ struct Booking {
   User owner;
   sys::Time start;
   sys::Time end;
+  std::string id;
 };
 
 struct Gpu {
@@ -53,6 +69,7 @@ struct Gpu {
   std::vector<Tenant> tenants;
   std::vector<Booking> bookings;
   bool is_drained = false;
+  sys::Deadline next_drain;
   // It is used outside gpuden, or its sharers let nobody join. Its reservation's owner does not mind.
   bool is_barred = false;
   std::optional<WaiterId> barred_by;  // the job that says so, and that will say when it ends
@@ -79,10 +96,12 @@ struct Demand {
   std::vector<CpuId> cpus;
   int cpu_count = 0;
   std::optional<sys::Duration> time_limit;
+  std::optional<sys::Duration> grace_to_stop;  // of a resumable job
   bool is_reservation = false;
-  bool is_booked = false;             // a reservation whose booked time has come
-  bool may_use_reservations = false;  // its user's own
-  bool is_under_limit = false;        // max_gpus_per_user applies to it
+  bool is_booked = false;                        // a reservation whose booked time has come
+  bool may_use_reservations = false;             // its user's own
+  std::optional<std::string> named_reservation;  // then it uses no other, and nothing else while that lasts
+  bool is_under_limit = false;                   // its user's limit applies to it
 
   bool operator==(const Demand&) const = default;
 };
@@ -95,6 +114,15 @@ struct Waiter {
   Demand demand;
   QueueOrder order = QueueOrder::fair;  // the one that it goes by
   bool is_stopped = false;
+  bool is_held = false;
+  sys::Deadline gives_up;
+};
+
+// What is expected of a running job that has no time limit. docs/queue.md has the simulation behind these.
+struct Expectation {
+  double rest_per_age = 1;
+  // From this age on, nobody counts on its end.
+  std::optional<sys::Duration> lasting_age = 24h;
 };
 
 struct State {
@@ -104,6 +132,14 @@ struct State {
   std::vector<Waiter> waiters;
   std::map<uid_t, double> recent_use;  // in GPU-seconds; a user who is missing here goes last
   std::optional<int> gpus_per_user;
+  std::map<uid_t, int> gpus_of_user;  // the exceptions
+  sys::Duration protected_time = config::kUsualProtectedTime;
+  Expectation expectation;
+
+  [[nodiscard]] std::optional<int> limit_of(User user) const {
+    const auto found = user ? gpus_of_user.find(*user) : gpus_of_user.end();
+    return found == gpus_of_user.end() ? gpus_per_user : found->second;
+  }
 };
 
 }  // namespace gpuden::policy

@@ -14,6 +14,7 @@ struct Limit {
 struct Choice {
   std::optional<ledger::RunningJob> job;  // with what it takes
   Strings in_use;                         // otherwise, the offered GPUs that are used outside gpuden
+  Strings crowded;                        // and those whose sharers use so much that the job would not fit
 };
 
 // The job that queues, as far as the queue must know it. Whatever asks the driver can be slow, and keeps up
@@ -31,6 +32,7 @@ class Applicant {
   [[nodiscard]] virtual SiteRules rules() const = 0;
   // Throws if its time limit cannot be longer by that much.
   virtual void extend(sys::Duration more) = 0;
+  virtual void hold(bool is_held) = 0;
   // True if they have changed. Throws if the job can never start under the new ones.
   virtual bool follow_settings() = 0;
   virtual Choice choose(const Offer& offer, const sys::Chore& meanwhile) = 0;

@@ -48,7 +48,8 @@ std::variant<ledger::Lease, ledger::Miss> take_within_limit(const ledger::Runnin
 
 std::optional<ledger::RunningJob> Attempts::choose(const Offer& offer, const sys::Chore& meanwhile) {
   Choice choice = applicant_.choose(offer, meanwhile);
-  if (!choice.job && choice.in_use.empty()) ++misses_;
+  if (!choice.job && choice.in_use.empty() && choice.crowded.empty()) ++misses_;
+  refused_.insert(choice.crowded.begin(), choice.crowded.end());
   sys::append(in_use_, choice.in_use);
   return std::move(choice.job);
 }

@@ -11,6 +11,11 @@ using State = Peer::State;
 // Two jobs that see the ledger differently must not keep each other looking.
 constexpr sys::Duration kBetweenTellings = 1s;
 
+void tell_at(const std::string& address, Question question) {
+  const ledger::Contact found = ledger::contact(address);
+  if (found.connection) send(found.connection.get(), &question, 1, MSG_NOSIGNAL);
+}
+
 }  // namespace
 
 Peers::Entry& Peers::find(const ledger::Waiter& waiter) {
@@ -104,14 +109,25 @@ void Peers::add_to(sys::Poll& poll) const {
   }
 }
 
-void tell(const ledger::Waiter& waiter, Question question) {
-  const ledger::Contact found = ledger::contact(waiter.address);
-  if (found.connection) send(found.connection.get(), &question, 1, MSG_NOSIGNAL);
+void tell(const ledger::Waiter& waiter, Question question) { tell_at(waiter.address, question); }
+
+void tell_those_who_must_give_way(const Look& look) {
+  for (const policy::Verdict& verdict : look.verdicts) {
+    const policy::Wait* wait = verdict.wait();
+    if (wait == nullptr || wait->stops.empty()) continue;
+    for (const ledger::Holder& holder : look.contents.holders) {
+      if (!holder.is_leaving && sys::contains(wait->stops, holder.job.info.id))
+        tell_at(holder.address, Question::look_again);
+    }
+  }
 }
 
 void tell_all_of_change() {
-  for (const auto& waiter : ledger::read_contents({.detail = ledger::Detail::for_queue}).waiters)
-    tell(waiter, Question::note_change);
+  const ledger::Contents contents = ledger::read_contents({.detail = ledger::Detail::for_queue});
+  for (const auto& waiter : contents.waiters) tell(waiter, Question::note_change);
+  for (const auto& holder : contents.holders) {
+    if (holder.job.info.is_resumable) tell_at(holder.address, Question::look_again);
+  }
 }
 
 }  // namespace gpuden::queue

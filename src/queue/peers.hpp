@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ledger/visitors.hpp"
+#include "queue/look.hpp"
 #include "queue/peer.hpp"
 #include "queue/sleep.hpp"
 #include "sys/poll.hpp"
@@ -46,9 +47,11 @@ class Peers {
 
 // It waits for no answer.
 void tell(const ledger::Waiter& waiter, ledger::Question question);
+// Each of their keepers then looks at the queue, and decides for itself.
+void tell_those_who_must_give_way(const Look& look);
 
-// For a new or longer booking. A leader would otherwise start on what it remembers, and no lease would stop
-// it.
+// For a drain, and a new or longer booking. A leader would otherwise start on what it remembers, and no lease
+// would stop it.
 void tell_all_of_change();
 
 }  // namespace gpuden::queue

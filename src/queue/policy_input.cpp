@@ -9,6 +9,12 @@ using grant::Pool;
 PolicyInput::PolicyInput(const ledger::Contents& contents, const SiteRules& rules) {
   state_.now = contents.now;
   state_.gpus_per_user = rules.gpus_per_user;
+  state_.gpus_of_user = rules.gpus_of_user;
+  state_.protected_time = rules.protected_time;
+  for (const auto& [key, time] : rules.next_drains) {
+    const policy::GpuId gpu = find_gpu(Pool(), key);
+    state_.gpus[gpu].next_drain = time;
+  }
   for (const auto& key : rules.drained) {
     const policy::GpuId gpu = find_gpu(Pool(), key);
     state_.gpus[gpu].is_drained = true;
@@ -46,7 +52,7 @@ void PolicyInput::add_reservation(const ledger::Holder& holder) {
   const ledger::RunningJob& job = holder.job;
   for (const auto& key : job.gpus) {
     const policy::GpuId gpu = find_gpu(job.info.gpu_pool, key);
-    state_.gpus[gpu].reservation = {holder.user(), job.end().value_or(job.start)};
+    state_.gpus[gpu].reservation = {holder.user(), job.end().value_or(job.start), job.info.id};
     gpus_[gpu].reserved_key = ledger::reserved_key(job.info.id, key);
   }
 }
@@ -55,7 +61,8 @@ void PolicyInput::add_booking(const ledger::Holder& booking) {
   const ledger::RunningJob& job = booking.job;
   for (const auto& key : job.gpus) {
     const policy::GpuId gpu = find_gpu(job.info.gpu_pool, key);
-    state_.gpus[gpu].bookings.push_back({booking.user(), job.start, job.end().value_or(job.start)});
+    state_.gpus[gpu].bookings.push_back(
+        {booking.user(), job.start, job.end().value_or(job.start), job.info.id});
   }
 }
 
@@ -71,7 +78,10 @@ policy::Term PolicyInput::term_of(const ledger::RunningJob& job) {
 
 void PolicyInput::add_tenant(const ledger::Holder& holder) {
   const ledger::RunningJob& job = holder.job;
-  policy::Tenant alone{.user = holder.user()};
+  policy::Tenant alone{.user = holder.user(), .id = job.info.id};
+  if (!holder.is_anonymous()) alone.start = job.start;
+  if (job.info.is_resumable)
+    alone.resumable = {job.info.terms.grace_or_usual(), job.borrowed_with, holder.is_leaving};
   if (const auto stay = job.info.terms.longest_stay()) alone.end = job.start + *stay;
   for (const auto& key : job.gpus) {
     const policy::GpuId gpu = find_gpu(job.info.gpu_pool, key);
@@ -102,7 +112,9 @@ void PolicyInput::add_waiter(const ledger::Waiter& waiter) {
                         .is_reservation = job.info.is_reservation || job.info.follows,
                         .is_booked = job.is_booked,
                         .may_use_reservations = job.may_use_reservations,
+                        .named_reservation = job.named_reservation,
                         .is_under_limit = job.is_under_limit};
+  if (job.info.is_resumable) demand.grace_to_stop = job.info.terms.grace_or_usual();
   for (const auto& gpu : job.gpus)
     demand.candidates.push_back({find_gpu(pool, gpu.key), gpu.model, gpu.capacity});
   for (const int number : job.cpus) demand.cpus.push_back(find_cpu(job.info.cpu_pool, number));
@@ -121,7 +133,9 @@ void PolicyInput::add_waiter(const ledger::Waiter& waiter) {
                             .pool = pools_.try_emplace(pool, pools_.size()).first->second,
                             .demand = std::move(demand),
                             .order = job.order,
-                            .is_stopped = waiter.is_stopped});
+                            .is_stopped = waiter.is_stopped,
+                            .is_held = job.is_held,
+                            .gives_up = job.gives_up});
 }
 
 void PolicyInput::note_outside_use(const ledger::LeaseId& gpu) {
@@ -129,8 +143,17 @@ void PolicyInput::note_outside_use(const ledger::LeaseId& gpu) {
   state_.gpus[id].is_barred = true;
 }
 
-Offer PolicyInput::offer_of(const policy::Start& start) const {
+void PolicyInput::note_memory_use(const std::string& sharer, config::Bytes used) {
+  for (policy::Gpu& gpu : state_.gpus) {
+    for (policy::Tenant& tenant : gpu.tenants) {
+      if (tenant.id == sharer && tenant.share) tenant.share = std::max(*tenant.share, used);
+    }
+  }
+}
+
+Offer PolicyInput::offer_of(const policy::Start& start, sys::Time ticket) const {
   Offer offer{.promise = start.promise};
+  if (start.borrows) offer.borrowed_with = ticket;
   for (const policy::GpuId gpu : start.offered_gpus) offer.gpus.push_back(gpus_[gpu]);
   for (const policy::CpuId cpu : start.offered_cpus) offer.cpus.push_back(cpus_[cpu]);
   return offer;
@@ -138,12 +161,14 @@ Offer PolicyInput::offer_of(const policy::Start& start) const {
 
 std::map<uid_t, policy::RecentUse> newest_use(const ledger::Contents& contents) {
   std::map<uid_t, policy::RecentUse> newest;
-  for (const auto& waiter : contents.waiters) {
-    const auto user = waiter.user();
-    if (!user || !waiter.use) continue;
-    policy::RecentUse& known = newest.try_emplace(*user, *waiter.use).first->second;
-    if (known.as_of < waiter.use->as_of) known = *waiter.use;
-  }
+  const auto note = [&](const auto& job) {
+    const auto user = job.user();
+    if (!user || !job.use) return;
+    policy::RecentUse& known = newest.try_emplace(*user, *job.use).first->second;
+    if (known.as_of < job.use->as_of) known = *job.use;
+  };
+  std::ranges::for_each(contents.waiters, note);
+  std::ranges::for_each(contents.holders, note);
   return newest;
 }
 

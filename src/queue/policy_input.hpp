@@ -18,12 +18,16 @@ struct Offer {
   std::vector<OfferedGpu> gpus;
   std::vector<int> cpus;
   sys::Deadline promise;  // by which the job must end, if it backfills
+  sys::Deadline borrowed_with;
 };
 
 // What the settings add to the ledger.
 struct SiteRules {
   std::optional<int> gpus_per_user;
+  std::map<uid_t, int> gpus_of_user;
   Strings drained;
+  std::map<std::string, sys::Time> next_drains;
+  sys::Duration protected_time = config::kUsualProtectedTime;
 };
 
 // The ledger's contents in the policy's terms. A waiter has the same position in both.
@@ -33,9 +37,10 @@ class PolicyInput {
 
   // For one who has asked the driver, and so knows more than the ledger says.
   void note_outside_use(const ledger::LeaseId& gpu);
+  void note_memory_use(const std::string& sharer, config::Bytes used);
 
   [[nodiscard]] const policy::State& state() const { return state_; }
-  [[nodiscard]] Offer offer_of(const policy::Start& start) const;
+  [[nodiscard]] Offer offer_of(const policy::Start& start, sys::Time ticket) const;
   // A GPU that the ledger does not mention is added.
   policy::GpuId find_gpu(const grant::Pool& pool, const std::string& key);
   // The job must have a time limit.
@@ -57,7 +62,7 @@ class PolicyInput {
   std::vector<int> cpus_;
 };
 
-// Every job of a user publishes that user's use. The newest figure counts.
+// Every waiting or resumable job of a user publishes that user's use. The newest figure counts.
 std::map<uid_t, policy::RecentUse> newest_use(const ledger::Contents& contents);
 
 }  // namespace gpuden::queue

@@ -81,7 +81,8 @@ bool waits_only_for_holders(const Look& look) {
   using enum policy::Reason;
   const policy::Wait* wait = look.verdict().wait();
   if (wait == nullptr || !find_starters(look).empty()) return false;
-  return wait->reason == gpus_held || wait->reason == cpus_held || wait->reason == users_limit;
+  return wait->reason == gpus_held || wait->reason == cpus_held || wait->reason == users_limit ||
+         wait->reason == held;
 }
 
 sys::Duration Sleep::between_questions() const {

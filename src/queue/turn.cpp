@@ -23,7 +23,9 @@ using Audience = Publication::Audience;
 // be in the way of all, and would seem stopped to those whom it has no room for.
 constexpr std::size_t kMostWhoDoubt = 32;
 
-bool wants_nothing(const ledger::WaitingJob& job) { return job.gpu_count == 0 && job.cpu_count == 0; }
+bool wants_nothing(const ledger::WaitingJob& job) {
+  return job.gpu_count == 0 && job.cpu_count == 0 && !job.is_held;
+}
 
 // Keeps a peer that hangs up on every connection, or nudges without end, from making us spin.
 class Brake {
@@ -59,7 +61,7 @@ class Turn {
       : applicant_(applicant),
         deadline_(deadline),
         report_(std::move(report)),
-        publication_(applicant.describe(), audience),
+        publication_(describe(), audience),
         attempts_(applicant),
         wait_loop_(publication_) {
     publication_.on_control([this](const ledger::ControlMessage& message) { return accept(message); });
@@ -87,6 +89,12 @@ class Turn {
  private:
   [[nodiscard]] const ledger::WaitingJob& job() const { return publication_.own().job; }
 
+  [[nodiscard]] ledger::WaitingJob describe() const {
+    ledger::WaitingJob wish = applicant_.describe();
+    wish.gives_up = deadline_;
+    return wish;
+  }
+
   std::optional<Success> finish(Look look, std::optional<Success> success) {
     remembered_ = std::move(look.contents);
     return success;
@@ -94,7 +102,7 @@ class Turn {
 
   // True if the job now waits for something else.
   bool post_changes() {
-    ledger::WaitingJob wish = applicant_.describe();
+    ledger::WaitingJob wish = describe();
     wish.ticket = job().ticket;
     if (wish == job()) return false;
     publication_.post_anew(std::move(wish));
@@ -104,7 +112,8 @@ class Turn {
   // Posting anew wakes the next follower, which then reads the settings too.
   bool follow_settings() {
     if (!applicant_.follow_settings()) return false;
-    publication_.post_anew(applicant_.describe());
+    publication_.post_anew(describe());
+    has_led_ = false;  // so that a new weight can lower its user's figure
     has_news_for_leaders_ = true;
     return true;
   }
@@ -114,6 +123,7 @@ class Turn {
     const sys::Duration amount(message.amount);
     try {
       if (message.kind == ledger::ControlMessage::Kind::extend) applicant_.extend(amount);
+      if (message.kind == ledger::ControlMessage::Kind::hold) applicant_.hold(message.amount != 0);
     } catch (const sys::Error& error) {
       return ledger::Reply::refusal(error.what());
     }
@@ -123,7 +133,7 @@ class Turn {
 
   void apply_control() {
     if (!pending_ticket_) return;
-    publication_.post_anew(applicant_.describe(), std::exchange(pending_ticket_, std::nullopt));
+    publication_.post_anew(describe(), std::exchange(pending_ticket_, std::nullopt));
     has_news_for_leaders_ = true;
   }
 
@@ -177,6 +187,7 @@ class Turn {
     const auto displaced = has_new_ticket ? find_displaced_leader(look, role) : std::nullopt;
     if (displaced) concerned.push_back(*displaced);
     for (const WaiterId id : concerned) tell(look.contents.waiters[id], ledger::Question::note_change);
+    if (role.leads()) tell_those_who_must_give_way(look);
   }
 
   // False if the look is out of date already.
@@ -212,7 +223,8 @@ class Turn {
   }
 
   std::optional<Success> attempt(const Look& look) {
-    const auto chosen = attempts_.choose(look.input.offer_of(*look.start()), publication_.chore());
+    const auto chosen =
+        attempts_.choose(look.input.offer_of(*look.start(), job().ticket), publication_.chore());
     if (chosen && !publication_.is_public()) return Success{};
     auto lease = chosen ? attempts_.take(*chosen, job(), publication_.chore()) : std::nullopt;
     if (lease) return Success{std::move(lease)};
@@ -335,7 +347,7 @@ Rehearsal rehearse_on(ledger::Contents contents, Applicant& applicant) {
   while (true) {
     Look look(std::move(contents), publication.own(), applicant.rules());
     if (look.start() == nullptr || attempts.keeps_missing()) return {false, std::move(look.contents)};
-    if (attempts.choose(look.input.offer_of(*look.start()), {})) return {true, std::move(look.contents)};
+    if (attempts.choose(look.input.offer_of(*look.start(), {}), {})) return {true, std::move(look.contents)};
     publication.post_anew(applicant.describe());
     publication.set_barred(attempts.barred());
     contents = std::move(look.contents);

@@ -64,10 +64,14 @@ Strings describe(const run::Event& event) {
 
 std::string describe_obstacles(const run::Standing& standing) {
   const auto reason = standing.job.waits_for;
-  if (reason == policy::Reason::users_limit) return describe_limit(standing.host);
+  if (reason == policy::Reason::users_limit) return describe_limit(standing.job);
+  if (reason == policy::Reason::held) return "it is held; `gpuden hold --undo` lets it start";
   Strings parts = describe_candidates(standing);
   if (reason == policy::Reason::booked)
     parts.emplace_back("a job starts on a booked GPU only if its -t ends first");
+  if (reason == policy::Reason::giving_way || reason == policy::Reason::named_reservation ||
+      standing.job.set_aside)
+    parts.push_back("it " + describe_prospect(standing.job, standing.host));
   if (standing.job.wanted().cpus == 0) return sys::join(parts, "; ");
   for (const JobStatus& job : standing.host.jobs) {
     const bool has_same_cpus = !job.cpus.empty() && job.cpu_pool == standing.job.cpu_pool;

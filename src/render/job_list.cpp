@@ -28,11 +28,21 @@ std::string describe_length(const store::Status& status) {
   return config::format_duration(std::chrono::round<sys::Duration>(length));
 }
 
-Json usage_json(const std::optional<store::Usage>& usage) {
+std::optional<std::string> advice_for(const store::Status& status) {
+  if (!status.usage || status.state != State::succeeded) return std::nullopt;
+  return store::advise(*status.usage, status.gpus.size());
+}
+
+Json usage_json(const store::Status& status) {
+  const auto& usage = status.usage;
   if (!usage) return {};
   return {{"gpu_seconds", usage->gpu_seconds},
           {"cpu_seconds", usage->cpu_seconds},
-          {"peak_memory", usage->peak_memory}};
+          {"peak_memory", usage->peak_memory},
+          {"cpus", or_null(usage->cpus())},
+          {"gpu_load_percent", or_null(usage->load_percent())},
+          {"peak_gpu_memory", or_null(usage->peak_gpu_memory)},
+          {"advice", or_null(advice_for(status))}};
 }
 
 Colour colour_of(State state) {
@@ -136,6 +146,16 @@ std::string jobs_text(const state::JobList& list) {
       std::move(rows), kUncut);
 }
 
+std::string usage_text(const state::JobList& list) {
+  std::string text;
+  for (const JobRow& row : list.rows) {
+    if (!row.status.usage) continue;
+    text += format("{}: {}\n", row.id, store::describe_usage(*row.status.usage, row.status.gpus.size()));
+    if (const auto advice = advice_for(row.status)) text += format("{}: {}\n", row.id, *advice);
+  }
+  return text.empty() ? "" : "\n" + text;
+}
+
 std::string failures_text(const state::JobList& list) {
   if (list.rows.empty()) return "No failed jobs.\n";
   const Strings commands = shorten_commands(list.rows);
@@ -182,7 +202,7 @@ std::string jobs_json(const state::JobList& list, const std::exception* error) {
                                 {"restarts", status.restarts},
                                 {"commit", status.commit.empty() ? Json() : Json(status.commit)},
                                 {"dirty", status.commit.empty() ? Json() : Json(!status.changes.empty())},
-                                {"usage", usage_json(status.usage)}});
+                                {"usage", usage_json(status)}});
   }
   return to_text(document);
 }

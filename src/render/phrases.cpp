@@ -58,37 +58,63 @@ std::string find_drain_note(const HostStatus& host) {
 std::string describe_free_gpu(const HostStatus& host, const GpuStatus& gpu) {
   if (const auto* booking = find_next_booking(host, gpu))
     return (booking->has_begun() ? "" : "free, ") + describe_booking(*booking);
+  if (gpu.drain_in_seconds) return "free, drained in " + format_duration(*gpu.drain_in_seconds);
+  if (gpu.longest_job_seconds)
+    return "free, for jobs with -t up to " + format_duration(*gpu.longest_job_seconds);
   return gpu.drives_display ? "free, has a display" : "free";
 }
 
-bool keeps_gpus(const JobStatus& waiter) {
-  using enum policy::Reason;
-  return !sys::contains(std::array{stopped, users_limit, booked, drained}, waiter.waits_for);
+const JobStatus* find_job(const HostStatus& host, const std::string& id) {
+  const auto found = std::ranges::find(host.jobs, id, &JobStatus::id);
+  return found == host.jobs.end() ? nullptr : &*found;
 }
 
-bool is_kept_from(const JobStatus& waiter, const HostStatus& host, const GpuStatus& gpu) {
-  return std::ranges::any_of(host.jobs, [&](const JobStatus& other) {
-    const bool is_ahead = other.place && other.place < waiter.place && other.gpu_pool == waiter.gpu_pool;
-    return is_ahead && keeps_gpus(other) && gpu.is_among(other.wanted().among);
-  });
+std::string name_jobs(const HostStatus& host, const Strings& ids) {
+  Strings names;
+  for (const std::string& id : ids) {
+    const JobStatus* job = find_job(host, id);
+    names.push_back(job != nullptr ? format("{} of {}", job->label(), owner_name(*job)) : id);
+  }
+  return sys::join(names, " and ");
 }
 
-std::string describe_reason(policy::Reason reason, const HostStatus& host) {
+std::string describe_held_gpus(const JobStatus& waiter, const HostStatus& host) {
+  std::string text = "waits for GPUs that are held";
+  if (!waiter.in_the_way.empty()) text += format("; {} is in its way", name_jobs(host, waiter.in_the_way));
+  if (waiter.set_aside)
+    text += "; it keeps no GPU, since it needs one that has long been in use without a time limit";
+  return text;
+}
+
+std::string describe_drains(const HostStatus& host) {
+  const bool has_begun =
+      std::ranges::any_of(host.gpus, [](const GpuStatus& gpu) { return gpu.drain.has_value(); });
+  if (!has_begun) return "waits for a drain, before which it might not end";
+  return "waits for GPUs that are " + describe_drain(find_drain_note(host));
+}
+
+std::string describe_reason(policy::Reason reason, const JobStatus& waiter, const HostStatus& host) {
   switch (reason) {
     case policy::Reason::gpus_held:
-      return "waits for GPUs that are held";
+      return describe_held_gpus(waiter, host);
+    case policy::Reason::giving_way:
+      return format("waits for {} to give way", name_jobs(host, waiter.in_the_way));
+    case policy::Reason::held:
+      return "is held, so others pass it";
+    case policy::Reason::named_reservation:
+      return "waits for the booking that it names";
     case policy::Reason::cpus_held:
       return "waits for CPUs that are held";
     case policy::Reason::outside_use:
       return "waits for GPUs that are used outside gpuden";
     case policy::Reason::users_limit:
-      return "waits since " + describe_limit(host);
+      return "waits since " + describe_limit(waiter);
     case policy::Reason::jobs_ahead:
       return "waits for the jobs ahead";
     case policy::Reason::booked:
       return "waits for a booking, before which it might not end";
     case policy::Reason::drained:
-      return "waits for GPUs that are " + describe_drain(find_drain_note(host));
+      return describe_drains(host);
     case policy::Reason::stopped:
       break;
   }
@@ -126,6 +152,8 @@ std::string describe_gpu(const HostStatus& host, const GpuStatus& gpu) {
   switch (gpu.state) {
     case GpuState::free:
       return describe_free_gpu(host, gpu);
+    case GpuState::kept:
+      return "kept for " + name_jobs(host, {gpu.kept_for});
     case GpuState::leased:
       return describe_holder(host, gpu);
     case GpuState::shared:
@@ -146,20 +174,21 @@ std::string describe_gpu(const HostStatus& host, const GpuStatus& gpu) {
 
 std::string describe_gpu_for(const JobStatus& waiter, const HostStatus& host, const GpuStatus& gpu) {
   if (gpu.drain) return describe_drain(*gpu.drain);
-  if (gpu.state != GpuState::free) return describe_gpu(host, gpu);
-  if (is_kept_from(waiter, host, gpu)) return "kept for a job in the queue";
+  if (gpu.state == GpuState::kept && gpu.kept_for != waiter.id) return "kept for a job in the queue";
+  if (gpu.state != GpuState::free && gpu.state != GpuState::kept) return describe_gpu(host, gpu);
   if (waiter.waits_for == policy::Reason::users_limit) return "free, but beyond your limit";
   return describe_free_gpu(host, gpu);
 }
 
-std::string describe_limit(const HostStatus& host) {
-  return format("this host allows each user {} at a time",
-                sys::counted(host.gpus_per_user.value_or(0), "GPU"));
+std::string describe_limit(const JobStatus& waiter) {
+  if (!waiter.gpu_limit) return "its user is at their limit of GPUs";
+  return format("this host allows {} {} at a time", waiter.has_everyones_limit ? "each user" : "its user",
+                sys::counted(*waiter.gpu_limit, "GPU"));
 }
 
 std::string describe_prospect(const JobStatus& waiter, const HostStatus& host) {
   if (!waiter.waits_for) return "is about to start";
-  std::string text = describe_reason(*waiter.waits_for, host);
+  std::string text = describe_reason(*waiter.waits_for, waiter, host);
   if (const auto within = waiter.starts_within_seconds)
     text += ", and starts within " + format_duration(std::max<sys::Duration>(*within, 1s));
   return text;

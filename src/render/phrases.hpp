@@ -29,7 +29,7 @@ std::string describe_booking(const state::BookingStatus& booking);
 // Completes "it ...": "waits for GPUs that are held, and starts within 2h".
 std::string describe_prospect(const JobStatus& waiter, const HostStatus& host);
 // "this host allows each user 2 GPUs at a time"
-std::string describe_limit(const HostStatus& host);
+std::string describe_limit(const JobStatus& waiter);
 // "8 ok, 1 failed, 4 running, 17 to go"
 std::string describe_counts(const ledger::SweepCounts& counts, bool has_ended);
 // "drained: THE ADMIN'S NOTE"

@@ -51,7 +51,44 @@ std::string render_section(const char* first, const char* last, std::vector<Row>
                              std::move(rows), kWidest);
 }
 
-Json with_totals(Json row, const Totals& totals) {
+// In GPU-seconds.
+using Capacity = std::optional<double>;
+
+Capacity find_capacity(const history::Summary& summary, double seconds) {
+  const auto gpus = summary.count_gpus();
+  return gpus ? Capacity(*gpus * seconds) : std::nullopt;
+}
+
+std::optional<double> part_of(Capacity capacity, const Totals& totals) {
+  if (!capacity) return std::nullopt;
+  return totals.gpu_seconds / *capacity;
+}
+
+std::optional<double> idle_hours(const Totals& totals) {
+  if (!totals.idle_share()) return std::nullopt;
+  return totals.idle_gpu_seconds / 3600;
+}
+
+std::string render_waste(const history::Summary& summary) {
+  const Capacity capacity = find_capacity(summary, summary.count_seconds());
+  std::vector<Row> rows;
+  const auto add = [&](const std::string& name, const Totals& totals) {
+    const auto part = part_of(capacity, totals);
+    const auto wasted = idle_hours(totals);
+    rows.push_back(
+        {{name, part ? format("{:.0f}%", *part * 100) : "-", wasted ? format("{:.1f}", *wasted) : "-"}});
+  };
+  Totals all;
+  for (const auto& [uid, totals] : summary.users) {
+    add(sys::user_name(uid), totals);
+    all += totals;
+  }
+  if (summary.users.size() > 1) add("all", all);
+  return "\n" + render_table({{"USER", 14}, {"OF CAPACITY", 11, true}, {"IDLE GPU-H", 10, true}},
+                             std::move(rows), 80);
+}
+
+Json with_totals(Json row, const Totals& totals, Capacity capacity) {
   const auto jobs = static_cast<double>(totals.jobs);
   row.update({{"gpu_hours", hours(totals)},
               {"jobs", totals.jobs},
@@ -59,19 +96,23 @@ Json with_totals(Json row, const Totals& totals) {
               {"mean_wait_seconds", jobs > 0 ? Json(totals.waited / jobs) : Json()},
               {"longest_wait_seconds", jobs > 0 ? Json(totals.longest_wait) : Json()},
               {"running", totals.running},
-              {"idle_share", or_null(totals.idle_share())}});
+              {"idle_share", or_null(totals.idle_share())},
+              {"idle_gpu_hours", or_null(idle_hours(totals))},
+              {"capacity_share", or_null(part_of(capacity, totals))}});
   return row;
 }
 
 // Row by row, since there can be very many.
 void for_each_row(const history::Summary& summary,
                   const std::function<void(const char* section, Json row)>& visit) {
+  const Capacity capacity = find_capacity(summary, summary.count_seconds());
   for (const auto& [uid, totals] : summary.users)
-    visit("users", with_totals({{"uid", uid}, {"user", sys::user_name(uid)}}, totals));
+    visit("users", with_totals({{"uid", uid}, {"user", sys::user_name(uid)}}, totals, capacity));
   for (const auto& [gpu, totals] : summary.gpus)
-    visit("gpus", with_totals({{"host", gpu.first}, {"index", gpu.second}}, totals));
+    visit("gpus", with_totals({{"host", gpu.first}, {"index", gpu.second}}, totals, summary.count_seconds()));
   for (std::size_t day = 0; day < summary.days.size(); ++day)
-    visit("days", with_totals({{"date", summary.period[day].date}}, summary.days[day]));
+    visit("days", with_totals({{"date", summary.period[day].date}}, summary.days[day],
+                              find_capacity(summary, summary.period[day].seconds_until(summary.now))));
 }
 
 // A spreadsheet would run a text that starts like a formula, even in quotes.
@@ -88,6 +129,9 @@ std::string to_cell(const Json& value) {
 std::string report_text(const state::Report& report) {
   const history::Summary& summary = report.summary;
   const std::vector<history::Day>& days = summary.period;
+  const bool is_past = days.back().end <= summary.now;
+  if (summary.users.empty() && is_past)
+    return format("No job ran from {} to {}.\n", days.front().date, days.back().date);
   if (summary.users.empty()) return format("No job has ended since {}.\n", days.front().date);
   std::vector<Row> users;
   std::vector<Row> gpus;
@@ -111,8 +155,8 @@ std::string report_text(const state::Report& report) {
              "{} to {}. GPU-H is GPU-hours, and WAIT the mean wait.\nJOBS has those that still run after a "
              "+. IDLE is the leased time without load.\n",
              days.front().date, days.back().date) +
-         render_section("USER", "BY DAY", users) + render_section("GPU", "BY DAY", gpus) +
-         render_section("DAY", "", by_day);
+         render_section("USER", "BY DAY", users) + render_waste(summary) +
+         render_section("GPU", "BY DAY", gpus) + render_section("DAY", "", by_day);
 }
 
 std::string report_json(const state::Report& report) {
@@ -129,7 +173,7 @@ std::string report_json(const state::Report& report) {
 std::string report_csv(const state::Report& report) {
   constexpr std::string_view kColumns =
       "uid,user,host,index,date,gpu_hours,jobs,failed,running,mean_wait_seconds,longest_wait_seconds,idle_"
-      "share";
+      "share,idle_gpu_hours,capacity_share";
   std::string text = format("section,{}\n", kColumns);
   for_each_row(report.summary, [&](const char* section, const Json& row) {
     text += section;

@@ -47,6 +47,7 @@ std::string describe_work(const JobStatus& job) {
   const auto length = job.is_running() ? job.seconds_left : job.terms.limit;
   std::string text;
   if (job.inside) text += format("(in {}) ", *job.inside);
+  if (job.resumable) text += job.giving_way ? "(giving way) " : "(resumable) ";
   if (job.share_bytes) text += format("({}) ", format_size(*job.share_bytes));
   if (length && !job.reservation)
     text += format("({} {}) ", format_duration(*length), job.is_running() ? "left" : "limit");
@@ -58,7 +59,8 @@ std::string describe_work(const JobStatus& job) {
 Row describe_job(const JobStatus& job) {
   const std::string id = job.id.empty() ? "-" : job.id;
   const std::string pid = job.pid ? std::to_string(*job.pid) : "-";
-  const std::string state = job.place ? format("waiting {}", *job.place) : "running";
+  const char* waiting = job.waits_for == policy::Reason::held ? "held" : "waiting";
+  const std::string state = job.place ? format("{} {}", waiting, *job.place) : "running";
   const std::string age = job.age_seconds ? format_duration(*job.age_seconds) : "-";
   return {{id, owner_name(job), pid, state, age, describe_gpus(job), describe_work(job)}};
 }
@@ -110,6 +112,13 @@ Strings list_remarks(const HostStatus& host, const std::vector<host::GpuIndex>& 
   for (const auto& [note, gpus] : drained)
     lines.push_back(
         format("{} {} {}", name_gpus(gpus), gpus.size() > 1 ? "are" : "is", describe_drain(note)));
+  std::map<sys::Duration, std::vector<host::GpuIndex>> coming;
+  for (const GpuStatus& gpu : host.gpus) {
+    if (gpu.drain_in_seconds && gpu.index) coming[*gpu.drain_in_seconds].push_back(*gpu.index);
+  }
+  for (const auto& [time, gpus] : coming)
+    lines.push_back(format("{} will be drained in {}. Only jobs that end first start there.", name_gpus(gpus),
+                           format_duration(time)));
 
   for (const GpuStatus& gpu : host.gpus) {
     if (gpu.idle == true && !gpu.is_among(recently_busy)) {
@@ -169,7 +178,7 @@ std::string booking_table(const HostStatus& host, std::size_t width) {
 Colour colour_of(GpuState state) {
   if (state == GpuState::free) return Colour::green;
   if (state == GpuState::unmanaged) return Colour::yellow;
-  if (state == GpuState::leased || state == GpuState::shared) return Colour::none;
+  if (state == GpuState::kept || state == GpuState::leased || state == GpuState::shared) return Colour::none;
   return Colour::dim;
 }
 

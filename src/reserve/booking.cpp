@@ -11,6 +11,7 @@
 #include "reserve/keeper.hpp"
 #include "reserve/stored_booking.hpp"
 #include "run/confinement.hpp"
+#include "run/extension.hpp"
 #include "run/lasting.hpp"
 #include "run/leasing.hpp"
 #include "state/status_reading.hpp"
@@ -67,8 +68,17 @@ std::vector<GpuIndex> choose_vacant_gpus(const run::Allotter& allotter, const le
   const ledger::Contents contents = read_others(booking.info.id);
   queue::PolicyInput input(contents, state::site_rules(seen));
   const policy::Term term = input.term_of(booking);
-  const auto limit = seen.settings.max_gpus_per_user;
-  const int booked = policy::count_booked(input.state(), term.user, term.start, term.end);
+  const auto own = policy::find_users_gpus(input.state(), term.user, term.start, term.end);
+  const auto check_limit = [&](const std::vector<GpuIndex>& chosen) {
+    const auto adds_one = [&](GpuIndex index) {
+      return !sys::contains(own, input.find_gpu(booking.info.gpu_pool, seen.host.at(index).key()));
+    };
+    const auto limit = seen.settings.own_rule().gpus;
+    if (!limit || std::ssize(own) + std::ranges::count_if(chosen, adds_one) <= limit->value) return;
+    throw sys::Error(format("you have {} for that time already, and this host allows {} {}",
+                            sys::counted(own.size(), "GPU"), limit->whom(), limit->value),
+                     format("that is {}; a job counts unless its -t ends first", limit->place));
+  };
 
   host::Host idle = seen.host;
   for (auto& gpu : idle.gpus) gpu.usage = {};
@@ -79,10 +89,9 @@ std::vector<GpuIndex> choose_vacant_gpus(const run::Allotter& allotter, const le
       return policy::find_vacancy(input.state().gpus[gpu], term.start, term.end) > worst;
     });
     const auto chosen = plan::choose_gpus(need, idle, vacant);
-    if (chosen && limit && booked + need.gpu_count > *limit)
-      throw sys::Error(format("you have {} for that time already, and this host allows each user {}",
-                              sys::counted(booked, "GPU"), *limit));
-    if (chosen) return *chosen;
+    if (!chosen) continue;
+    check_limit(*chosen);
+    return *chosen;
   }
   refuse(seen, need, contents, term);
 }
@@ -161,7 +170,8 @@ plan::Request request_for_booked_gpus(const state::Observation& seen, const ledg
 void keep_booking(PostedBooking& booking, const state::Observation& seen_before, const Keeping& keeping,
                   const hold::Settled& settled) {
   ledger::JobInfo info = booking.job.info;
-  std::optional<hold::TimeLimit> limit(std::in_place, info.id, booking.job.start, info.terms.limit);
+  std::optional<hold::TimeLimit> limit(std::in_place, info.id, booking.job.start, info.terms.limit,
+                                       run::make_limit_check(seen_before, booking.job));
   await_start(booking, *limit, keeping, settled);
   if (booking.record.empty()) return;
   settled();

@@ -4,6 +4,7 @@
 #include "hold/time_limit.hpp"
 #include "launch/cancel.hpp"
 #include "run/accounting.hpp"
+#include "run/extension.hpp"
 #include "run/load_probe.hpp"
 #include "sys/exit_watch.hpp"
 #include "sys/format.hpp"
@@ -13,14 +14,14 @@ namespace {
 
 using hold::Holding;
 
-Holding watch_idleness(sys::Poll& poll, hold::IdleWatch& idle, const std::string& id,
+Holding watch_idleness(sys::Poll& poll, hold::LoadWatch& idle, const std::string& id,
                        const Keeping& keeping) {
-  const policy::Idleness::Step step = idle.advance();
-  if (step == policy::Idleness::Step::warn) keeping.warn("reservation " + idle.warning());
-  if (step == policy::Idleness::Step::end) {
-    keeping.warn(format("reservation {} was ended: {}", id, idle.describe()));
+  const auto complaint = idle.advance();
+  if (complaint && complaint->is_final) {
+    keeping.warn(format("reservation {} was ended: {}", id, complaint->text));
     return Holding::is_over;
   }
+  if (complaint) keeping.warn("reservation " + complaint->text);
   poll.on(idle.fd());
   poll.until(idle.next());
   return Holding::goes_on;
@@ -46,9 +47,10 @@ void keep_reservation(ledger::Lease& lease, const run::Allotter& allotter, const
   for (const int listener : lease.listeners()) ledger::listen_on(listener);
   lease.job_started();
 
-  hold::TimeLimit limit(job.info.id, job.start, job.info.terms.limit);
+  hold::TimeLimit limit(job.info.id, job.start, job.info.terms.limit,
+                        run::make_limit_check(allotter.seen(), job));
   const hold::LoadProbe probe = run::make_load_probe(allotter.seen(), job);
-  hold::IdleWatch idle(probe, job.info.id, job.start);
+  hold::LoadWatch idle(probe, job.info.id, job.start);
   const std::optional<sys::ExitWatch> followed(keeping.followed);
   std::optional<sys::Waker> waker;
 
@@ -75,7 +77,7 @@ void keep_reservation(ledger::Lease& lease, const run::Allotter& allotter, const
        .release = release,
        .settled = settled});
   // By now, nobody is there to read a notice.
-  run::record_end(allotter.seen(), job, keeping.arrival, {}, idle.time());
+  run::record_end(allotter.seen(), job, keeping.arrival, {}, idle.footprint());
 }
 
 }  // namespace gpuden::reserve

@@ -6,7 +6,7 @@
 namespace gpuden::run {
 
 std::optional<std::string> record_end(const state::Observation& seen, const ledger::RunningJob& job,
-                                      sys::Time arrival, const Exit& exit, policy::IdleTime idle_time) {
+                                      sys::Time arrival, const Exit& exit, policy::Footprint footprint) {
   if (!seen.is_this_host()) return std::nullopt;
   history::Entry entry = state::to_entry(job, seen.host);
   entry.waited = sys::seconds_in(job.start - arrival);
@@ -14,8 +14,8 @@ std::optional<std::string> record_end(const state::Observation& seen, const ledg
   entry.signal = exit.signal;
   // The reservation counts that time.
   if (job.reserved_keys.empty()) {
-    entry.watched = idle_time.watched;
-    entry.idle = idle_time.idle;
+    entry.watched = footprint.watched;
+    entry.idle = footprint.idle;
   }
   const auto problem = history::record(entry, seen.environment);
   if (!problem) return std::nullopt;

@@ -6,6 +6,7 @@
 #include "plan/choose.hpp"
 #include "plan/time_limits.hpp"
 #include "run/inspection.hpp"
+#include "state/sharers.hpp"
 #include "state/status_reading.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
@@ -27,8 +28,9 @@ Allotter::Allotter(state::Observation seen, plan::Request request, const Identit
   info_.batch_key = seen_.grant.key;
 
   if (request_.min_memory || request_.share) ask_driver(seen_.host.reachable(), {});
-  need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  determine_need();
   settle_time_limit();
+  info_.is_resumable = info_.is_resumable && takes_from_host();
   if (!seen_.host.gpus.empty()) host::read_fence_support(seen_.machine, seen_.host);
   if (need_.gpu_count > 1) host::read_bridges(seen_.machine, seen_.host);
   if (need_.cpu_count > 0) host::read_cores(seen_.machine, seen_.host.cpus);
@@ -43,6 +45,8 @@ void Allotter::settle_time_limit() {
   const auto holder = info_.is_reservation ? plan::Leaseholder::reservation : plan::Leaseholder::job;
   const auto asked = identity_.info.terms.limit;
   info_.terms.limit = is_exempt ? asked : plan::settle_time_limit(asked, holder, seen_.settings);
+  request_.is_long = !identity_.booked_until && !plan::is_short(info_.terms.limit, seen_.settings);
+  if (seen_.settings.short_gpus > 0) determine_need();
 }
 
 void Allotter::extend(sys::Duration more) {
@@ -52,6 +56,7 @@ void Allotter::extend(sys::Duration more) {
     settle_time_limit();
   } catch (const sys::Error&) {
     identity_.info.terms.limit = before;
+    settle_time_limit();
     throw;
   }
 }
@@ -68,14 +73,20 @@ int Allotter::model_of(const host::Gpu& gpu) const {
 }
 
 ledger::WaitingJob Allotter::describe() const {
+  // Its GPUs are closed to all others, so a limit would leave them idle. It was checked when it was made.
+  const bool is_booked = identity_.booked_until.has_value();
   ledger::WaitingJob job{.info = info_,
                          .ticket = identity_.ticket.value_or(sys::Time{}),
                          .gpu_count = need_.gpu_count,
                          .cpu_count = need_.cpu_count,
                          .order = seen_.settings.order,
-                         .may_use_reservations = takes_from_host() && !info_.is_reservation,
-                         .is_under_limit = takes_from_host() && seen_.settings.max_gpus_per_user,
-                         .is_booked = identity_.booked_until.has_value()};
+                         .is_under_limit = takes_from_host() && !is_booked && seen_.settings.own_rule().gpus,
+                         .is_held = identity_.is_held,
+                         .is_booked = is_booked};
+  if (takes_from_host() && !info_.is_reservation) {
+    job.may_use_reservations = !identity_.is_detached || identity_.reservation;
+    job.named_reservation = identity_.reservation;
+  }
   if (need_.cpu_count > 0) job.cpus = seen_.host.cpus.allowed;
   for (const GpuIndex index : need_.candidates) {
     const host::Gpu& gpu = seen_.host.at(index);
@@ -87,8 +98,9 @@ ledger::WaitingJob Allotter::describe() const {
 }
 
 std::optional<queue::Limit> Allotter::limit() const {
-  if (!seen_.settings.max_gpus_per_user) return std::nullopt;
-  return queue::Limit{*seen_.settings.max_gpus_per_user, state::all_ledger_keys(seen_.host)};
+  const auto limit = seen_.settings.own_rule().gpus;
+  if (!limit) return std::nullopt;
+  return queue::Limit{limit->value, state::all_ledger_keys(seen_.host)};
 }
 
 // A slip in a settings file must not cost everyone their place, so the job then keeps the last good ones.
@@ -97,14 +109,17 @@ bool Allotter::follow_settings() {
   try {
     auto files = config::read_settings_files(seen_.environment);
     settings_problem_.reset();
-    if (files == seen_.settings.files) return false;
+    const auto lapse = seen_.settings.next_lapse;
+    const bool has_lapsed_rule = lapse && *lapse <= time(nullptr);
+    if (files == seen_.settings.files && !has_lapsed_rule) return false;
     seen_.settings = config::parse_settings(std::move(files));
   } catch (const sys::Error& error) {
     settings_problem_ = error.what();
     return false;
   }
   seen_.host.ignored_programs = seen_.settings.ignore_programs;
-  need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  request_.is_long = false;
+  determine_need();
   settle_time_limit();
   return true;
 }
@@ -142,6 +157,23 @@ std::vector<GpuIndex> Allotter::find_gpus_in_own_use() {
   return in_own_use(need_.candidates);
 }
 
+// The ledger knows only what sharers have declared. The driver must have been asked.
+Strings Allotter::find_crowded_gpus(const queue::Offer& offer) {
+  const auto has_sharers = [](const queue::OfferedGpu& gpu) { return gpu.declared > 0; };
+  if (!request_.share || !seen_.grant.source.empty() || std::ranges::none_of(offer.gpus, has_sharers))
+    return {};
+  const state::HostStatus status = state::make_host_status(seen_, state::read_contents(seen_));
+  Strings crowded;
+  for (const auto& offered : offer.gpus) {
+    for (const auto index : from_ledger_keys(seen_.host, {offered.key})) {
+      const bool fits = state::count_taken(status, index) + *request_.share <=
+                        plan::capacity(seen_.host.at(index), seen_.grant);
+      if (has_sharers(offered) && !fits) crowded.push_back(offered.key);
+    }
+  }
+  return crowded;
+}
+
 // Tells the need which of the offered GPUs are reserved, or have sharers.
 void Allotter::note_company(const queue::Offer& offer) {
   for (const auto& offered : offer.gpus) {
@@ -170,7 +202,8 @@ void Allotter::allot(const std::vector<GpuIndex>& gpus, const queue::Offer& offe
                          .gpus = ledger_keys(host, gpus),
                          .cpus = allotment.cpus,
                          .threads = plan.budget.threads,
-                         .promise = offer.promise};
+                         .promise = offer.promise,
+                         .borrowed_with = offer.borrowed_with};
   if (identity_.booked_until)
     job.info.terms.limit = std::max(*identity_.booked_until - job.start, sys::Duration(1));
   for (const auto& offered : offer.gpus) {
@@ -185,7 +218,7 @@ queue::Choice Allotter::choose(const queue::Offer& offer, const sys::Chore& mean
   for (const auto& offered : offer.gpus) keys.push_back(offered.key);
   const auto offered = from_ledger_keys(seen_.host, keys);
   catch_up();
-  need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  determine_need();
   const bool has_a_choice = !need_.accepts_busy || need_.gpu_count < std::ssize(offered);
   std::vector<GpuIndex> known = offered;
   if (has_a_choice) {
@@ -196,9 +229,10 @@ queue::Choice Allotter::choose(const queue::Offer& offer, const sys::Chore& mean
   }
 
   // The driver may have found a GPU broken.
-  need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings);
+  determine_need();
   note_company(offer);
   need_.own_use = in_own_use(offered);
+  if (Strings crowded = find_crowded_gpus(offer); !crowded.empty()) return {.crowded = std::move(crowded)};
   if (const auto gpus = plan::choose_gpus(need_, seen_.host, known)) {
     allot(*gpus, offer);
     return {.job = allotted_.job};

@@ -16,6 +16,9 @@ struct Identity {
   sys::Deadline booked_until;       // for a booking whose time has come
   bool is_common_to_ranks = false;  // each of which has a time limit of its own
   sys::Deadline ticket;             // of a stored job, which may be from before the boot
+  bool is_held = false;
+  bool is_detached = false;
+  std::optional<std::string> reservation;  // that it names
 };
 
 // What a job has chosen.
@@ -35,6 +38,7 @@ class Allotter final : public queue::Applicant {
   [[nodiscard]] std::optional<queue::Limit> limit() const override;
   [[nodiscard]] queue::SiteRules rules() const override { return state::site_rules(seen_); }
   void extend(sys::Duration more) override;
+  void hold(bool is_held) override { identity_.is_held = is_held; }
   bool follow_settings() override;
   queue::Choice choose(const queue::Offer& offer, const sys::Chore& meanwhile) override;
   Strings still_in_use(const Strings& gpus, const sys::Chore& meanwhile) override;
@@ -61,10 +65,12 @@ class Allotter final : public queue::Applicant {
   }
   [[nodiscard]] std::vector<host::GpuIndex> in_own_use(std::vector<host::GpuIndex> gpus) const;
   [[nodiscard]] int model_of(const host::Gpu& gpu) const;
+  void determine_need() { need_ = plan::determine_need(request_, seen_.host, seen_.grant, seen_.settings); }
   void settle_time_limit();
   // With what may have changed while the job waited.
   void catch_up();
   void ask_driver(const std::vector<host::GpuIndex>& gpus, const sys::Chore& meanwhile);
+  Strings find_crowded_gpus(const queue::Offer& offer);
   void note_company(const queue::Offer& offer);
   void allot(const std::vector<host::GpuIndex>& gpus, const queue::Offer& offer);
 

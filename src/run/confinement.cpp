@@ -19,7 +19,8 @@ void ask_guard(Kind kind, const Allotter& allotter, const ledger::Lease& lease, 
   guard::ask({.kind = kind,
               .shares = static_cast<std::uint16_t>(info.share ? 1 : 0),
               .grace_seconds = static_cast<std::uint32_t>(grace.count()),
-              .memory_bytes = memory},
+              .memory_bytes = memory,
+              .gpu_memory_mib = static_cast<std::uint32_t>(info.share.value_or(0) / config::kMiB)},
              lease.proofs());
 }
 
@@ -61,6 +62,7 @@ Anchor confine_job(const Allotter& allotter, const plan::Request& request, const
     try {
       const auto memory = request.host_memory ? request.host_memory : default_memory(allotter, request);
       ask_guard(request.guard_opens_all ? Kind::open_job : Kind::job, allotter, lease, memory.value_or(0));
+      if (request.share) guard::ask_lookout();  // which caps its GPU memory first
     } catch (const sys::Error& error) {
       if (!allotter.allotted().job.gpus.empty()) throw;
       listener.notice(format("the job has no scope and no memory limit, since {}", error.what()));

@@ -63,7 +63,10 @@ void add_workspace(DryRun& run, const PreparedJob& job, const std::string& id, b
 
 DryRun rehearse_job(PreparedJob job) {
   if (job.spec.per_rank) assume_ranks_share(job);
-  const Identity identity{{.id = ledger::new_job_id(), .terms = job.spec.terms}};
+  const Identity identity{
+      .info = {.id = ledger::new_job_id(), .is_resumable = job.spec.is_resumable, .terms = job.spec.terms},
+      .is_detached = job.spec.is_detached,
+      .reservation = job.spec.reservation};
   Allotter allotter(job.seen, job.spec.request, identity);
   const auto& recording = job.seen.recording;
   const queue::Rehearsal rehearsal =

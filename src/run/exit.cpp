@@ -7,7 +7,10 @@ namespace gpuden::run {
 Exit exit_for(const launch::Outcome& outcome) {
   constexpr int kTimeLimit = 124;
   if (outcome.failure) return {.code = exit_code(*outcome.failure, true)};
-  if (outcome.end == launch::End::timed_out || outcome.end == launch::End::idle) return {.code = kTimeLimit};
+  using enum launch::End;
+  if (outcome.end == timed_out || outcome.end == idle || outcome.end == gave_way) return {.code = kTimeLimit};
+  if (outcome.end == crowded_out || outcome.end == visited_job_ended)
+    return {.code = exit_code(sys::Error::Kind::failure, true)};
   if (WIFSIGNALED(outcome.wait_status)) return {.signal = WTERMSIG(outcome.wait_status)};
   return {.code = WEXITSTATUS(outcome.wait_status)};
 }

@@ -10,7 +10,8 @@ struct Exit {
   std::optional<int> signal;
   std::optional<std::string> reason;  // if that is not how the command ended
   launch::End end = launch::End::natural;
-  std::string circumstance;  // as in the outcome
+  std::string circumstance;     // as in the outcome
+  policy::Footprint footprint;  // only in the keeper
 };
 
 Exit exit_for(const launch::Outcome& outcome);

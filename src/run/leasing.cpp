@@ -2,6 +2,7 @@
 
 #include "queue/turn.hpp"
 #include "run/confinement.hpp"
+#include "run/entering.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
 
@@ -21,7 +22,10 @@ Busy give_up(Allotter& allotter, const ledger::Contents& contents, sys::Duration
 }  // namespace
 
 ledger::WaitingJob check_job(const PreparedJob& job) {
-  ledger::WaitingJob wish = Allotter(job.seen, job.spec.request, {{.terms = job.spec.terms}}).describe();
+  ledger::WaitingJob wish = Allotter(job.seen, job.spec.request,
+                                     {.info = {.terms = job.spec.terms}, .reservation = job.spec.reservation})
+                                .describe();
+  check_fits_reservation(wish);
   plan_workspace(job, wish.info.id, wish.gpu_count > 0);
   return wish;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hold/idle_watch.hpp"
+#include "hold/load_watch.hpp"
 #include "ledger/record.hpp"
 #include "state/observation.hpp"
 

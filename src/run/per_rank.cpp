@@ -94,7 +94,9 @@ std::vector<sys::Fd> take_ranks_share(PreparedJob& job, const Identity& identity
   const ledger::JobInfo& own = identity.info;
   const Identity common{
       .info = {.terms = {.grace = own.terms.grace}, .program = own.program, .note = own.note},
-      .is_common_to_ranks = true};
+      .is_common_to_ranks = true,
+      .is_detached = identity.is_detached,
+      .reservation = identity.reservation};
   const auto found = [&] { return found_group(job.seen, team.request, common, patience); };
   hold::Membership group = hold::join_group("ranks-" + sys::fingerprint(key), found, std::nullopt);
   narrow(job, team, group.job.info.id, state::from_ledger_keys(job.seen.host, group.job.gpus));

@@ -1,10 +1,12 @@
 #include "run/preparation.hpp"
 
 #include "grant/rank.hpp"
+#include "launch/allocators.hpp"
 #include "launch/fence.hpp"
 #include "launch/multiplexer.hpp"
 #include "launch/private_tmp.hpp"
 #include "launch/workload.hpp"
+#include "run/entering.hpp"
 #include "sys/error.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
@@ -68,6 +70,7 @@ PreparedJob prepare_request(state::Observation host, JobSpec spec) {
   }
 
   state::Observation seen = state::within_own_grant(std::move(host));
+  if (spec.visited) prepare_visit(seen, spec);
   if (request.debuggable) seen = state::with_watchdogs(std::move(seen));
   if (request.gpu_count != 0) seen = state::within_mask(std::move(seen));
   request.fence = settle_fence_mode(spec, seen);
@@ -87,6 +90,8 @@ PreparedJob prepare_job(state::Observation host, JobSpec spec) {
   const auto command = script ? Strings{"bash", "-c", *script} : job.spec.read_as.value_or(job.spec.command);
   launch::check_work_stays(command, environment, job.spec.wait_all);
   job.spec.request.workload = launch::read_workload(command, environment);
+  if (job.spec.request.share || job.seen.grant.outer_share)
+    launch::note_allocators(job.spec.request.workload, command, environment);
   // Inside another job, or a scheduler's, it stays in that one's cgroup.
   job.spec.request.is_confined_by_guard =
       job.seen.host.is_guarded && job.seen.grant.source.empty() && !job.spec.per_rank;

@@ -9,8 +9,11 @@
 #include "launch/front.hpp"
 #include "run/accounting.hpp"
 #include "run/confinement.hpp"
+#include "run/entering.hpp"
+#include "run/extension.hpp"
 #include "run/load_probe.hpp"
 #include "run/per_rank.hpp"
+#include "run/way_probe.hpp"
 #include "sys/files.hpp"
 #include "sys/format.hpp"
 #include "sys/text.hpp"
@@ -78,7 +81,9 @@ void announce(const launch::Job& job, const std::string& label, const host::Host
 std::optional<std::string> explain(const launch::Outcome& outcome, const std::string& id) {
   if (outcome.end == launch::End::timed_out)
     return format("job {} was ended at its time limit of {}", id, outcome.circumstance);
-  if (outcome.end == launch::End::idle) return format("job {} was ended: {}", id, outcome.circumstance);
+  if (sys::contains(std::array{launch::End::idle, launch::End::crowded_out, launch::End::visited_job_ended},
+                    outcome.end))
+    return format("job {} was ended: {}", id, outcome.circumstance);
   if (outcome.end == launch::End::out_of_memory) return format("job {} was {}", id, outcome.circumstance);
   if (outcome.end == launch::End::fenced_in) return format("job {} has failed, {}", id, outcome.circumstance);
   if (outcome.end == launch::End::cancelled && !outcome.circumstance.empty())
@@ -91,6 +96,7 @@ Exit judge(const launch::Outcome& outcome, const JobSpec& spec, const std::strin
   exit.reason = explain(outcome, id);
   exit.end = outcome.end;
   exit.circumstance = outcome.circumstance;
+  exit.footprint = outcome.footprint;
   const bool only_seems_successful =
       spec.must_finish && exit.code == 0 && outcome.end != launch::End::natural;
   if (only_seems_successful) {
@@ -109,16 +115,21 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
   const std::string id = spec.id.value_or(ledger::new_job_id());
   const Identity identity{
       .info = {.id = id,
+               .is_resumable = spec.is_resumable,
                .terms = spec.terms,
                .program = spec.program.value_or(std::string(sys::base_name(spec.command[0]))),
                .note = spec.note,
                .sweep = spec.sweep},
-      .ticket = spec.ticket};
+      .ticket = spec.ticket,
+      .is_held = spec.is_held,
+      .is_detached = spec.is_detached,
+      .reservation = spec.reservation};
   const Patience patience{spec.longest_wait, listener, [&] { check_before_waiting(job, listener); }};
   std::vector<sys::Fd> companions;  // they last as long as the lease
   if (spec.per_rank) companions = take_ranks_share(job, identity, patience);
 
   Allotter allotter(job.seen, spec.request, identity);
+  check_fits_reservation(allotter.describe());
   workspace::Workspace workspace = get_ready(job, id, allotter.need().gpu_count > 0, companions);
   for (const int fd : hooks.inherited)
     companions.emplace_back(sys::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
@@ -132,7 +143,10 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
     companions.push_back(std::move(port));
   lease.attach(std::move(companions));
   const Anchor anchor = confine_job(allotter, spec.request, lease, listener);
-  if (hooks.on_lease) hooks.on_lease(plan.allotment);
+  const sys::Fd visited = spec.visited ? begin_visit(seen, *spec.visited) : sys::Fd();
+  std::vector<int> kept_open = hooks.kept_open;
+  if (visited) kept_open.push_back(visited.get());
+  if (hooks.on_lease) hooks.on_lease(plan.allotment, seen.host);
   const launch::Job ready{
       .id = id,
       .command = spec.command,
@@ -141,6 +155,9 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
       .start = running.start,
       .terms = running.info.terms,
       .probe = make_load_probe(seen, running),
+      .way_probe = make_way_probe(seen, running),
+      .check_limit = make_limit_check(seen, running),
+      .visited = visited.get(),
       .wait_all = spec.wait_all,
       .has_own_group = spec.has_own_group,
       .is_closed_in_by_guard = spec.request.is_confined_by_guard && !spec.request.guard_opens_all,
@@ -153,10 +170,10 @@ Exit run_job(PreparedJob job, const launch::CallerState& caller, const Listener&
           [&](const launch::Outcome& outcome) {
             if (hooks.on_end) hooks.on_end(judge(outcome, spec, id));
           },
-      .kept_open = hooks.kept_open,
+      .kept_open = kept_open,
       .record_end =
           [&](const launch::Outcome& outcome) {
-            return record_end(seen, running, arrival, exit_for(outcome), outcome.idle_time);
+            return record_end(seen, running, arrival, exit_for(outcome), outcome.footprint);
           }};
   return judge(launch::run(ready, std::move(lease)), spec, id);
 }

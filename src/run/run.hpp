@@ -10,7 +10,7 @@ namespace gpuden::run {
 
 // For a runner, which must learn of the job whichever of its processes survives.
 struct RunHooks {
-  std::function<void(const plan::Allotment&)> on_lease;
+  std::function<void(const plan::Allotment&, const host::Host&)> on_lease;
   std::function<void(const Exit&)> on_end;  // called by the keeper
   std::vector<int> kept_open;               // for that
   std::vector<int> inherited;               // by the job, like its lease

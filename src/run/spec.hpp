@@ -16,6 +16,10 @@ struct JobSpec : plan::Options {
   std::optional<std::string> id;      // otherwise it gets a new one
   std::optional<ledger::SweepPart> sweep;
   std::optional<std::string> program;  // for others to see, if not the command's own name
+  bool is_resumable = false;
+  bool is_held = false;
+  bool is_detached = false;            // so that it keeps off its user's reservations, unless it names one
+  std::optional<std::string> visited;  // the running job that it enters
   bool must_finish = false;            // exit code 0 becomes a failure if the job was cut short
 };
 

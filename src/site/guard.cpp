@@ -121,6 +121,16 @@ void check_slurm_is_not_confining() {
   }
 }
 
+guard::Limits make_limits(const config::Settings& settings, uid_t user) {
+  const config::UserRule rule = settings.rule_of(user);
+  guard::Limits limits;
+  if (rule.gpus) limits.gpus = rule.gpus->value;
+  if (rule.time) limits.longest_job = rule.time->value;
+  // A lease that follows a process is a job to the site's limits, and an opening to the guard.
+  if (rule.time) limits.longest_opening = std::max(limits.longest_job, settings.max_reservation);
+  return limits;
+}
+
 void check_is_root() {
   if (geteuid() != 0) throw sys::Error("only root can do that", "use sudo");
 }
@@ -132,10 +142,8 @@ guard::Rules make_guard_rules(host::Machine& machine, const host::Host& host,
   guard::Rules rules{.first_user = read_first_user(),
                      .people = list_people_among_dynamic_users(),
                      .video_users = list_uids(settings.video_users),
-                     .gpus_per_user = settings.max_gpus_per_user,
-                     .longest_job = settings.max_time};
-  // A lease that follows a process is a job to the site's limits, and an opening to the guard.
-  if (settings.max_time) rules.longest_opening = std::max(settings.max_time, settings.max_reservation);
+                     .limits = make_limits(settings, static_cast<uid_t>(-1))};
+  for (const auto& [user, rule] : settings.users) rules.own_limits[user] = make_limits(settings, user);
   for (const host::Gpu& gpu : host.gpus) {
     const bool stays_open = plan::find_exclusion(gpu, settings) != nullptr || is_desktops(machine, gpu);
     rules.gpus.push_back({gpu.key(), config::number(gpu.index), !stays_open, list_devices(gpu)});

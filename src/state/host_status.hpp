@@ -43,9 +43,15 @@ struct JobStatus {
   std::optional<std::size_t> place;
   std::optional<policy::Reason> waits_for;  // none if it is about to start
   std::optional<sys::Duration> starts_within_seconds;
+  bool resumable = false;
+  bool giving_way = false;  // it has been told to stop
+  Strings in_the_way;       // running jobs: those that give way to it, or the one that it needs last
+  bool set_aside = false;   // it keeps no GPU, since that job is not expected to end
 
   // These do not leave the host.
   config::Terms terms;
+  std::optional<int> gpu_limit;  // its user's
+  bool has_everyones_limit = false;
   grant::Pool gpu_pool;
   grant::Pool cpu_pool;
 
@@ -62,7 +68,7 @@ struct ProcessStatus {
   std::string job;  // the holder of that GPU which it descends from
 };
 
-enum class GpuState { unknown, free, leased, shared, unmanaged, excluded, unavailable, drained };
+enum class GpuState { unknown, free, kept, leased, shared, unmanaged, excluded, unavailable, drained };
 using JobPosition = std::size_t;
 
 struct GpuStatus {
@@ -76,7 +82,10 @@ struct GpuStatus {
   bool integrated = false;
   std::optional<std::string> reason;
   std::optional<std::string> drain;  // its note, which may be empty
+  std::optional<sys::Duration> drain_in_seconds;
+  std::optional<sys::Duration> longest_job_seconds;  // if it is one of the short_gpus
   std::string job;
+  std::string kept_for;
   std::optional<bool> idle;
   std::optional<config::Bytes> memory_total_bytes;
   std::optional<config::Bytes> memory_used_bytes;
@@ -124,7 +133,6 @@ struct HostStatus {
   std::vector<BookingStatus> bookings;  // by their start
 
   // These do not leave the host.
-  std::optional<int> gpus_per_user;
   bool is_seen_from_container = false;
 
   [[nodiscard]] const GpuStatus& at(GpuIndex index) const { return gpus.at(config::number(index)); }

@@ -1,5 +1,7 @@
 #include "state/job_list.hpp"
 
+#include <span>
+
 #include "state/status_reading.hpp"
 #include "state/sweep_progress.hpp"
 #include "store/logs.hpp"
@@ -46,6 +48,17 @@ void add_commands(const WantedRows& wanted, const store::SweepSource& source, st
   });
 }
 
+// The rows are a job's own and its commands'.
+void show_hold(std::span<JobRow> rows) {
+  for (JobRow& row : rows) {
+    store::Status& status = row.status;
+    const bool is_at_work =
+        status.state == store::State::running && (!status.counts || status.counts->running > 0);
+    if (is_at_work && status.counts) status.cause = "the rest is held";
+    if (!is_at_work && !store::is_final(status.state)) status.state = store::State::held;
+  }
+}
+
 void add_prospects(JobList& list) {
   const auto waits = [](const JobRow& row) { return row.status.state == store::State::waiting; };
   if (std::ranges::none_of(list.rows, waits)) return;
@@ -73,19 +86,20 @@ void add_prospects(JobList& list) {
 JobList list_jobs(const std::vector<WantedRows>& wanted) {
   JobList list;
   for (const WantedRows& each : wanted) {
+    const std::size_t first_row = list.rows.size();
     list.rows.push_back(row_of(each.job));
     const store::Status& own = each.job.status;
     const bool was_killed = own.state == store::State::lost && !own.ended && own.boot == sys::boot_id();
     if (was_killed) each.job.folder.mark(store::Mark::given_up, each.job.run);
     const auto& source = each.job.description.sweep;
-    if (!source || !each.job.is_readable) continue;
     try {
-      add_commands(each, *source, list.rows);
+      if (source && each.job.is_readable) add_commands(each, *source, list.rows);
     } catch (const sys::Error& error) {
       store::Status& status = list.rows.back().status;
       if (each.job.is_over()) status = {store::State::lost};
       status.cause = error.what();
     }
+    if (own.is_held) show_hold(std::span(list.rows).subspan(first_row));
   }
   add_prospects(list);
   return list;

@@ -13,7 +13,8 @@ history::Entry to_entry(const ledger::RunningJob& job, const host::Host& host) {
                        .started = sys::seconds_since_1970() - ran,
                        .ran = ran,
                        .program = job.info.program,
-                       .note = job.info.note};
+                       .note = job.info.note,
+                       .host_gpus = host.shares()};
   for (const auto index : from_ledger_keys(host, job.gpus)) {
     entry.gpus.push_back(config::number(index));
     const config::Bytes memory = host.at(index).memory.value_or(0);
@@ -41,7 +42,7 @@ policy::RecentUse OwnUse::measure(const Observation& seen, const std::vector<led
   policy::RecentUse use{.gpu_seconds = timeline.use_at(sys::seconds_since_1970()),
                         .as_of = sys::Clock::now()};
   for (const auto& [gpu, part] : held) use.gpus_held += std::min(part, 1.0);
-  return use;
+  return use.weighted(seen.settings.own_rule().weight);
 }
 
 }  // namespace gpuden::state

@@ -11,7 +11,7 @@ history::Entry to_entry(const ledger::RunningJob& job, const host::Host& host);
 // Measures how much the caller has used lately.
 class OwnUse {
  public:
-  // From the history, and from those of the holders that are the caller's.
+  // From the history, and from those of the holders that are the caller's. It has the caller's weight in it.
   policy::RecentUse measure(const Observation& seen, const std::vector<ledger::Holder>& holders,
                             const sys::Chore& meanwhile);
 

@@ -29,8 +29,9 @@ void add_running_jobs(history::Summariser& summariser) {
 
 }  // namespace
 
-Report make_report(const Strings& files, int days) {
-  history::Summariser summariser(history::last_days(days, time(nullptr)));
+Report make_report(const Strings& files, int first_ago, int last_ago) {
+  history::Summariser summariser(history::list_days(first_ago, last_ago, time(nullptr)),
+                                 sys::seconds_since_1970());
   Report report{.covers_everyone = files.empty() && geteuid() == 0};
   for (const auto& path : files.empty() ? history::files_of(geteuid(), sys::current_environment()) : files)
     report.skipped_lines += history::read_history(path, summariser);

@@ -12,6 +12,6 @@ struct Report {
 };
 
 // Of these files. Without any, of the caller's history and running jobs, and for root of everyone's.
-Report make_report(const Strings& files, int days);
+Report make_report(const Strings& files, int first_ago, int last_ago);
 
 }  // namespace gpuden::state

@@ -128,8 +128,11 @@ void read_machine(const Json& saved, host::RecordedMachine& machine) {
 
 // Lengths are text, since a snapshot's numbers are small.
 using Length = std::optional<sys::Duration> config::Settings::*;
-constexpr std::array<std::pair<const char*, Length>, 2> kLengths{
-    {{"max_time", &config::Settings::max_time}, {"default_time", &config::Settings::default_time}}};
+constexpr std::array<std::pair<const char*, Length>, 4> kLengths{
+    {{"max_time", &config::Settings::max_time},
+     {"default_time", &config::Settings::default_time},
+     {"short_time", &config::Settings::short_time},
+     {"protected_time", &config::Settings::protected_time}}};
 
 config::Settings read_settings(const Json& saved) {
   config::Settings settings{.ignore_programs = saved.value("ignore_programs", Strings{})};
@@ -139,6 +142,7 @@ config::Settings read_settings(const Json& saved) {
   }
   const Json limit = saved.value("max_gpus_per_user", Json());
   if (!limit.is_null()) settings.max_gpus_per_user = std::max(1, limit.get<int>());
+  settings.short_gpus = saved.value("short_gpus", 0);
   if (saved.value("order", "fair") == "arrival") settings.order = config::QueueOrder::arrival;
   for (const auto& [key, length] : kLengths) {
     if (saved.contains(key)) settings.*length = config::parse_duration(saved.at(key).get<std::string>());
@@ -167,18 +171,22 @@ Observation read_observation(const Json& saved, host::RecordedMachine& machine) 
 Json describe_checkup(const Checkup& checkup, const host::RecordedMachine& recording) {
   const Observation& seen = checkup.seen;
   const ledger::Contents contents = read_contents(seen);
+  // It names no user, so it has the limits of the one who records it as everyone's.
+  const config::UserRule own = seen.settings.own_rule();
   Json saved{{"gpuden_snapshot", kVersion},
              {"cpus", recording.cpus},
              {"grant", describe_grant(seen.grant)},
              {"fence_refusal", or_null(checkup.fence_refusal)},
              {"grant_unusable", checkup.grant_problem.has_value()},
              {"ignore_programs", seen.settings.ignore_programs},
-             {"max_gpus_per_user", or_null(seen.settings.max_gpus_per_user)},
+             {"max_gpus_per_user", own.gpus ? Json(own.gpus->value) : Json()},
+             {"short_gpus", seen.settings.short_gpus},
              {"order", seen.settings.order == config::QueueOrder::fair ? "fair" : "arrival"},
              {"ledger", record_ledger(contents, OwnUse().measure(seen, contents.holders, {}), seen.grant)}};
   for (const auto& [key, length] : kLengths) {
     if (const auto value = seen.settings.*length) saved[key] = format("{}ms", *value / 1ms);
   }
+  if (own.time) saved["max_time"] = format("{}ms", own.time->value / 1ms);
   for (const auto index : from_ledger_keys(seen.host, site_rules(seen).drained))
     saved["drained"].push_back(std::to_string(config::number(index)));
   for (const auto& rule : seen.settings.exclude) saved["exclude"].push_back(rule.selector.text);

@@ -4,6 +4,8 @@
 
 #include "ledger/find.hpp"
 #include "plan/need.hpp"
+#include "plan/time_limits.hpp"
+#include "policy/expectation.hpp"
 #include "policy/forecast.hpp"
 #include "sys/format.hpp"
 #include "sys/process.hpp"
@@ -39,6 +41,7 @@ JobStatus describe_job(const Observation& seen, const ledger::JobInfo& info, con
                 .reservation = info.is_reservation,
                 .share_bytes = info.share,
                 .inside = info.gpu_pool.outer_job(),
+                .resumable = info.is_resumable,
                 .terms = info.terms,
                 .gpu_pool = info.gpu_pool,
                 .cpu_pool = info.cpu_pool};
@@ -61,6 +64,7 @@ std::vector<JobStatus> list_running(const Observation& seen, const ledger::Conte
     job.cpus = running.cpus;
     if (!holder.is_anonymous()) job.age_seconds = seconds_since(running.start, contents.now);
     job.seconds_left = seconds_until(running.end(), contents.now);
+    job.giving_way = holder.is_leaving;
     job.in_other_container = holder.is_in_other_container;
   }
   return jobs;
@@ -152,6 +156,10 @@ GpuStatus describe_gpu(const Observation& seen, const host::Gpu& gpu, std::vecto
   if (const auto* rule = plan::find_exclusion(gpu, seen.settings)) status.excluded_by = rule->file;
   const auto* drain = plan::find_drain(gpu, seen.settings);
   if (drain != nullptr && seen.grant.gpu_pool.is(Kind::host)) status.drain = drain->note;
+  if (const auto* next = plan::find_next_drain(gpu, seen.settings))
+    status.drain_in_seconds = std::chrono::seconds(next->from.value_or(0) - time(nullptr));
+  if (sys::contains(plan::find_short_gpus(seen.host, seen.settings), gpu.index))
+    status.longest_job_seconds = seen.settings.short_time.value_or(config::kUsualShortTime);
   if (gpu.usage.computing)
     status.processes = list_processes(seen, *gpu.usage.computing, status.holders, running);
   status.state = find_state(gpu, status, running);
@@ -159,20 +167,46 @@ GpuStatus describe_gpu(const Observation& seen, const host::Gpu& gpu, std::vecto
   return status;
 }
 
-policy::State describe_queue(const Observation& seen, const ledger::Contents& contents,
-                             const HostStatus& status) {
+queue::PolicyInput make_policy_input(const Observation& seen, const ledger::Contents& contents,
+                                     const HostStatus& status) {
   queue::PolicyInput input(contents, site_rules(seen));
   // Inside a grant or a lease, a job does not mind what else works on its GPUs.
-  if (seen.grant.names_its_gpus()) return input.state();
+  if (seen.grant.names_its_gpus()) return input;
   for (const auto& gpu : seen.host.gpus) {
     if (status.at(gpu.index).state == GpuState::unmanaged)
       input.note_outside_use({seen.grant.gpu_pool, gpu.key()});
   }
-  return input.state();
+  for (const JobStatus& job : status.jobs) {
+    if (job.exceeds_share == true) input.note_memory_use(job.id, job.memory_used_bytes.value_or(0));
+  }
+  return input;
 }
 
-std::vector<JobStatus> list_waiting(const Observation& seen, const ledger::Contents& contents,
-                                    const policy::State& queue) {
+void explain_wait(JobStatus& job, const policy::Wait& wait, const policy::State& queue,
+                  const policy::Waiter& waiter) {
+  job.waits_for = wait.reason;
+  job.set_aside = wait.is_set_aside;
+  job.in_the_way = wait.stops;
+  const bool is_first = !wait.kept.empty() || wait.is_set_aside;
+  if (!is_first || wait.reason != policy::Reason::gpus_held || waiter.demand.gpu_count < 2) return;
+  if (const auto id = policy::find_job_in_the_way(queue, waiter)) job.in_the_way = {*id};
+}
+
+void mark_kept(HostStatus& status, const Observation& seen, queue::PolicyInput& input,
+               const policy::Wait& wait, const std::string& waiter) {
+  for (const host::Gpu& gpu : seen.host.gpus) {
+    GpuStatus& shown = status.gpus.at(config::number(gpu.index));
+    if (shown.state != GpuState::free ||
+        !sys::contains(wait.kept, input.find_gpu(seen.grant.gpu_pool, gpu.key())))
+      continue;
+    shown.state = GpuState::kept;
+    shown.kept_for = waiter;
+  }
+}
+
+void add_waiting(HostStatus& status, const Observation& seen, const ledger::Contents& contents) {
+  queue::PolicyInput input = make_policy_input(seen, contents, status);
+  const policy::State queue = input.state();
   const auto verdicts = policy::decide(queue);
   const auto starts = policy::forecast(queue, verdicts);
   std::vector<JobStatus> jobs;
@@ -186,11 +220,16 @@ std::vector<JobStatus> list_waiting(const Observation& seen, const ledger::Conte
     job.age_seconds = seconds_since(waiting.ticket, contents.now);
     job.wants = {waiting.gpu_count, from_ledger_keys(seen.host, keys), waiting.cpu_count};
     job.place = verdicts[id].place;
-    if (const policy::Wait* wait = verdicts[id].wait()) job.waits_for = wait->reason;
+    job.gpu_limit = queue.limit_of(queue.waiters[id].user);
+    job.has_everyones_limit = job.gpu_limit == queue.gpus_per_user;
+    if (const policy::Wait* wait = verdicts[id].wait()) {
+      explain_wait(job, *wait, queue, queue.waiters[id]);
+      if (!wait->kept.empty()) mark_kept(status, seen, input, *wait, job.id);
+    }
     job.starts_within_seconds = seconds_until(starts[id], contents.now);
   }
   std::ranges::sort(jobs, {}, [](const JobStatus& job) { return std::tie(job.gpu_pool, job.place); });
-  return jobs;
+  sys::append(status.jobs, jobs);
 }
 
 std::vector<BookingStatus> list_bookings(const Observation& seen, const ledger::Contents& contents) {
@@ -212,11 +251,23 @@ std::vector<BookingStatus> list_bookings(const Observation& seen, const ledger::
 }  // namespace
 
 queue::SiteRules site_rules(const Observation& seen) {
-  queue::SiteRules rules{.gpus_per_user = seen.settings.max_gpus_per_user};
+  const config::Settings& settings = seen.settings;
+  queue::SiteRules rules{.gpus_per_user = settings.max_gpus_per_user,
+                         .protected_time = settings.protected_time.value_or(config::kUsualProtectedTime)};
+  for (const auto& [uid, rule] : settings.users) {
+    if (rule.gpus) rules.gpus_of_user[uid] = rule.gpus->value;
+  }
   for (const auto& gpu : seen.host.gpus) {
-    if (plan::find_drain(gpu, seen.settings) != nullptr) rules.drained.push_back(gpu.key());
+    if (plan::find_drain(gpu, settings) != nullptr) rules.drained.push_back(gpu.key());
+    if (const auto* next = plan::find_next_drain(gpu, settings))
+      rules.next_drains[gpu.key()] = sys::from_date(next->from.value_or(0));
   }
   return rules;
+}
+
+policy::State describe_queue(const Observation& seen, const ledger::Contents& contents,
+                             const HostStatus& status) {
+  return make_policy_input(seen, contents, status).state();
 }
 
 ledger::Contents read_contents(const Observation& seen) {
@@ -228,7 +279,6 @@ HostStatus make_host_status(const Observation& seen, const ledger::Contents& con
   HostStatus status{.host = seen.host.name,
                     .jobs = list_running(seen, contents),
                     .bookings = list_bookings(seen, contents),
-                    .gpus_per_user = seen.settings.max_gpus_per_user,
                     .is_seen_from_container = seen.host.hides_processes};
   if (!seen.recording) status.time = time(nullptr);
   for (const ledger::Runner& runner : contents.runners) {
@@ -237,7 +287,7 @@ HostStatus make_host_status(const Observation& seen, const ledger::Contents& con
         {runner.id, name_user(runner.owner.uid, seen), runner.sweep->info.program, runner.counts});
   }
   for (const auto& gpu : seen.host.gpus) status.gpus.push_back(describe_gpu(seen, gpu, status.jobs));
-  sys::append(status.jobs, list_waiting(seen, contents, describe_queue(seen, contents, status)));
+  add_waiting(status, seen, contents);
   return status;
 }
 

@@ -20,4 +20,8 @@ inline HostStatus read_host_status(const Observation& seen) {
 // What a view of this host cannot show, in words.
 Strings what_is_unknown(const Observation& seen);
 
+// With what the driver adds to the ledger.
+policy::State describe_queue(const Observation& seen, const ledger::Contents& contents,
+                             const HostStatus& status);
+
 }  // namespace gpuden::state

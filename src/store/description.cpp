@@ -22,6 +22,7 @@ void for_each_field(auto& job, auto visit) {
   visit("after_any", job.extras.after_any);
   visit("resumable", job.extras.resumable);
   visit("retries", job.extras.retries);
+  visit("at_once", job.extras.most_at_once);
   visit("on_end", job.extras.on_end);
   visit("word", job.command);
   visit("input", job.input);
@@ -46,6 +47,7 @@ void for_each_field(auto& job, auto visit) {
   visit("grace", options.terms.grace);
   visit("wait-all", options.wait_all);
   visit("note", options.note);
+  visit("in", options.reservation);
   visit("fence", options.fence);
   visit("private-tmp", options.workspace.private_tmp);
   visit("tmp-dir", options.workspace.lasting_folder);

@@ -24,6 +24,7 @@ struct Extras {
   Strings after_any;
   int retries = 0;
   bool resumable = false;
+  std::optional<int> most_at_once;  // of a sweep's commands
   std::optional<std::string> on_end;
 
   [[nodiscard]] Strings prerequisites() const {

@@ -9,7 +9,7 @@
 namespace gpuden::store {
 namespace {
 
-constexpr off_t kRoomForALine = 1400;
+constexpr off_t kRoomForALine = 1700;
 constexpr off_t kLeastRoom = 32;
 
 off_t find_end_of_last_line(int file, off_t size) {

@@ -5,6 +5,7 @@
 namespace gpuden::store {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(State, {{State::blocked, "blocked"},
+                                     {State::held, "held"},
                                      {State::waiting, "waiting"},
                                      {State::running, "running"},
                                      {State::succeeded, "succeeded"},
@@ -13,10 +14,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(State, {{State::blocked, "blocked"},
                                      {State::timed_out, "timed_out"},
                                      {State::skipped, "skipped"},
                                      {State::lost, "lost"}})
-GPUDEN_JSON_FIELDS(Usage, gpu_seconds, cpu_seconds, peak_memory)
+GPUDEN_JSON_FIELDS(Usage, gpu_seconds, cpu_seconds, peak_memory, seconds, watched, loaded, peak_gpu_memory,
+                   card_memory, gpus_used)
 GPUDEN_JSON_FIELDS(Status, written, exit_code, cause, line, key, folder, host, boot, network, started, ended,
                    tries, awaits_on_end, restarts, gpus, commit, changes, versions, usage, ends_script,
-                   comes_back, queued, limit)
+                   comes_back, queued, limit, is_held)
 
 std::string name_of(State state) { return Json(state); }
 

@@ -4,21 +4,15 @@
 #include <string>
 
 #include "ledger/record.hpp"
+#include "store/usage.hpp"
 
 // How far a submitted job, or one command of a sweep, has come.
 namespace gpuden::store {
 
-enum class State { blocked, waiting, running, succeeded, failed, cancelled, timed_out, skipped, lost };
+enum class State { blocked, held, waiting, running, succeeded, failed, cancelled, timed_out, skipped, lost };
 
 std::string name_of(State state);
 inline bool is_final(State state) { return state >= State::succeeded; }
-
-// Of all tries of one run.
-struct Usage {
-  double gpu_seconds = 0;
-  double cpu_seconds = 0;
-  std::uint64_t peak_memory = 0;  // of its largest process, in bytes
-};
 
 // Times are in seconds since 1970.
 struct Status {
@@ -48,6 +42,7 @@ struct Status {
 
   // What a job needs to come back after a reboot.
   bool comes_back = false;
+  bool is_held = false;  // `held` is only ever shown, in place of the state that it would have otherwise
   std::optional<double> queued;
   std::optional<sys::Duration> limit;  // if it was extended
 };

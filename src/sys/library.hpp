@@ -18,6 +18,10 @@ class Library {
     return dlopen(name, RTLD_LAZY | RTLD_NOLOAD) != nullptr || dlerror() == nullptr;
   }
 
+  [[nodiscard]] bool has(const char* name) const {
+    return handle_ != nullptr && dlsym(handle_, name) != nullptr;
+  }
+
   // The arguments' types must be the function's own. Nothing if the library lacks the function.
   template <typename... Args>
   std::optional<int> call(const char* name, Args... args) const {

@@ -181,10 +181,10 @@ void records(std::string_view input) {
   };
   const ledger::Listing listing = ledger::list_ledger("", list);
   ledger::Contents contents{.now = sys::Time(std::chrono::hours(1))};
-  for (const auto& [job, address] : listing.running) {
+  for (const auto& [job, address, use, is_leaving] : listing.running) {
     check(job.info);
     require(ledger::decode_running(job.info.id, ledger::encode(job)).start == job.start);
-    contents.holders.push_back({job});
+    contents.holders.push_back({.job = job, .use = use, .is_leaving = is_leaving});
   }
   for (const auto& listed : listing.waiting) {
     check(listed.job.info);
@@ -211,7 +211,7 @@ void snapshots(std::string_view input) {
 // A job's, and the history.
 void logs(std::string_view input) {
   diagnose::summarise_job(in_memory(input).get());
-  history::Summariser summariser({{"", 0, 86400}, {"", 86400, 172800}});
+  history::Summariser summariser({{"", 0, 86400}, {"", 86400, 172800}}, 172800);
   for (const auto line : sys::split(input, '\n')) {
     const auto entry = history::parse_line(line);
     if (entry) summariser.add(*entry);

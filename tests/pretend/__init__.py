@@ -8,7 +8,7 @@ from .cards import Card
 from .host import ALICE, BOB, CAROL, ROOT, USERS, Host, PretendHost, namespaces_work
 from .others import Amd, Intel
 from .process import PATIENCE, Process, wait_until
-from .submitter import Submitter, gate
+from .submitter import Submitter, gate, without_usage
 
 __all__ = [
     "ALICE",
@@ -27,4 +27,5 @@ __all__ = [
     "gate",
     "namespaces_work",
     "wait_until",
+    "without_usage",
 ]

@@ -1,5 +1,7 @@
 """One user's submitted jobs on a pretend host."""
 
+import re
+
 from .host import ALICE
 from .process import wait_until
 
@@ -7,6 +9,13 @@ from .process import wait_until
 def gate(name="go"):
     """A command that ends once open_gate() is called."""
     return f"until [ -e /tmp/{name} ]; do sleep 0.02; done"
+
+
+def without_usage(log):
+    """Its lines. Whether a short job's log says what it has used depends on how long it took."""
+    return [
+        line for line in log.splitlines() if not re.match("gpuden: (mean GPU load|peak host|it was never seen)", line)
+    ]
 
 
 class Submitter:

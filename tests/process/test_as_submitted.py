@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from pretend import Submitter, gate, wait_until
+from pretend import Submitter, gate, wait_until, without_usage
 from test_nothing_lost import processes
 
 
@@ -109,7 +109,7 @@ def test_nothing_that_a_job_does_to_its_output_erases_its_log(me, harm):
     while follower.line() != "a":
         pass
     me.open_gate()
-    assert follower.finish().out.splitlines()[-3:-1] == ["b", "c"] and "\na\n" in me.log(job)
+    assert without_usage(follower.finish().out)[-3:-1] == ["b", "c"] and "\na\n" in me.log(job)
 
 
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGSTOP])
@@ -118,7 +118,7 @@ def test_output_outlasts_what_is_done_to_the_process_that_copies_it(me, sent):
     wait_until(lambda: me.log(job))
     os.kill(processes(me.host, "log:")[0], sent)
     me.open_gate()
-    assert me.wait(job) == 0 and me.log(job).splitlines()[1:-1] == [str(n + 1) for n in range(100000)]
+    assert me.wait(job) == 0 and without_usage(me.log(job))[1:-1] == [str(n + 1) for n in range(100000)]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_cpus_are_leased_and_queued_for(host):
     assert cpus_of(pinned(host, "-c 1", user=BOB)) == [CPUS[1]]
     third = pinned(host, "-G 3 -c 1")
     third.says("waiting for 1 GPU and 1 CPU")
-    assert host.states() == ["leased", "leased", "free", "free"]
+    assert host.states() == ["leased", "leased", "free", "kept"]
     first.finish()
     assert cpus_of(third) == [CPUS[0]]
 

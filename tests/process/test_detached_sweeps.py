@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from pretend import BOB, ROOT, Submitter, gate, wait_until
+from pretend import BOB, ROOT, Submitter, gate, wait_until, without_usage
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_a_sweep_is_one_row_that_opens_into_its_commands(me):
         == [job["state"] for job in me.jobs("--all").values()]
         == states
     )
-    assert me.log("grid.2").splitlines()[-2] == "broken" and me.wait("grid.2") == 1
+    assert without_usage(me.log("grid.2"))[-2] == "broken" and me.wait("grid.2") == 1
     assert f"==> {sweep}.1 <==" in me.log(sweep) and "\nbroken\n" in me.log(sweep)
 
     me.open_gate("mended")

@@ -124,7 +124,7 @@ def test_4_a_large_job_takes_nothing_while_it_waits_and_is_not_starved(make_host
     host = make_host(2)
     holder = host.running()
     large = host.queued("-g 2", user=BOB)
-    assert host.states() == ["leased", "free"]
+    assert host.states() == ["leased", "kept"]
     assert host.run("gpuden run --no-wait true", user=CAROL).returncode == 75
     small = host.queued(user=CAROL)
     holder.finish()

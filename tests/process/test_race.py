@@ -22,8 +22,19 @@ from test_fairness import HOUR, add_history
 
 SEED = 20261225
 WAVE = 24
-KINDS = {"whole": 50, "share": 30, "reserve": 10, "while": 6, "submit": 4, "booking": 2}
+KINDS = {
+    "whole": 50,
+    "share": 30,
+    "reserve": 10,
+    "while": 6,
+    "submit": 4,
+    "booking": 2,
+    "resumable": 5,
+    "held": 3,
+    "visit": 3,
+}
 SANDBOX = "unshare --map-current-user --net --mount"
+RESUMER = 9999
 HOURS_USED = {user: hours for hours, user in enumerate(USERS[:4], 1)}
 
 
@@ -113,6 +124,30 @@ def submit_in_order(host, number, dice):
     return host.start(["sh", "-c", script], user=10000 + number, umask=0o077), 1
 
 
+def give_way(host, number, dice):
+    """A job of the user who has used the most. It is stopped whenever it is in the way, and must end once."""
+    work = f"which-gpus --work 700 >>/var/tmp/resumed{number}"
+    script = f"""cd /var/tmp; job=$(gpuden submit -q --resumable -G {dice.randrange(7)} sh -c '{work}')
+        gpuden wait $job && cat resumed{number}"""
+    return host.start(["sh", "-c", script], user=RESUMER, umask=0o077), 1
+
+
+def hold_and_let_go(host, number):
+    """The hold may come too late."""
+    script = """cd /var/tmp; job=$(gpuden submit -q which-gpus --work 10)
+        gpuden hold $job; sleep 0.1; gpuden hold --undo $job; gpuden wait $job && gpuden logs $job | grep -v ^gpuden:"""
+    return host.start(["sh", "-c", script], user=10000 + number, umask=0o077), 1
+
+
+def work_by_in(host, number):
+    """A job in a reservation, which works only through a visit."""
+    script = f"""cd /var/tmp; own=$(gpuden reserve -t 1h)
+        job=$(gpuden submit -q --in $own sh -c 'touch up{number}; sleep 999')
+        until [ -e up{number} ]; do sleep 0.05; done
+        gpuden run -q --in $job which-gpus --work 30; code=$?; gpuden cancel $job >&2; gpuden release >&2; exit $code"""
+    return host.start(["sh", "-c", script], user=10000 + number, umask=0o077), 1
+
+
 def run_one(host, number, arrived):
     dice = random.Random(SEED + number)
     kind = dice.choices(list(KINDS), list(KINDS.values()))[0]
@@ -129,6 +164,12 @@ def run_one(host, number, arrived):
         job, count = book_and_use(host, number)
     elif kind == "submit":
         job, count = submit_in_order(host, number, dice)
+    elif kind == "resumable":
+        job, count = give_way(host, number, dice)
+    elif kind == "held":
+        job, count = hold_and_let_go(host, number)
+    elif kind == "visit":
+        job, count = work_by_in(host, number)
     else:
         count, eighths = (dice.randint(1, 3), 0) if kind == "whole" else (1, dice.randint(1, 5))
         wants = f"--share {5 * eighths}G" if eighths else f"-g {count}"
@@ -214,6 +255,8 @@ def run_in_waves(host, jobs):
 def race(host, jobs):
     for user, hours in HOURS_USED.items():
         add_history(host, user, HOUR * hours)
+    add_history(host, RESUMER, 100 * HOUR)
+    host.write("/etc/gpuden.toml", 'protected_time = "0.1s"')
     # Every waiting job visits this one's keeper, which must let go of them all.
     witness = host.running("-G 8")
 
@@ -227,6 +270,8 @@ def race(host, jobs):
     assert {result.kind for result in results} == set(KINDS)
     assert [result for result in results if "clash" in result.out or result.is_lost] == []
     check_queue_rule(results, read_histories(host))
+    resumed = host.run("gpuden jobs --json", user=RESUMER).json["jobs"]
+    print(f"{len(resumed)} resumable jobs gave way {sum(job['restarts'] for job in resumed)} times")
     wait_until(lambda: descriptors() <= at_start)
     witness.finish()
     wait_until(lambda: not host.residents())

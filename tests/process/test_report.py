@@ -42,7 +42,7 @@ def test_each_job_adds_one_private_line_and_tells_the_system_log(host):
     entries = [json.loads(line) for line in host.path(HISTORY).read_text().splitlines()]
     ends = [(entry["exit_code"], entry["signal"]) for entry in entries]
     assert ends == [(3, None), (0, None), (None, 9), (124, None), (126, None)]
-    assert entries[0].keys() == json.loads(LINE).keys()
+    assert entries[0].keys() == json.loads(LINE).keys() | {"host_gpus"}
     assert (entries[0]["gpus"], entries[0]["note"]) == ([1, 2], 'a "b" \\ ??[31m{x}')
     assert json.loads(logged.removeprefix("<14>gpuden: ")) == entries[0]
     assert host.path(HISTORY).stat().st_mode & 0o777 == 0o600

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from pretend import BOB, ROOT, Submitter, gate, wait_until
+from pretend import BOB, ROOT, Submitter, gate, wait_until, without_usage
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def test_a_job_runs_later_with_the_folder_environment_umask_and_words_it_was_giv
     assert me.job(job)["cause"].startswith("place 1: it waits for GPUs that are held")
     holder.finish()
     assert me.wait(job) == 0
-    *_, start, folder, umask, words, gpus, ignored, end = me.log(job).splitlines()
+    *_, start, folder, umask, words, gpus, ignored, end = without_usage(me.log(job))
     assert start.endswith("time limit 2h00m") and end.endswith(f"job {job} succeeded")
     assert (folder, umask, gpus, int(ignored.split()[1], 16) & 0xFFFF) == ("/tmp", "0027", "[0]", 0)
     assert bytes.fromhex(words) == os.fsencode(f"{odd}|{odd}")
@@ -98,7 +98,7 @@ def test_python_reaches_the_log_as_it_prints_and_following_ends_with_the_job(me)
     while follower.line() != "epoch 1":
         pass
     me.open_gate()
-    done, end = follower.finish().out.splitlines()
+    done, end = without_usage(follower.finish().out)
     assert (follower.returncode, done) == (0, "done") and end.endswith("succeeded")
 
 

@@ -113,6 +113,18 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char* address, void** device) {
   return kNotFound;
 }
 
+// It only notes what was asked.
+int nvmlDeviceSetMemoryLimits_v1(void* /*device*/, const void* limits) {
+  struct Limits {
+    const char* cgroup;
+    unsigned long long soft;
+    unsigned long long hard;
+  };
+  const auto& [cgroup, soft, hard] = *static_cast<const Limits*>(limits);
+  std::ofstream("/run/gpuden/capped", std::ios::app) << cgroup << " " << soft << " " << hard << "\n";
+  return 0;
+}
+
 int nvmlDeviceGetUUID(void* device, char* text, unsigned size) {
   return give_text(device, "uuid", text, size);
 }

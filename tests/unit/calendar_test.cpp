@@ -52,6 +52,13 @@ TEST_F(Times, WhatIsLeftOutMeansTheNextSuchTime) {
   EXPECT_EQ(read("3 jan noon"), "Mon 2028-01-03 12:00 CET");
 }
 
+TEST_F(Times, TheDayIsThatOfTheTypedZone) {
+  constexpr time_t kThursdayAtOne = kWednesdayNoon + 13 * kHour;
+  EXPECT_EQ(read("23:00 -08:00", kThursdayAtOne), "Thu 2027-03-25 08:00 CET");
+  EXPECT_EQ(read("tomorrow 9:00 -08:00", kThursdayAtOne), "Thu 2027-03-25 18:00 CET");
+  EXPECT_EQ(read("0:30 +14:00"), "Thu 2027-03-25 11:30 CET");
+}
+
 TEST_F(Times, DaylightSavingMovesNoClockTime) {
   EXPECT_EQ(config::parse_future_time("mon noon", kWednesdayNoon), kWednesdayNoon + (5 * 24 - 1) * kHour);
   EXPECT_EQ(read("tomorrow 0:30", kWednesdayNoon + (3 * 24 + 11) * kHour + 1800), "Sun 2027-03-28 00:30 CET");

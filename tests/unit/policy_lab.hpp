@@ -2,9 +2,12 @@
 
 #include <rapidcheck.h>
 
+#include <set>
+
 #include "policy/decide.hpp"
 #include "policy/holdings.hpp"
 #include "support.hpp"
+#include "sys/text.hpp"
 
 // Random hosts and queues for the policy, and a clock to play them through with.
 namespace gpuden::test {
@@ -13,6 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr int kUsers = 4;
 constexpr policy::Bytes kCapacity = 8;
+constexpr sys::Duration kGrace = 2min;
 
 inline int any_below(int limit) { return *rc::gen::resize(100, rc::gen::inRange(0, limit)); }
 inline bool one_in(int chances) { return any_below(chances) == 0; }
@@ -23,6 +27,7 @@ struct Features {
   bool users_limit = true;
   bool reservations = true;
   bool troubles = true;  // outside use, stopped jobs, and jobs that go by arrival
+  bool resumable_jobs = true;
 };
 
 // For a counterexample. Times are in minutes from now.
@@ -31,10 +36,14 @@ inline std::string describe(const policy::State& state) {
     return time ? std::to_string((*time - state.now) / 1min) : "never";
   };
   const auto who = [&](const policy::Tenant& tenant) {
-    return format(" [user {}, share {}, until {}]", tenant.user.value_or(99), tenant.share.value_or(0),
-                  when(tenant.end));
+    return format(" [{} of user {}, share {}, from {} until {}{}]", tenant.id, tenant.user.value_or(99),
+                  tenant.share.value_or(0), when(tenant.start), when(tenant.end),
+                  !tenant.resumable                 ? ""
+                  : tenant.resumable->borrowed_with ? ", borrowed"
+                                                    : ", resumable");
   };
   std::string text = format("limit {}", state.gpus_per_user.value_or(0));
+  for (const auto& [user, use] : state.recent_use) text += format(", use {}", use);
   for (const auto& gpu : state.gpus) {
     text += gpu.is_barred ? "\nGPU, barred" : "\nGPU";
     if (gpu.reservation)
@@ -50,18 +59,23 @@ inline std::string describe(const policy::State& state) {
                    waiter.user.value_or(99), verdicts[id].place, demand.time_limit.value_or(0min) / 1min,
                    demand.share.value_or(0), demand.cpu_count, demand.gpu_count);
     for (const auto& each : demand.candidates) text += format(" {}{}", each.gpu, each.model == 0 ? "a" : "b");
+    if (demand.grace_to_stop) text += ", resumable";
+    if (const policy::Wait* wait = verdicts[id].wait())
+      text += format("; waits for {} {}", static_cast<int>(wait->reason), sys::join(wait->stops, " "));
   }
   return text + "\n";
 }
 
 class Lab {
  public:
-  explicit Lab(Features features) : features_(features) {
+  explicit Lab(Features features)
+      : features_(features), has_resumable_jobs_(features.resumable_jobs && one_in(2)) {
     state.gpus.resize(1 + any_below(6));
     state.cpus.resize(4);
     for (std::size_t gpu = 0; gpu < state.gpus.size(); ++gpu) models_.push_back(one_in(4) ? 1 : 0);
     if (features.users_limit && one_in(3)) state.gpus_per_user = 1 + any_below(3);
-    for (uid_t user = 0; user < kUsers; ++user) state.recent_use[user] = 1000.0 * any_below(3);
+    if (state.gpus_per_user && one_in(2)) state.gpus_of_user[any_below(kUsers)] = 1 + any_below(4);
+    for (uid_t user = 0; user < kUsers; ++user) state.recent_use[user] = 1000.0 * any_below(5);
     for (auto& gpu : state.gpus) occupy(gpu);
     for (auto& cpu : state.cpus) {
       if (one_in(4)) cpu.tenant = any_tenant();
@@ -80,7 +94,7 @@ class Lab {
       demand.candidates.push_back({gpu, models_[gpu], kCapacity});
       most = std::max(most, ++of_model[models_[gpu]]);
     }
-    most = std::min(most, state.gpus_per_user.value_or(most));
+    most = std::min(most, state.limit_of(user).value_or(most));
     if (most > 0) demand.gpu_count = one_in(2) ? 1 : 1 + any_below(most);
     std::erase_if(demand.candidates,
                   [&](const policy::Candidate& each) { return of_model[each.model] < demand.gpu_count; });
@@ -90,13 +104,15 @@ class Lab {
       demand.cpu_count = 1 + any_below(4);
     }
     if (!features_.jobs_without_limit || one_in(2)) demand.time_limit = any_length();
+    if (has_resumable_jobs_ && one_in(2)) demand.grace_to_stop = kGrace;
 
     policy::Waiter waiter{.id = format("{:04}", ++arrivals_),
                           .user = user,
-                          .ticket = state.now + 1ns * arrivals_,
+                          .ticket = state.now - 1s + 1ns * arrivals_,
                           .demand = demand};
     if (features_.troubles) {
       waiter.is_stopped = one_in(12);
+      waiter.is_held = one_in(12);
       if (one_in(30)) waiter.order = policy::QueueOrder::arrival;
     }
     return state.waiters.emplace_back(waiter);
@@ -109,10 +125,10 @@ class Lab {
       const auto first = std::find_if(verdicts.begin(), verdicts.end(), [](const policy::Verdict& verdict) {
         return verdict.start() != nullptr && !verdict.start()->after;
       });
-      if (first == verdicts.end()) return;
+      if (first == verdicts.end()) return ask_to_leave(verdicts);
       const auto waiter = state.waiters.begin() + (first - verdicts.begin());
       move_in(*waiter, *first->start());
-      started[waiter->id] = state.now;
+      started.try_emplace(waiter->id, state.now);
       state.waiters.erase(waiter);
     }
   }
@@ -120,6 +136,7 @@ class Lab {
   // Jobs run to their limit. One without a limit ends at any time.
   void pass(sys::Duration time) {
     state.now += time;
+    for (const std::string& id : std::exchange(leaving, {})) stop(id);
     const auto has_ended = [&](const policy::Tenant& tenant) {
       return tenant.end ? *tenant.end <= state.now : one_in(20);
     };
@@ -132,8 +149,19 @@ class Lab {
     }
   }
 
+  // It waits again with its old ticket, unless it ran from the beginning.
+  void stop(const std::string& id) {
+    const auto is_it = [&](const policy::Tenant& tenant) { return tenant.id == id; };
+    for (auto& gpu : state.gpus) std::erase_if(gpu.tenants, is_it);
+    for (auto& cpu : state.cpus) {
+      if (cpu.tenant && is_it(*cpu.tenant)) cpu.tenant.reset();
+    }
+    if (const auto waiter = running_.extract(id)) state.waiters.push_back(waiter.mapped());
+  }
+
   void pass_to_next_end() {
     sys::Deadline next;
+    if (!leaving.empty()) next = state.now + kGrace;
     for (const auto& gpu : state.gpus) {
       for (const auto& tenant : gpu.tenants) next = sys::earliest(next, tenant.end);
       if (gpu.reservation) next = sys::earliest(next, gpu.reservation->end);
@@ -146,16 +174,32 @@ class Lab {
   }
 
   policy::State state{.now = sys::Time(1000h)};
-  std::map<std::string, sys::Time> started;
+  std::map<std::string, sys::Time> started;  // for the first time
+  std::set<std::string> leaving;
 
  private:
-  [[nodiscard]] policy::Tenant any_tenant() const {
-    policy::Tenant tenant{.user = any_below(kUsers)};
+  void ask_to_leave(const std::vector<policy::Verdict>& verdicts) {
+    for (const policy::Verdict& verdict : verdicts)
+      leaving.insert(verdict.wait()->stops.begin(), verdict.wait()->stops.end());
+    for (auto& gpu : state.gpus) {
+      for (auto& tenant : gpu.tenants) {
+        if (!leaving.contains(tenant.id)) continue;
+        RC_ASSERT(tenant.resumable.has_value());
+        if (tenant.resumable) tenant.resumable->is_leaving = true;
+      }
+    }
+  }
+
+  [[nodiscard]] policy::Tenant any_tenant() {
+    policy::Tenant tenant{.user = any_below(kUsers),
+                          .start = state.now - (one_in(4) ? 30 : 1) * any_length(),
+                          .id = format("old{}", ++arrivals_)};
+    if (has_resumable_jobs_ && one_in(2)) tenant.resumable = {kGrace};
     if (!features_.jobs_without_limit || one_in(2)) tenant.end = state.now + any_length();
     return tenant;
   }
 
-  void occupy(policy::Gpu& gpu) const {
+  void occupy(policy::Gpu& gpu) {
     if (features_.reservations && one_in(6)) {
       gpu.reservation = {any_below(kUsers), state.now + any_length()};
     } else if (one_in(2)) {
@@ -168,7 +212,11 @@ class Lab {
 
   void move_in(const policy::Waiter& waiter, const policy::Start& start) {
     const policy::Demand& demand = waiter.demand;
-    policy::Tenant tenant{.user = waiter.user, .share = demand.share};
+    policy::Tenant tenant{.user = waiter.user, .share = demand.share, .start = state.now, .id = waiter.id};
+    if (demand.grace_to_stop && demand.gpu_count > 0)
+      tenant.resumable = {kGrace, start.borrows ? sys::Deadline(waiter.ticket) : std::nullopt};
+    running_[waiter.id] = waiter;
+    running_[waiter.id].order = policy::QueueOrder::fair;  // it reads the settings anew
     if (demand.time_limit) tenant.end = state.now + *demand.time_limit;
     std::vector<policy::GpuId> pool = start.offered_gpus;
     const int model = pool.empty() ? 0 : models_[pool[any_below(static_cast<int>(pool.size()))]];
@@ -186,6 +234,8 @@ class Lab {
   }
 
   Features features_;
+  bool has_resumable_jobs_;
+  std::map<std::string, policy::Waiter> running_;
   std::vector<int> models_;
   int arrivals_ = 0;
 };

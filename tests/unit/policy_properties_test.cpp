@@ -3,6 +3,7 @@
 #include "policy/forecast.hpp"
 #include "policy/order.hpp"
 #include "policy_lab.hpp"
+#include "sys/text.hpp"
 
 namespace gpuden::test {
 namespace {
@@ -35,7 +36,7 @@ TEST(PolicyProperty, NoGpuIsGivenTwiceAndNoUserPassesTheLimit) {
       for (const auto& gpu : lab.state.gpus) check_tenants(gpu);
       for (uid_t user = 0; user < kUsers; ++user) {
         const int allowed =
-            std::max(before.gpus_per_user.value_or(99), policy::count_held(before.gpus, user));
+            std::max(before.limit_of(user).value_or(99), policy::count_held(before.gpus, user));
         RC_ASSERT(policy::count_held(lab.state.gpus, user) <= allowed);
       }
       lab.pass(20min);
@@ -75,7 +76,8 @@ TEST(PolicyProperty, OnAnIdleHostTheFirstJobThatIsNotStoppedStarts) {
     std::fill(state.gpus.begin(), state.gpus.end(), policy::Gpu{});
     std::fill(state.cpus.begin(), state.cpus.end(), policy::Cpu{});
     auto order = policy::put_in_order(state);
-    std::erase_if(order, [&](WaiterId id) { return state.waiters[id].is_stopped; });
+    std::erase_if(order,
+                  [&](WaiterId id) { return state.waiters[id].is_stopped || state.waiters[id].is_held; });
     RC_PRE(!order.empty());
     RC_ASSERT(policy::decide(state)[order[0]].start() != nullptr);
   }));
@@ -114,7 +116,7 @@ TEST(PolicyProperty, BackfillsNeverDelayTheFirstJobPastItsPromise) {
     RC_PRE(lab.state.waiters[first].demand.gpu_count > 0);
     lab.state.recent_use[kHeavyUser] = 1e9;
     for (lab.start_jobs(); !lab.started.contains(id); lab.start_jobs()) {
-      RC_ASSERT(lab.state.now < promise);
+      RC_ASSERT(lab.state.now < promise + kGrace);
       if (one_in(8)) lab.arrive(kHeavyUser);
       lab.pass(1min);
     }
@@ -128,7 +130,7 @@ TEST(PolicyProperty, ABackfillEndsBeforeThePromiseEvenBesideJobsWithoutALimit) {
     const WaiterId first = policy::put_in_order(state).front();
     const sys::Deadline promise = verdicts[first].promise;
     for (WaiterId id = 0; promise && id < verdicts.size(); ++id) {
-      if (verdicts[id].start() == nullptr) continue;
+      if (verdicts[id].start() == nullptr || verdicts[id].start()->borrows) continue;
       for (const auto& kept : state.waiters[first].demand.candidates) {
         if (std::count(verdicts[id].start()->offered_gpus.begin(), verdicts[id].start()->offered_gpus.end(),
                        kept.gpu) == 0)
@@ -158,6 +160,80 @@ TEST(PolicyProperty, AJobStartsWithinItsForecast) {
   }));
 }
 
+// The jobs go one by one, and each waits again at once.
+TEST(PolicyProperty, AJobIsStoppedOnlyForAWaiterThatThenStartsAndNoneInTurn) {
+  int plans = 0;
+  EXPECT_TRUE(rc::check([&] {
+    Lab lab({});
+    for (int round = 0; round < 12; ++round) {
+      lab.arrive(any_below(kUsers));
+      lab.start_jobs();
+      const auto verdicts = policy::decide(lab.state);
+      const auto favoured =
+          std::ranges::find_if(verdicts, [](const auto& each) { return !each.wait()->stops.empty(); });
+      if (favoured == verdicts.end()) {
+        lab.pass(20min);
+        continue;
+      }
+      ++plans;
+      RC_LOG(describe(lab.state));
+      const policy::Waiter waiter = lab.state.waiters[favoured - verdicts.begin()];
+      const Strings stopped = favoured->wait()->stops;
+      for (const std::string& id : stopped) {
+        RC_ASSERT(lab.leaving.size() <= stopped.size());
+        lab.leaving.erase(id);
+        lab.stop(id);
+        lab.start_jobs();
+      }
+      RC_ASSERT(std::ranges::count(lab.state.waiters, waiter.id, &policy::Waiter::id) == 0);
+      for (const policy::Verdict& verdict : policy::decide(lab.state)) {
+        const bool is_turnabout = sys::contains(verdict.wait()->stops, waiter.id);
+        RC_ASSERT(!is_turnabout || verdict.place <= favoured->place);
+      }
+      lab.pass(20min);
+    }
+  }));
+  EXPECT_GT(plans, 0);
+}
+
+TEST(PolicyProperty, AHeldJobChangesNoOtherVerdict) {
+  EXPECT_TRUE(rc::check([] {
+    policy::State state = Lab({.troubles = false}).state;
+    state.waiters.back().is_held = true;
+    const auto with_it = policy::decide(state);
+    RC_ASSERT(with_it.back().start() == nullptr);
+    state.waiters.pop_back();
+    const auto without = policy::decide(state);
+    for (WaiterId id = 0; id < without.size(); ++id)
+      RC_ASSERT((with_it[id].start() != nullptr) == (without[id].start() != nullptr));
+  }));
+}
+
+// Jobs of one length, each long enough to be lasting, keep coming from a user who goes after the wide job's.
+TEST(PolicyProperty, AWideJobThatIsSetAsideStartsInTheEnd) {
+  EXPECT_TRUE(rc::check([] {
+    const sys::Duration length = 25h + 1h * any_below(200);
+    policy::State state{
+        .now = sys::Time(1000h), .gpus = {4, policy::Gpu{}}, .recent_use = {{1, 0}, {2, 1e9}}};
+    for (auto& gpu : state.gpus)
+      gpu.tenants = {{.user = 2, .start = state.now - length * any_below(100) / 100}};
+    const std::vector<policy::Candidate> all{{0}, {1}, {2}, {3}};
+    state.waiters = {{.id = "wide", .user = 1, .ticket = state.now, .demand = {all, 4}},
+                     {.id = "next", .user = 2, .ticket = state.now, .demand = {all, 1}}};
+    for (auto verdicts = policy::decide(state); verdicts[0].start() == nullptr;
+         verdicts = policy::decide(state)) {
+      if (const policy::Start* start = verdicts[1].start()) {
+        state.gpus[start->assumed_gpus[0]].tenants = {{.user = 2, .start = state.now}};
+        continue;
+      }
+      state.now += 1h;
+      RC_ASSERT(state.now < state.waiters[0].ticket + 3 * length);
+      for (auto& gpu : state.gpus)
+        std::erase_if(gpu.tenants, [&](const auto& tenant) { return tenant.start <= state.now - length; });
+    }
+  }));
+}
+
 // Each process lists the ledger in an order of its own.
 TEST(PolicyProperty, TheVerdictIsTheSameWhoeverComputesIt) {
   EXPECT_TRUE(rc::check([] {
@@ -177,7 +253,7 @@ TEST(PolicyProperty, TheVerdictIsTheSameWhoeverComputesIt) {
       for (WaiterId id = 0; id < verdicts.size(); ++id) {
         std::string text = format("place {}:", verdicts[id].place);
         if (const auto* wait = verdicts[id].wait()) {
-          text += format(" waits for {}", static_cast<int>(wait->reason));
+          text += format(" waits for {} {}", static_cast<int>(wait->reason), sys::join(wait->stops, " "));
         } else {
           for (const auto gpu : verdicts[id].start()->offered_gpus) text += format(" {}", rename(gpu));
         }

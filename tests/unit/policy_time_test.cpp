@@ -26,7 +26,10 @@ RC_GTEST_PROP(Calendar, NoJobIsOfferedADrainedGpuOrOneThatIsBookedBeforeItsEnd, 
   const auto verdicts = policy::decide(lab.state);
   for (policy::WaiterId id = 0; id < verdicts.size(); ++id) {
     if (verdicts[id].start() == nullptr) continue;
-    const auto limit = lab.state.waiters[id].demand.time_limit;
+    const policy::Demand& demand = lab.state.waiters[id].demand;
+    const auto limit = demand.grace_to_stop
+                           ? sys::Duration(std::min(demand.time_limit.value_or(kGrace), kGrace))
+                           : demand.time_limit;
     for (const policy::GpuId gpu : verdicts[id].start()->offered_gpus) {
       RC_ASSERT(!lab.state.gpus[gpu].is_drained);
       for (const auto& booking : lab.state.gpus[gpu].bookings)
@@ -107,8 +110,8 @@ TEST_F(Idle, OneSampleOfUnknownLoadOrOfOneBusyGpuStartsTheCountAnew) {
     return policy::LoadSample{minute % 100 == 50 ? 0.5 : 1, true, 1h};
   };
   EXPECT_TRUE(watch(500, sample).empty());
-  EXPECT_EQ(idleness.time().watched, 495 * 60);
-  EXPECT_EQ(idleness.time().idle, 492.5 * 60);
+  EXPECT_EQ(idleness.footprint().watched, 495 * 60);
+  EXPECT_EQ(idleness.footprint().idle, 492.5 * 60);
 }
 
 TEST_F(Idle, NothingHappensUnlessSomeoneWaitsThroughTheWarning) {

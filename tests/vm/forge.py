@@ -47,7 +47,7 @@ def connect():
 
 def ask(kind, *sockets, shares=0, pid=None, message=None):
     guard = connect()
-    request = message or struct.pack("BBHIQ", 1, kind, shares, 0, 0)
+    request = message or struct.pack("BBHIQIi", 1, kind, shares, 0, 0, 0, 0)
     socket.send_fds(guard, [request], [os.pidfd_open(pid or os.getpid()), *(each.fileno() for each in sockets)])
     print(guard.recv(1024).decode(), flush=True)
 

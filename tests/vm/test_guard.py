@@ -290,6 +290,26 @@ def test_the_sites_limits_hold_against_a_changed_client(vm, settle):
     assert json.loads(vm.do("gpuden report --json /var/log/gpuden/history.jsonl"))["skipped_lines"] == 0
 
 
+def test_a_users_own_limit_holds(vm, settle):
+    settle("max_gpus_per_user = 1\n[user.user1]\nmax_gpus = 2", "limits_of")
+    assert vm.opens("gpuden run -G 0,1") == [0, 1]
+
+
+def test_a_visit_opens_the_gpus_of_ones_own_job(vm):
+    job = vm.do("gpuden submit -G 1 sleep 999").strip()
+    vm.until(f"gpuden jobs {job} | grep -q running && pgrep -xf 'sleep 999'")
+    assert vm.opens(f"gpuden run --in {job}") == [1]
+    assert "another user's" in vm.sh(f"gpuden run --in {job} true", BOB).err
+    vm.do(f"gpuden cancel {job}")
+
+
+def test_the_driver_is_told_a_sharers_size_before_it_starts(vm):
+    told, own = vm.do(
+        "gpuden run --share 2G sh -c 'tail -n 1 /run/gpuden/capped; tail -n 1 /proc/self/cgroup'"
+    ).splitlines()
+    assert told == f"/sys/fs/cgroup{own.removeprefix('0::')} {2 << 30} {2 << 30}"
+
+
 def test_jobs_go_on_through_a_reload_a_killed_guard_and_an_upgrade(vm):
     job = vm.running("-G 1 --mem 200M")
     vm.do("gpuden reserve -G 2 -t 1h", BOB)
