@@ -48,7 +48,8 @@ config::Settings recall_settings() {
   for (const auto& [path, text] : saved.items()) {
     if (text.is_string()) files.push_back({path, text.get<std::string>(), true});
   }
-  return config::parse_settings(std::move(files));
+  // Early in a boot, the directory of users may not answer yet.
+  return config::parse_settings(std::move(files), config::UnknownUsers::skip);
 }
 
 config::Settings load_last_good_settings(const Complain& complain) {

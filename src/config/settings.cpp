@@ -59,6 +59,7 @@ void add_user_rule(Settings& settings, const Reader& reader, const toml::key& ke
     settings.next_lapse = std::min(end, settings.next_lapse.value_or(end));
   }
   const auto uid = find_user(name);
+  if (!uid && settings.unknown_users == UnknownUsers::skip) return;
   if (!uid)
     reader.fail(key.source(), format("there is no user '{}'", name),
                 "give a login name or a uid, or remove the section");
@@ -171,8 +172,8 @@ std::vector<SettingsFile> read_settings_files(const sys::Environment& environmen
   return files;
 }
 
-Settings parse_settings(std::vector<SettingsFile> files) {
-  Settings settings{.user = geteuid()};
+Settings parse_settings(std::vector<SettingsFile> files, UnknownUsers unknown_users) {
+  Settings settings{.user = geteuid(), .unknown_users = unknown_users};
   for (const auto& file : files) add_settings(settings, file.text, file.path, file.is_sites);
   settings.files = std::move(files);
   return settings;

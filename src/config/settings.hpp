@@ -76,8 +76,11 @@ struct SettingsFile {
   bool operator==(const SettingsFile&) const = default;
 };
 
+enum class UnknownUsers { refuse, skip };
+
 struct Settings {
   uid_t user = 0;  // who has read them
+  UnknownUsers unknown_users = UnknownUsers::refuse;
   std::vector<Exclusion> exclude;
   std::vector<QueueRule> queues;
   std::optional<int> max_gpus_per_user;
@@ -119,7 +122,7 @@ constexpr const char* kDrainWhileRestoring = "/run/gpuden-restore/drain.toml";
 
 // The site's files, then the user's.
 std::vector<SettingsFile> read_settings_files(const sys::Environment& environment);
-Settings parse_settings(std::vector<SettingsFile> files);
+Settings parse_settings(std::vector<SettingsFile> files, UnknownUsers unknown_users = UnknownUsers::refuse);
 Settings load_settings(const sys::Environment& environment);
 
 }  // namespace gpuden::config
