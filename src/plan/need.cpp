@@ -143,6 +143,20 @@ std::vector<GpuIndex> find_preference(const Request& request, const std::vector<
   return grant.preferred ? std::vector{*grant.preferred} : std::vector<GpuIndex>{};
 }
 
+void apply_short_gpus(Need& need, const Request& request, const Host& host, const grant::Grant& grant,
+                      const config::Settings& settings) {
+  if (!grant.source.empty()) return;
+  const std::vector<GpuIndex> short_gpus = find_short_gpus(host, settings);
+  if (request.is_long) {
+    for (const GpuIndex index : short_gpus) {
+      if (std::erase(need.candidates, index) > 0) need.ruled_out[index] = describe_short_gpus(settings);
+    }
+  } else if (need.preferred.empty() && request.gpu_count.value_or(1) == 1) {
+    // So that the others stay free for those who cannot have these.
+    need.preferred = short_gpus;
+  }
+}
+
 void check_cpus(const Need& need, const Host& host, const grant::Grant& grant) {
   if (need.cpu_count > std::ssize(host.cpus.allowed)) {
     throw impossible(format("asked for {} CPUs, but this job may use {} (CPUs {})", need.cpu_count,
@@ -236,20 +250,15 @@ Need determine_need(const Request& request, const Host& host, const grant::Grant
   const auto named = resolve_ids(request.gpu_ids, host);
   need.preferred = find_preference(request, named, grant);
   const Gpu& leader = find_leader(request, named, host, grant, settings);
-  const auto short_gpus = grant.source.empty() ? find_short_gpus(host, settings) : std::vector<GpuIndex>{};
-  // So that the others stay free for those who cannot have these.
-  if (need.preferred.empty() && !request.is_long && request.gpu_count.value_or(1) == 1)
-    need.preferred = short_gpus;
   for (const auto& gpu : host.gpus) {
     auto reason = is_forbidden(gpu, grant, settings);
     if (!reason && !named.empty() && !sys::contains(named, gpu.index)) reason = "not named by -G";
     if (!reason) reason = fails_request(gpu, request, host, grant);
     if (!reason) reason = is_of_another_kind(gpu, leader, request, grant);
-    if (!reason && request.is_long && sys::contains(short_gpus, gpu.index))
-      reason = describe_short_gpus(settings);
     if (reason) need.ruled_out[gpu.index] = *reason;
     if (!reason) need.candidates.push_back(gpu.index);
   }
+  apply_short_gpus(need, request, host, grant, settings);
   const auto suitable = static_cast<int>(need.candidates.size());
   const int by_default = std::max(1, std::min(grant.gpu_count.value_or(1), suitable));
   need.gpu_count = request.gpu_count.value_or(named.empty() ? by_default : static_cast<int>(named.size()));

@@ -48,7 +48,7 @@ std::string render_gpus(const HostStatus& host) {
         {own, label("vendor", gpu.vendor), label("model", gpu.model.value_or("unknown model")),
          label("pci", gpu.pci), label("uuid", gpu.uuid.value_or(""))},
         ",")] = 1;
-    for (const state::GpuState each : {free, leased, shared, unmanaged, excluded, unavailable, drained})
+    for (const state::GpuState each : {free, kept, leased, shared, unmanaged, excluded, unavailable, drained})
       states.series[own + "," + label("state", name_of(each))] = each == gpu.state ? 1 : 0;
     total.set(own, gpu.memory_total_bytes);
     used.set(own, gpu.memory_used_bytes);

@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kStyle = R"(
 .gpus { display: grid; gap: .6rem; grid-template-columns: repeat(auto-fill, minmax(min(16rem, 100%), 1fr)) }
 .gpu { --tone: var(--faint); display: flex; flex-direction: column; border-top: .3rem solid var(--tone) }
-.free { --tone: var(--good) } .leased, .shared { --tone: var(--busy) } .unmanaged { --tone: var(--warn) }
+.free { --tone: var(--good) } .kept, .leased, .shared { --tone: var(--busy) } .unmanaged { --tone: var(--warn) }
 .gpu header { display: flex; gap: .5rem; justify-content: space-between }
 .gpu header span { color: var(--tone); font-weight: 600; white-space: nowrap }
 .gpu footer { margin-top: auto; padding-top: .4rem }

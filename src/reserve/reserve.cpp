@@ -7,6 +7,7 @@
 #include "launch/cancel.hpp"
 #include "launch/workload.hpp"
 #include "ledger/find.hpp"
+#include "plan/time_limits.hpp"
 #include "queue/attempts.hpp"
 #include "reserve/keeper.hpp"
 #include "reserve/stored_booking.hpp"
@@ -146,6 +147,10 @@ void reserve(state::Observation host, run::JobSpec spec, const ReserveHooks& hoo
   lease.job_started();
   // Only now, since a terminal that is on hold would keep us from ending it on time.
   tell_or_give_back(describe(allotter, allotter.allotted().plan), hooks);
+  const state::Observation& seen = allotter.seen();
+  if (sys::overlap(allotter.allotted().plan.allotment.gpus, plan::find_short_gpus(seen.host, seen.settings)))
+    hooks.listener.notice("give your runs a -t, since it has a GPU that is " +
+                          plan::describe_short_gpus(seen.settings));
 }
 
 // The keeper holds the lease, and copies of it wait in a backup that the followed process may have open too.

@@ -158,6 +158,7 @@ def test_short_gpus_are_only_for_short_jobs(make_host):
     assert host.gpus("-t 5m") == [2] and host.gpus("-g 3 -t 30m") == [0, 1, 2]
     for words in ("run -g 3 true", "run -G 2 -t 31m true", "reserve -G 2 -t 1h", "reserve -G 2 -t 1h --at +1h"):
         assert "-t up to 30m00s, by short_gpus in /etc/gpuden.d/short.toml" in me.gpuden(words).err, words
+    assert "give your runs a -t" in me.gpuden("reserve -t 10m").err and me.gpuden("release").returncode == 0
     host.running("-g 2")
     host.queued("-g 2")
     assert "free, for jobs with -t up to 30m" in me.gpuden("status").out
