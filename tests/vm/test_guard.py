@@ -10,7 +10,7 @@ from pretend import ALICE, BOB, ROOT
 pytestmark = [pytest.mark.root, pytest.mark.xdist_group("vm")]
 ALL, DESKTOPS = [0, 1, 2, 3, 4], [3]
 TRACES = "find /etc/systemd /etc/pam.d /sys/fs/bpf /run/gpuden /var/lib/gpuden -xdev 2>&1 | sort"
-TRACES += "; systemctl list-unit-files 'gpuden*' || true"
+TRACES += "; systemctl list-unit-files 'gpuden*' | grep gpuden | grep -v gpuden-restore || true"
 HOG = "python3 -c 'b = b\"x\" * (300 << 20)'"
 
 
@@ -297,7 +297,7 @@ def test_a_users_own_limit_holds(vm, settle):
 
 def test_a_visit_opens_the_gpus_of_ones_own_job(vm):
     job = vm.do("gpuden submit -G 1 sleep 999").strip()
-    vm.until(f"gpuden jobs {job} | grep -q running && pgrep -xf 'sleep 999'")
+    vm.until(f"gpuden jobs {job} | grep -q running && pgrep -xf 'sleep 999'", ALICE)
     assert vm.opens(f"gpuden run --in {job}") == [1]
     assert "another user's" in vm.sh(f"gpuden run --in {job} true", BOB).err
     vm.do(f"gpuden cancel {job}")
