@@ -19,7 +19,7 @@ constexpr std::array kCommandsByTask{
     Task{"Run something", "run submit each", "gpuden run -g 2 -t 8h -- python train.py"},
     Task{"Work interactively", "reserve release kernel env",
          R"-(gpuden reserve -t 2h && eval "$(gpuden env)")-"},
-    Task{"Follow and change your jobs", "jobs logs wait cancel rerun extend promote clean",
+    Task{"Follow and change your jobs", "jobs logs wait cancel rerun extend promote hold clean",
          "gpuden logs -f 3fa9"},
     Task{"See the machine", "status report metrics demo", "gpuden status --watch"},
     Task{"Find out what is wrong", "doctor explain snapshot", "gpuden explain train.log"},
@@ -27,7 +27,7 @@ constexpr std::array kCommandsByTask{
 };
 
 constexpr std::array kOptionsByTask{
-    Task{"Choose GPUs", "gpus gpu-ids model min-mem debuggable share", "-g 2 --model A100"},
+    Task{"Choose GPUs", "gpus gpu-ids model min-mem debuggable share in", "-g 2 --model A100"},
     Task{"CPUs and memory", "cpus mem threads", "--threads 4"},
     Task{"Waiting and time", "wait no-wait time grace wait-all at while", "-w 10m -t 8h"},
     Task{"The job's surroundings", "fence per-rank uuids private-tmp tmp-dir opencl", "--fence off"},
@@ -76,6 +76,7 @@ std::string_view example_of(const Command& command) {
       {"clean", "gpuden clean --older-than 30d"},
       {"extend", "gpuden extend 3fa9 2h"},
       {"promote", "gpuden promote 3fa9"},
+      {"hold", "gpuden hold grid"},
       {"status", "gpuden status --hosts gpu1,gpu2"},
       {"report", "gpuden report --since mon --html >use.html"},
       {"metrics", "gpuden metrics >gpuden.prom"},

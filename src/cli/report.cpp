@@ -56,7 +56,7 @@ Command report_command() {
           .summary = "Sum up GPU-hours, waits and failures by user, GPU and day",
           .operands = "[FILE...|-]",
           .details =
-              "Without a FILE it reads your own history and running jobs, and for root everyone's.\nThe "
+              "Without a FILE it reads your own history and running jobs, and for root\neveryone's. The "
               "system log has them too:\n  journalctl -t gpuden -o cat | gpuden report -",
           .options = {{0, "days", "N", "The last N days, today included (default: 30)", set_days},
                       {0, "since", "DATE", "From that day on, such as 2026-12-01 or mon",

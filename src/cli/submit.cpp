@@ -48,7 +48,7 @@ Command submit_command() {
   return {.name = "submit",
           .summary = "Queue a command that outlives the terminal, and print its id",
           .operands = "[--] COMMAND...",
-          .details = "It runs in this folder and environment. `gpuden jobs`, `logs` and `wait` follow it.",
+          .details = "It runs in this folder and environment.\n`gpuden jobs`, `logs` and `wait` follow it.",
           .options = std::move(own),
           .wraps_program = true,
           .run = [options](Strings command) { return submit(*options, std::move(command)); }};

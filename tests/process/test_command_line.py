@@ -38,7 +38,25 @@ def test_options_end_where_the_command_begins(anywhere, options):
     assert (job.out, job.err) == ("-g 2 --help\n", "")
 
 
-@pytest.mark.parametrize("command", ["", "run", "status", "env", "doctor", "explain", "snapshot", "site", "demo"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "",
+        "run",
+        "submit",
+        "each",
+        "hold",
+        "drain",
+        "report",
+        "status",
+        "env",
+        "doctor",
+        "explain",
+        "snapshot",
+        "site",
+        "demo",
+    ],
+)
 def test_help_fits_the_screen(anywhere, command):
     result = anywhere.run(f"gpuden {command} --help")
     assert result.returncode == 0 and "Usage: gpuden" in result.out
