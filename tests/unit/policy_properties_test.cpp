@@ -226,7 +226,7 @@ TEST(PolicyProperty, AWideJobThatIsSetAsideStartsInTheEnd) {
         state.gpus[start->assumed_gpus[0]].tenants = {{.user = 2, .start = state.now}};
         continue;
       }
-      state.now += 1h;
+      state.now += length / 12;
       RC_ASSERT(state.now < state.waiters[0].ticket + 3 * length);
       for (auto& gpu : state.gpus)
         std::erase_if(gpu.tenants, [&](const auto& tenant) { return tenant.start <= state.now - length; });
