@@ -104,7 +104,12 @@ class Child {
         reports_.send_last({.kind = launch::Message::Kind::notice, .text = store::encode(status)});
     if (is_noted && status.state == State::running && setup_.awaits_record)
       is_noted = reports_.receive().has_value();
-    if (is_noted || !setup_.note_without_runner) return;
+    if (is_noted) return;
+    if (!setup_.note_without_runner) {
+      // Unrecorded, it would start again after a reboot. The signal of the runner's death may come too late.
+      if (status.state == State::running) _exit(1);
+      return;
+    }
     Status own = log_.with_cause(status);
     own.usage.reset();  // only the runner knows all of it
     setup_.note_without_runner(own);
